@@ -1,0 +1,1 @@
+"""Audio, score matrices and the observation models that turn one into the other."""

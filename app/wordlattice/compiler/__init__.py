@@ -1,0 +1,1 @@
+"""Graphs that are built here and not read from a file."""

@@ -1,0 +1,38 @@
+"""Array aliases, and the sealing that keeps frozen types frozen."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+Records = NDArray[Any]
+
+
+def sealed(values: Any, dtype: Any = None) -> NDArray[Any]:
+    """A contiguous, read-only view.
+
+    numba compiles a kernel anew for each mix of writable and read-only arguments, so arrays that are sometimes
+    memory-mapped must be read-only always.
+    """
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def offsets_of(lengths: Any) -> Longs:
+    """Where each of several runs laid end to end starts, and then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Any, lengths: Any) -> Longs:
+    """The concatenation of `arange(start, start + length)` for each pair."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

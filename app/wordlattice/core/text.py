@@ -1,0 +1,56 @@
+"""From files and bytes to text."""
+
+import difflib
+import gzip
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wordlattice.core.errors import InvalidInput, ModelError
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"it is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines under any newline convention. `str.splitlines` also breaks at characters that can be units."""
+    return re.split("\r\n|\r|\n", text)
+
+
+def read_model_file(path: Path) -> bytes:
+    """The bytes of a file in a model folder, gzipped or not."""
+    data = path.read_bytes()
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InvalidInput(f"its gzip data is damaged ({error})") from None
+
+
+@contextmanager
+def blame(path: Path | str) -> Iterator[None]:
+    """Turn a reader's complaint into a `ModelError` that names the file."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise ModelError(f"{path}: {error}") from None
+    except OSError as error:
+        raise ModelError(f"{error.filename or path}: {error.strerror or error}") from None
+
+
+def shown(text: object) -> str:
+    """A user's value, quoted and short enough for a message."""
+    value = str(text)
+    return repr(value if len(value) <= 40 else value[:40] + "...")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name[:100].lower(), choices, 1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"known are: {', '.join(choices) or 'none'}"

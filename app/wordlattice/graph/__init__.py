@@ -1,0 +1,1 @@
+"""The search graph and the OpenFst files that it is read from."""

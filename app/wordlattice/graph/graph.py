@@ -1,0 +1,63 @@
+"""The graph in the form that the search runs on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Floats, Ints, Records, offsets_of, sealed
+from wordlattice.graph.epsilons import order_epsilons
+
+STATE = np.dtype([("first", "u4"), ("emitting", "u4"), ("end", "u4"), ("rank", "i4")], align=True)
+"""A state's epsilon arcs are [first, emitting) and its others [emitting, end). States may share arcs."""
+
+ARC = np.dtype([("column", "i4"), ("output", "i4"), ("weight", "f4"), ("target", "u4")], align=True)
+"""`column` is the score that the arc reads, or EPSILON. A positive `output` is a word label."""
+
+FINAL = np.dtype([("state", "u4"), ("output", "i4"), ("weight", "f4")], align=True)
+"""A way to end in a state. It may carry the label of the word that the end of the input completes."""
+
+EPSILON = -1
+SPELL = -1
+"""As an output: the arc's unit is the next piece of the current word's spelling."""
+SPELL_UNKNOWN = -2
+"""The same, on the first arc of a word that the language model doesn't know."""
+
+
+class Graph(NamedTuple):
+    """Flat, read-only arrays that are safe for a kernel to walk. `assemble` makes them."""
+
+    start: int
+    states: Records
+    arcs: Records
+    finals: Records  # sorted by state
+    potential: Floats  # [state] see `order_epsilons`; empty when no epsilon cycle has a negative arc
+
+
+def graph_of(start: int, states: Records, arcs: Records, finals: Records) -> Graph:
+    """Finish a graph whose states already point at their arcs."""
+    potential = order_epsilons(states, arcs)
+    finals = finals[np.argsort(finals["state"], kind="stable")]
+    return Graph(int(start), sealed(states), sealed(arcs), sealed(finals), sealed(potential))
+
+
+def assemble(start: int, state_count: int, source: Ints, arcs: Records, finals: Records) -> Graph:
+    """Lay out arcs that come in any order. Every state number must be below `state_count`."""
+    return graph_of(start, *lay_out(state_count, source, arcs), finals)
+
+
+def lay_out(state_count: int, source: Ints, arcs: Records) -> tuple[Records, Records]:
+    """The state table, and the arcs sorted by source with each state's epsilons first."""
+    key = 2 * source.astype(np.int64) + (arcs["column"] != EPSILON)
+    bounds = offsets_of(np.bincount(key, minlength=2 * state_count))
+    states = np.zeros(state_count, STATE)
+    states["first"], states["emitting"], states["end"] = bounds[:-1:2], bounds[1::2], bounds[2::2]
+    return states, arcs.take(np.argsort(key, kind="stable"))
+
+
+def records(dtype: np.dtype, *columns: object) -> Records:
+    """A record array from its columns, which broadcast against each other."""
+    arrays = np.broadcast_arrays(*columns)  # type: ignore[arg-type]
+    result = np.empty(arrays[0].shape, dtype)
+    for name, values in zip(dtype.names or (), arrays, strict=True):
+        result[name] = values
+    return result.reshape(-1)

@@ -1,0 +1,97 @@
+"""The word lattice."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.lattice.sweep import sweep
+
+RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
+"""A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
+
+
+class Scales(NamedTuple):
+    acoustic: float = 1.0
+    graph: float = 1.0
+    word_penalty: float = 0.0
+
+    def total(self, graph_cost: Any, acoustic_cost: Any, words: Any) -> Any:
+        """For numbers or for arrays, always in double precision."""
+        return np.float64(self.graph) * graph_cost + np.float64(self.acoustic) * acoustic_cost + self.word_penalty * words
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Word arcs sorted by source, each going forward. Node 0 starts, the last node ends, and nodes go by time.
+
+    An arc stands for all the alignments of its word between its two nodes. Its costs and units are the best one's.
+    """
+
+    frame: Ints  # [node] frames consumed on arrival
+    source: Ints  # [arc]
+    target: Ints  # [arc]
+    word: Ints  # [arc] index into `words`; 0 is silence
+    graph_cost: Doubles  # [arc] negative natural log, unscaled
+    acoustic_cost: Doubles  # [arc] unscaled
+    lm_cost: Doubles  # [arc] the share of `graph_cost` that an on-the-fly language model gave
+    log_mass: Doubles  # [arc] ln(all its alignments / the best one), at `scales`
+    last_run: Ints  # [arc] index into `runs`; -1 when the arc has no frames
+    runs: Records
+    words: tuple[str, ...]
+    scales: Scales
+    beam: float  # no path that the search found within so much of the best is missing
+
+    def __post_init__(self) -> None:
+        for name in ("frame", "source", "target", "word", "last_run"):
+            object.__setattr__(self, name, sealed(getattr(self, name), np.int32))
+        for name in ("graph_cost", "acoustic_cost", "lm_cost", "log_mass"):
+            object.__setattr__(self, name, sealed(getattr(self, name), np.float64))
+        source, target, frame = self.source, self.target, self.frame
+        if (source >= target).any() or (source[1:] < source[:-1]).any() or (frame[1:] < frame[:-1]).any():
+            raise InvalidInput("a lattice's arcs must go forward and be sorted by source, and its nodes by time")
+        entering, leaving = (np.bincount(nodes, minlength=len(frame)) for nodes in (target, source))
+        if len(entering) > len(frame) or not (len(source) and entering[1:].all() and leaving[:-1].all()):
+            raise InvalidInput("every node of a lattice must lie on a path from its first node to its last")
+
+    @cached_property
+    def cost(self) -> Doubles:
+        """[arc] The total cost of its best alignment."""
+        return sealed(self.scales.total(self.graph_cost, self.acoustic_cost, self.word > 0))
+
+    @cached_property
+    def summed_cost(self) -> Doubles:
+        """[arc] The total cost of all its alignments."""
+        return sealed(self.cost - self.log_mass)
+
+    @cached_property
+    def summed_sweep(self) -> tuple[Doubles, Doubles]:
+        """[node] The cost of all paths up to it, and of all paths on from it."""
+        return sweep(self.source, self.target, self.summed_cost, len(self.frame) - 1, summed=True)
+
+    @cached_property
+    def posterior(self) -> Doubles:
+        """[arc] The share of all path probability that crosses it."""
+        before, after = self.summed_sweep
+        return sealed(np.exp(np.minimum(after[0] - before[self.source] - self.summed_cost - after[self.target], 0)))
+
+    @cached_property
+    def first_arc(self) -> Longs:
+        """[node] Its first arc, and after the last node the number of arcs."""
+        return sealed(np.searchsorted(self.source, np.arange(len(self.frame) + 1, dtype=np.int32)))
+
+    def alignment(self, arcs: Ints) -> list[tuple[int, int, int]]:
+        """The units along a path, as runs of (unit, start frame, end frame)."""
+        backward: list[tuple[int, int, int]] = []
+        end = int(self.frame[self.target[arcs[-1]]])
+        for run in self.last_run[arcs[::-1]].tolist():
+            while run >= 0:
+                unit, start, run = self.runs[run].item()
+                if backward and backward[-1][0] == unit:
+                    end = backward.pop()[2]
+                backward.append((unit, start, end))
+                end = start
+        return backward[::-1]

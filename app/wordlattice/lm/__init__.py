@@ -1,0 +1,1 @@
+"""N-gram models and hints, both stored as back-off automata."""

@@ -1,0 +1,1 @@
+"""Model folders: their settings, their checks and their prepared files."""

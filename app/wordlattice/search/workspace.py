@@ -1,0 +1,89 @@
+"""The arrays that one search writes to. They are large but touched only as far as needed, and are reused."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records
+
+MAX_ACTIVE = 100_000
+"""The most tokens that a frame expands, whatever `max_active` says."""
+FRAME_TOKENS = 1 << 18
+FRAME_CANDIDATES = 1 << 21
+FRAME_LINKS = FRAME_CANDIDATES + (1 << 20)
+FIRST_PRUNING = 1 << 19
+"""Tokens and links are first pruned when there are so many links."""
+
+TOKEN = np.dtype([("state", "u4"), ("lm", "i4"), ("hint", "i4"), ("cost", "f4"), ("frame", "i4")], align=True)
+"""A graph state, with the states of the language model and the hints. Its cost is relative to its frame's best."""
+
+LINK = np.dtype([("source", "i4"), ("target", "i4"), ("arc", "i8"), ("arrival", "f4"), ("acoustic", "f4")], align=True)
+"""An arc between two tokens, or if `arc` is negative a way to end. Every link into a token comes before any out."""
+
+CANDIDATE = np.dtype([("source", "u4"), ("arc", "u4"), ("lm", "i4"), ("hint", "i4")], align=True)
+
+PROGRESS = np.dtype(
+    [
+        ("tokens", "i8"),
+        ("links", "i8"),
+        ("frontier", "i8"),  # the first token of the newest frame
+        ("frames", "i8"),
+        ("active", "i8"),  # `max_active`, or less while the work budget is spent
+        ("credit", "i8"),  # arcs that may still be examined before `active` falls
+        ("crowded", "?"),  # whether the beam alone gave `min_active` tokens in the last frame
+        ("narrowed", "?"),
+        ("dead", "?"),  # no arc could read the next frame
+    ],
+    align=True,
+)
+
+
+class Workspace(NamedTuple):
+    progress: Records  # one record
+    tokens: Records
+    links: Records
+    slots: Ints  # an open-addressed table of the newest frame's tokens; older entries count as free
+    settled: Flags  # [token - frontier]
+    heap: Longs
+    candidates: Records
+    costs: Floats  # [candidate]
+    chosen: Ints  # candidate numbers
+    scaled: Floats  # [column] the frame's acoustic costs
+
+    def with_room(self, links: int) -> "Workspace":
+        """A workspace that can take one more frame when it holds so many links. No token is without a link."""
+        if links + FRAME_LINKS <= len(self.links):
+            return self
+        grown = self._replace(tokens=np.empty(links + FRAME_LINKS, TOKEN), links=np.empty(links + FRAME_LINKS, LINK))
+        tokens, links = self.progress["tokens"][0], self.progress["links"][0]
+        grown.tokens[:tokens], grown.links[:links] = self.tokens[:tokens], self.links[:links]
+        return grown
+
+
+_idle: list[Workspace] = []
+
+
+@contextmanager
+def borrow_workspace() -> Iterator[Workspace]:
+    """A fresh page costs about as much as a frame of search, so workspaces outlive their searches."""
+    try:
+        workspace = _idle.pop()
+    except IndexError:
+        workspace = Workspace(
+            np.zeros(1, PROGRESS),
+            np.empty(FIRST_PRUNING + FRAME_LINKS, TOKEN),
+            np.empty(FIRST_PRUNING + FRAME_LINKS, LINK),
+            np.empty(2 * FRAME_TOKENS, np.int32),
+            np.empty(FRAME_TOKENS, np.bool_),
+            np.empty((FRAME_TOKENS + FRAME_LINKS, 2), np.int64),
+            np.empty(FRAME_CANDIDATES, CANDIDATE),
+            np.empty(FRAME_CANDIDATES, np.float32),
+            np.empty(FRAME_CANDIDATES + 1, np.int32),
+            np.empty(0, np.float32),
+        )
+    try:
+        yield workspace
+    finally:
+        _idle.append(workspace)
