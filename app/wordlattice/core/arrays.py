@@ -1,5 +1,6 @@
 """Array aliases, and the sealing that keeps frozen types frozen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,8 @@ def ranges(starts: Any, lengths: Any) -> Longs:
     """The concatenation of `arange(start, start + length)` for each pair."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def code_points(texts: Sequence[str]) -> tuple[Ints, Longs]:
+    """The texts' characters laid end to end, and their offsets."""
+    return np.frombuffer("".join(texts).encode("utf-32-le"), np.int32), offsets_of(list(map(len, texts)))

@@ -55,3 +55,24 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """In compiled code, start loading `array[index]` into the cache. An index out of range is harmless."""
+
+
+def _lanes_between(typing_context: Any, array: Any, start: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        values = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=4)
+        lane_zero = ir.VectorType(ir.IntType(32), LANES)(None)
+        low, high = (
+            builder.shuffle_vector(builder.insert_element(vector(None), bound, ir.IntType(32)(0)), values, lane_zero)
+            for bound in arguments[2:]
+        )
+        inside = builder.and_(builder.fcmp_ordered(">", values, low), builder.fcmp_ordered("<=", values, high))
+        return builder.bitcast(inside, ir.IntType(LANES))
+
+    return types.uint64(array, types.intp, types.float32, types.float32), generate
+
+
+LANES = 64
+lanes_between: Callable[[Any, Any, Any, Any], Any] = intrinsic(_lanes_between)
+"""In compiled code, a mask of which of the LANES float32 values from `array[start]` on lie in (low, high]."""

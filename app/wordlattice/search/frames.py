@@ -5,22 +5,21 @@ A frame takes three steps. `_expand` lists every arc out of the live tokens with
 under it. `_close` follows epsilon arcs, settling each token once.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.hashing import pair, slot_of
 from wordlattice.core.heap import pop, push
-from wordlattice.core.jit import inner, kernel, prefetch
+from wordlattice.core.jit import LANES, inner, kernel, lanes_between, prefetch
 from wordlattice.graph.graph import SPELL_UNKNOWN, Graph
 from wordlattice.lm.automaton import UNSEEN, follow
 from wordlattice.lm.context import WORD_GAP, Context
+from wordlattice.search.cutoffs import FAR, cutoff_for, f32, just_below, u64
 from wordlattice.search.workspace import Workspace
 
-f32: Any = np.float32
-u64: Any = np.uint64  # an unsigned index needs no check for wrap-around
-FAR = f32(1e30)
 ARCS_PER_FRAME = 100_000
 """The work that a search earns with each frame."""
 
@@ -60,142 +59,171 @@ def consult(context: Context, output: int, column: int, lm: int, hint: int) -> t
 
 
 @inner
-def _count_within(costs: Floats, count: int, cutoff: float) -> int:
-    within = np.int32(0)
-    for at in range(u64(count)):
-        within = np.int32(within + (costs[at] <= cutoff))
-    return within  # type: ignore[return-value]
-
-
-@inner
-def _cutoff_for(costs: Floats, count: int, low: float, high: float, wanted: int) -> float:
-    """A cutoff in (low, high] that admits about `wanted` costs, and more only to get past `low` at all.
-
-    Counting is a vector loop without branches, so a few rounds of bisection beat any selection algorithm.
-    """
-    if _count_within(costs, count, high) <= wanted:
-        return high
-    floor, stride = low, f32(8)
-    for _ in range(48):
-        middle = min(f32(0.5) * (low + high), low + stride)
-        within = _count_within(costs, count, middle)
-        if within > wanted:
-            high = middle
-        elif within >= wanted - (wanted >> 4):
-            return middle
-        else:
-            low, stride = middle, f32(4) * stride
-        if high - low < 1e-4:
-            break
-    if _count_within(costs, count, low) > _count_within(costs, count, floor):
-        return low
-    for at in range(count):
-        if floor < costs[at] < high:
-            high = costs[at]
-    return high
-
-
-@inner
-def _just_below(cost: float) -> float:
-    return f32(cost - f32(1e-3) - f32(1e-6) * abs(cost))
-
-
-@inner
-def _thin_out(work: Workspace, best: float, cutoff: float) -> tuple[int, float]:
-    """Make room in a full list of candidates, by a tighter cutoff."""
-    half = len(work.costs) // 2
-    cutoff = _cutoff_for(work.costs, len(work.costs), _just_below(best), cutoff, half)
-    kept = 0
+def _thin_out(work: Workspace, best: float) -> int:
+    """Make room in a full list of candidates by keeping the better half."""
+    half, kept = len(work.costs) // 2, 0
+    cutoff = cutoff_for(work.costs, len(work.costs), just_below(best), FAR, half)
     for at in range(len(work.costs)):
         if work.costs[at] <= cutoff and kept < half:
             work.costs[kept], work.candidates[kept] = work.costs[at], work.candidates[at]
+            work.contexts[kept, 0], work.contexts[kept, 1] = work.contexts[at, 0], work.contexts[at, 1]
             kept += 1
     work.progress[0].narrowed = True
-    return kept, cutoff
+    return kept
 
 
 @inner
-def _live_tokens(work: Workspace) -> int:
-    """List the newest frame's tokens that are to be expanded, the best one first."""
+def _arc_cost(rules: Rules, arc: np.record) -> float:
+    cost = rules.graph_scale * arc.weight
+    if rules.word_penalty != 0:
+        cost += rules.word_penalty if arc.output > 0 else f32(0)
+    return cost
+
+
+@inner
+def _list_all(
+    graph: Graph, rules: Rules, work: Workspace, source: int, first: int, end: int, count: int
+) -> tuple[int, float]:
+    """Add a token's arcs to the candidates. Returns the new count and their best cost.
+
+    Listing all of them is quicker than choosing: no branch to mispredict, and no store whose address waits for a load.
+    """
+    base, best = work.tokens[source].cost, FAR
+    for number in range(first, end):
+        arc = graph.arcs[number]
+        cost = base + _arc_cost(rules, arc) + work.scaled[u64(arc.column)]
+        work.costs[count], work.candidates[count].source, work.candidates[count].arc = cost, source, number
+        count, best = count + u64(1), min(best, cost)
+    return count, best
+
+
+@inner
+def _list_in_context(
+    graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, first: int, end: int, count: int,
+    cutoff: float,
+) -> tuple[int, float]:
+    """The same with a language model or hints, which are asked only about arcs that can come under the cutoff."""
+    token, best = work.tokens[source], FAR
+    base, hopeless = token.cost, cutoff + f32(rules.graph_scale * context.hints.most_gain)
+    for number in range(first, end):
+        arc = graph.arcs[number]
+        cost = base + _arc_cost(rules, arc) + work.scaled[u64(arc.column)]
+        if cost > hopeless:
+            continue
+        lm, hint = np.int64(token.lm), np.int64(token.hint)
+        if arc.output != 0:
+            lm_cost, hint_cost, lm, hint = consult(context, arc.output, arc.column, lm, hint)  # type: ignore[assignment,arg-type]
+            cost += rules.graph_scale * (lm_cost + hint_cost)
+        work.costs[count], work.candidates[count].source, work.candidates[count].arc = cost, source, number
+        work.contexts[count, 0], work.contexts[count, 1] = lm, hint
+        count, best = count + u64(1), min(best, cost)
+    return count, best
+
+
+@inner
+def _expand(graph: Graph, context: Context, rules: Rules, work: Workspace) -> tuple[int, float]:
+    """List the arcs out of the newest frame's best tokens. Returns how many there are, and the best cost."""
     progress = work.progress[0]
-    count, best = progress.tokens - progress.frontier, 0
-    for at in range(count):
-        work.costs[at] = work.tokens[progress.frontier + at].cost
-        if work.costs[at] < work.costs[best]:
-            best = at
-    cutoff = FAR
-    if count > progress.active:
-        cutoff = _cutoff_for(work.costs, count, _just_below(work.costs[best]), FAR, progress.active)
-    work.chosen[0], live = progress.frontier + best, 1
-    for at in range(count):
-        work.chosen[live] = progress.frontier + at
-        live += (work.costs[at] <= cutoff) & (at != best)
-    return min(live, progress.active)
-
-
-@inner
-def _expand(graph: Graph, context: Context, rules: Rules, work: Workspace, reach: float) -> tuple[int, float]:
-    """List the arcs that end within `reach` of the best. Returns how many there are, and the best cost."""
-    arcs, costs, candidates, scaled = graph.arcs, work.costs, work.candidates, work.scaled
-    count, examined, best, cutoff = u64(0), 0, FAR, FAR
-    most_gain = f32(rules.graph_scale * context.hints.most_gain)
-    for live in range(_live_tokens(work)):
-        source = u64(work.chosen[live])
-        token = work.tokens[source]
-        state, base = graph.states[token.state], token.cost
-        examined += state.end - state.emitting
-        for number in range(u64(state.emitting), u64(state.end)):
-            arc = arcs[number]
-            cost = base + rules.graph_scale * arc.weight + scaled[u64(arc.column)]
-            cost += rules.word_penalty if arc.output > 0 else f32(0)
-            candidate = candidates[count]
+    frontier, tokens, live = u64(progress.frontier), u64(progress.tokens - progress.frontier), progress.active
+    leader, worst = u64(0), FAR
+    if rules.has_context or tokens > u64(live):
+        for at in range(tokens):
+            work.costs[at] = work.tokens[frontier + at].cost
+            if work.costs[at] < work.costs[leader]:
+                leader = at
+        worst = cutoff_for(work.costs, np.int64(tokens), just_below(work.costs[leader]), FAR, live)  # type: ignore[arg-type]
+    reach = rules.beam if tokens > u64(2 * rules.min_active) else FAR
+    count, room, examined, best = u64(0), u64(len(work.costs)), u64(0), FAR
+    for at in range(leader, leader + tokens):  # from the best token on, so that the cutoff is tight from the start
+        source = frontier + (at if at < tokens else at - tokens)
+        if work.tokens[source].cost > worst or live == 0:
+            continue
+        state = graph.states[work.tokens[source].state]
+        first, end = u64(state.emitting), u64(state.end)
+        examined, live = examined + end - first, live - 1
+        while first < end:
+            stop = min(end, first + room - count)
             if rules.has_context:
-                if cost - most_gain > cutoff:
-                    continue
-                candidate.lm, candidate.hint = token.lm, token.hint
-                if arc.output != 0:
-                    lm_cost, hint_cost, candidate.lm, candidate.hint = consult(
-                        context, arc.output, arc.column, token.lm, token.hint
-                    )
-                    cost += rules.graph_scale * (lm_cost + hint_cost)
-            costs[count], candidate.source, candidate.arc = cost, source, number
-            count += u64(cost <= cutoff)
-            if cost < best:
-                best, cutoff = cost, min(cutoff, cost + reach)
-            if count == len(costs):
-                kept, cutoff = _thin_out(work, best, cutoff)
-                count = u64(kept)
-    work.progress[0].credit -= examined
+                count, least = _list_in_context(graph, context, rules, work, source, first, stop, count, best + reach)
+            else:
+                count, least = _list_all(graph, rules, work, source, first, stop, count)
+            first, best = stop, min(best, least)
+            if count == room:
+                count = u64(_thin_out(work, best))
+    progress.credit -= np.int64(examined)
     return np.int64(count), best  # type: ignore[return-value]
 
 
 @inner
-def _token_for(work: Workspace, state: int, lm: int, hint: int, most: int) -> int:
+def _home_slot(work: Workspace, state: int, lm: int, hint: int) -> int:
+    return slot_of(pair(lm + 40503 * hint, state), len(work.slots))
+
+
+@inner
+def _token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, most: int) -> int:
     """The newest frame's token for these states, made if the frame has fewer than `most`; else -1."""
-    progress, slots = work.progress[0], work.slots
-    slot = slot_of(pair(lm + 40503 * hint, state), len(slots))
-    while slots[slot] >= progress.frontier:
-        token = work.tokens[u64(slots[slot])]
+    progress, slots, at = work.progress[0], work.slots, u64(slot)
+    while slots[at] >= progress.frontier:
+        token = work.tokens[u64(slots[at])]
         if token.state == state and token.lm == lm and token.hint == hint:
-            return slots[slot]
-        slot = slot + 1 if slot + 1 < len(slots) else 0
+            return slots[at]
+        at = at + u64(1) if at + u64(1) < u64(len(slots)) else u64(0)
     number = progress.tokens
     if number - progress.frontier >= most:
         return -1
     token = work.tokens[u64(number)]
     token.state, token.lm, token.hint, token.cost, token.frame = state, lm, hint, np.inf, progress.frames
     work.settled[u64(number - progress.frontier)] = False
-    slots[slot], progress.tokens = number, number + 1
+    slots[at], progress.tokens = number, number + 1
     return number
 
 
 @inner
 def _link(work: Workspace, rules: Rules, source: int, target: int, arc: int, arrival: float, acoustic: float) -> None:
     progress, token = work.progress[0], work.tokens[u64(target)]
-    link = work.links[u64(progress.links)]
-    link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic
-    progress.links += arrival - token.cost <= rules.lattice_beam
-    token.cost = min(token.cost, arrival)
+    if arrival - token.cost <= rules.lattice_beam:
+        link = work.links[u64(progress.links)]
+        link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic
+        progress.links += 1
+        token.cost = min(token.cost, arrival)
+
+
+@inner
+def _context_of(rules: Rules, work: Workspace, candidate: int) -> tuple[int, int]:
+    if rules.has_context:
+        return work.contexts[candidate, 0], work.contexts[candidate, 1]
+    return np.int32(0), np.int32(0)  # type: ignore[return-value]
+
+
+@inner
+def _admit_band(
+    graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int, low: float, high: float, best: float
+) -> int:
+    """Make tokens of the candidates that cost (low, high], and return how many candidates that was.
+
+    The cache misses are all started in one loop and waited for in another, so that they overlap.
+    """
+    picked = u64(0)
+    for block in range(0, count, LANES):
+        mask = lanes_between(work.costs, block, low, high) & (~u64(0) >> u64(max(0, block + LANES - count)))
+        while mask:
+            work.picks[picked].candidate = u64(block) + trailing_zeros(mask)
+            picked, mask = picked + u64(1), mask & (mask - u64(1))
+    for at in range(picked):
+        pick = work.picks[at]
+        arc = graph.arcs[work.candidates[pick.candidate].arc]
+        lm, hint = _context_of(rules, work, pick.candidate)
+        pick.state, pick.slot, pick.acoustic = arc.target, _home_slot(work, arc.target, lm, hint), -row[u64(arc.column)]
+        prefetch(work.slots, pick.slot)
+        prefetch(graph.states, arc.target)
+    for at in range(picked):
+        pick = work.picks[at]
+        lm, hint = _context_of(rules, work, pick.candidate)
+        target = _token_for(work, pick.slot, pick.state, lm, hint, work.progress[0].active)
+        if target >= 0:
+            candidate = work.candidates[pick.candidate]
+            _link(work, rules, candidate.source, target, candidate.arc, work.costs[pick.candidate] - best, pick.acoustic)
+    return np.int64(picked)  # type: ignore[return-value]
 
 
 @inner
@@ -204,38 +232,22 @@ def _admit(graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int,
     progress, costs = work.progress[0], work.costs
     progress.frontier, progress.frames = progress.tokens, progress.frames + 1
     most, least = progress.active, min(rules.min_active, progress.active)
-    edge, low, taken = min(best + rules.beam, FAR), _just_below(best), 0
-    high = _cutoff_for(costs, count, low, edge, most)
-    progress.crowded = True
+    edge, low, taken = min(best + rules.beam, FAR), just_below(best), 0
+    high = cutoff_for(costs, count, low, edge, most)
     for _ in range(12):
-        band = u64(0)
-        for at in range(u64(count)):
-            work.chosen[band] = at
-            band += u64((costs[at] > low) & (costs[at] <= high))
-        for at in range(band):
-            candidate = work.candidates[u64(work.chosen[at])]
-            arc = graph.arcs[candidate.arc]
-            prefetch(graph.states, arc.target)
-            lm, hint = (candidate.lm, candidate.hint) if rules.has_context else (np.int32(0), np.int32(0))
-            target = _token_for(work, arc.target, lm, hint, most)
-            if target >= 0:
-                arrival = costs[u64(work.chosen[at])] - best
-                _link(work, rules, candidate.source, target, candidate.arc, arrival, -row[u64(arc.column)])
-        taken, made = taken + np.int64(band), progress.tokens - progress.frontier  # type: ignore[assignment]
+        taken += _admit_band(graph, rules, work, row, count, low, high, best)
+        made = progress.tokens - progress.frontier
         if high < edge and made < most - (most >> 3):  # many candidates shared their tokens, so there is room left
-            low, high = high, _cutoff_for(costs, count, high, edge, taken * most // made)
-        elif high >= edge and made < least:
-            progress.crowded = False
-            if taken == count:
-                return FAR
+            low, high = high, cutoff_for(costs, count, high, edge, taken * most // made)
+        elif edge <= high < FAR and made < least:
             wanted = max(taken * least // made, taken + least - made)
-            low, high = high, _cutoff_for(costs, count, high, FAR, wanted + (wanted >> 3))
+            low, high = high, cutoff_for(costs, count, high, FAR, wanted + (wanted >> 3))
         else:
             break
     if taken > made == most or high < edge:
         squeezed = high - best < min(rules.lattice_beam, rules.beam) or taken > 2 * most == 2 * made
         progress.narrowed |= squeezed or rules.capped or most < rules.max_active
-    return high - best
+    return min(high - best, FAR)
 
 
 @inner
@@ -257,7 +269,7 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
     progress.credit -= state.emitting - state.first
     for number in range(u64(state.first), u64(state.emitting)):
         arc = graph.arcs[number]
-        cost = token.cost + rules.graph_scale * arc.weight + (rules.word_penalty if arc.output > 0 else f32(0))
+        cost = token.cost + _arc_cost(rules, arc)
         lm, hint = np.int64(token.lm), np.int64(token.hint)
         if rules.has_context and arc.output != 0:
             lm_cost, hint_cost, lm, hint = consult(context, arc.output, 0, lm, hint)  # type: ignore[assignment,arg-type]
@@ -265,7 +277,8 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
         if not cost <= width:
             continue
         full = progress.links + 1 >= len(work.links) or size + 1 >= len(work.heap)
-        target = -1 if full else _token_for(work, arc.target, lm, hint, len(work.slots) // 2)  # type: ignore[arg-type]
+        slot = _home_slot(work, arc.target, lm, hint)  # type: ignore[arg-type]
+        target = -1 if full else _token_for(work, slot, arc.target, lm, hint, len(work.slots) // 2)  # type: ignore[arg-type]
         if target < 0:
             progress.narrowed = True
         elif not work.settled[target - progress.frontier]:  # a link to a settled token would close a cycle
@@ -286,12 +299,12 @@ def _close(graph: Graph, context: Context, rules: Rules, work: Workspace, width:
         prefetch(graph.arcs, state.first)
         if state.first < state.emitting:
             if state.rank == 0:  # nothing can lower its cost, so it needs no place in the queue
-                work.chosen[ready], ready = number, ready + 1
+                work.ready[ready], ready = number, ready + 1
             else:
                 size = _schedule(graph, rules, work, size, number)
     while ready > 0 or size > 0:
         if ready > 0:
-            number, ready = work.chosen[ready - 1], ready - 1
+            number, ready = work.ready[ready - 1], ready - 1
         else:
             number, size = work.heap[0, 1], pop(work.heap, size)
         if not work.settled[number - progress.frontier]:
@@ -302,7 +315,8 @@ def _close(graph: Graph, context: Context, rules: Rules, work: Workspace, width:
 def _run(graph: Graph, context: Context, rules: Rules, work: Workspace, scores: Floats, links: int, arcs: int) -> int:
     progress, row, width = work.progress[0], 0, FAR
     if progress.tokens == 0:
-        start = _token_for(work, graph.start, context.lm.start, context.hints.automaton.start, 1)
+        lm, hint = context.lm.start, context.hints.automaton.start
+        start = _token_for(work, _home_slot(work, graph.start, lm, hint), graph.start, lm, hint, 1)
         work.tokens[start].cost = 0
         unclosed = True
     else:
@@ -314,12 +328,7 @@ def _run(graph: Graph, context: Context, rules: Rules, work: Workspace, scores: 
                 return row
             for column in range(scores.shape[1]):
                 work.scaled[column] = -rules.acoustic_scale * scores[row, column]
-            reach = rules.beam if progress.crowded else FAR
-            while True:
-                count, best = _expand(graph, context, rules, work, reach)
-                if reach == FAR or count >= rules.min_active + (rules.min_active >> 1):
-                    break
-                reach = FAR
+            count, best = _expand(graph, context, rules, work)
             if best == FAR:
                 progress.dead = True
                 return row

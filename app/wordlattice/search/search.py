@@ -11,7 +11,8 @@ from wordlattice.core.errors import Notice, Unavailable
 from wordlattice.graph.graph import Graph
 from wordlattice.lattice.tokens import TokenLattice, narrower
 from wordlattice.lm.context import Context
-from wordlattice.search.frames import FAR, Rules, f32, run_frames
+from wordlattice.search.cutoffs import FAR, f32
+from wordlattice.search.frames import Rules, run_frames
 from wordlattice.search.links import conclude, describe, prune
 from wordlattice.search.options import SearchOptions
 from wordlattice.search.workspace import FIRST_PRUNING, FRAME_TOKENS, MAX_ACTIVE, Workspace, borrow_workspace
@@ -45,7 +46,7 @@ class Search:
         )
         slots = work.slots[: 2 * min(FRAME_TOKENS, max(1 << 16, 4 * active))]
         slots.fill(-1)
-        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, True, False, False)
+        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, False, False)
         self._work = work._replace(slots=slots, scaled=np.empty(columns, np.float32))
         self._prune_at = FIRST_PRUNING
         self.advance(np.empty((0, columns), np.float32))

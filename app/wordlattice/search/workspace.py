@@ -22,7 +22,9 @@ TOKEN = np.dtype([("state", "u4"), ("lm", "i4"), ("hint", "i4"), ("cost", "f4"),
 LINK = np.dtype([("source", "i4"), ("target", "i4"), ("arc", "i8"), ("arrival", "f4"), ("acoustic", "f4")], align=True)
 """An arc between two tokens, or if `arc` is negative a way to end. Every link into a token comes before any out."""
 
-CANDIDATE = np.dtype([("source", "u4"), ("arc", "u4"), ("lm", "i4"), ("hint", "i4")], align=True)
+CANDIDATE = np.dtype([("source", "u4"), ("arc", "u4")], align=True)
+PICK = np.dtype([("candidate", "u4"), ("state", "u4"), ("slot", "u4"), ("acoustic", "f4")], align=True)
+"""A candidate under the cutoff, with what is needed to make its token."""
 
 PROGRESS = np.dtype(
     [
@@ -32,7 +34,6 @@ PROGRESS = np.dtype(
         ("frames", "i8"),
         ("active", "i8"),  # `max_active`, or less while the work budget is spent
         ("credit", "i8"),  # arcs that may still be examined before `active` falls
-        ("crowded", "?"),  # whether the beam alone gave `min_active` tokens in the last frame
         ("narrowed", "?"),
         ("dead", "?"),  # no arc could read the next frame
     ],
@@ -49,7 +50,9 @@ class Workspace(NamedTuple):
     heap: Longs
     candidates: Records
     costs: Floats  # [candidate]
-    chosen: Ints  # candidate numbers
+    contexts: Ints  # [candidate] the states of the language model and the hints, if there are any
+    picks: Records
+    ready: Ints  # tokens whose epsilon arcs can be followed at once
     scaled: Floats  # [column] the frame's acoustic costs
 
     def with_room(self, links: int) -> "Workspace":
@@ -80,7 +83,9 @@ def borrow_workspace() -> Iterator[Workspace]:
             np.empty((FRAME_TOKENS + FRAME_LINKS, 2), np.int64),
             np.empty(FRAME_CANDIDATES, CANDIDATE),
             np.empty(FRAME_CANDIDATES, np.float32),
-            np.empty(FRAME_CANDIDATES + 1, np.int32),
+            np.empty((FRAME_CANDIDATES, 2), np.int32),
+            np.empty(FRAME_CANDIDATES, PICK),
+            np.empty(FRAME_TOKENS, np.int32),
             np.empty(0, np.float32),
         )
     try:

@@ -1,0 +1,154 @@
+"""Decodes a recording to one channel of samples."""
+
+import io
+import re
+from dataclasses import dataclass
+from typing import IO, Any
+
+import av
+import numpy as np
+
+from wordlattice.core.arrays import Floats
+from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
+
+MIN_RATE, MAX_RATE = 1000, 768_000
+MAX_CHANNELS = 64
+
+_ACCEPTED = "send WAV, FLAC, MP3, Ogg, WebM or M4A, or headerless 16-bit PCM with `sample_rate`"
+# Without these lists, a playlist sent as audio would make FFmpeg open the files and URLs that it names.
+_DEMUXER_OPTIONS = {
+    "format_whitelist": "wav,w64,flac,mp3,aac,ogg,matroska,webm,mov,mp4,m4a,aiff,au,caf,nistsphere,s16le",
+    "protocol_whitelist": "none",
+}
+_HEADER = re.compile(rb"RIFF|RF64|BW64|riff|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp|FORM|\.snd|caff|NIST", re.DOTALL)
+_MPEG_FRAME = re.compile(rb"\xff[\xe2\xe3\xf0-\xf3\xf8-\xfb]")
+_TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f\xf8-\xff]+")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Audio:
+    samples: Floats  # full scale is 1
+    source_rate: int
+    duration: float
+    truncated: bool  # whether the file ends early or has parts that can't be decoded
+
+
+def read_audio(
+    file: IO[bytes], rate: int, *, max_seconds: float, channel: int | None = None, stated_rate: int | None = None
+) -> Audio:
+    """Decode a seekable file at `rate`, mixing its channels unless one is picked (counting from 0).
+
+    `stated_rate` is the rate of headerless PCM. A file with a header must agree with it.
+    """
+    head, size = file.read(1024), file.seek(0, io.SEEK_END)
+    if not head:
+        raise InvalidInput("the audio is empty")
+    if head.startswith(b"RIFX"):
+        raise UnsupportedAudio("big-endian WAV (RIFX) can't be decoded; save it as an ordinary WAV")
+    has_header = bool(_HEADER.match(head))
+    if not has_header and _TEXT.fullmatch(head):
+        raise UnsupportedAudio(f"the upload is text, not audio; {_ACCEPTED}")
+
+    def decode(raw_rate: int | None) -> Audio | None:
+        file.seek(0)
+        return _decode(file, rate, max_seconds, channel, raw_rate)
+
+    audio = decode(None) if has_header or stated_rate is None or _MPEG_FRAME.match(head) else None
+    if not has_header and stated_rate is not None and (audio is None or audio.truncated):
+        audio = decode(stated_rate)
+    if audio is None:
+        if has_header:
+            raise InvalidInput("the audio file is damaged, holds no sound, or is in an encoding that can't be decoded")
+        raise InvalidInput(f"the upload has no audio header; {_ACCEPTED}")
+    if stated_rate not in (None, audio.source_rate):
+        raise InvalidInput(f"sample_rate is {stated_rate} but the file says {audio.source_rate}; leave sample_rate out")
+    promised = int.from_bytes(head[4:8], "little") if head.startswith(b"RIFF") else 0
+    cut_short = size < promised < 0x7FFF0000  # a writer that can't seek back leaves 0 or a huge size
+    return Audio(audio.samples, audio.source_rate, audio.duration, audio.truncated or cut_short)
+
+
+class _Nameless:
+    """Hides a file's name and mode, from which FFmpeg would guess the format."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.read, self.tell = file, file.read, file.tell
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
+            return -1
+
+
+def _decode(file: IO[bytes], rate: int, max_seconds: float, channel: int | None, raw_rate: int | None) -> Audio | None:
+    options = _DEMUXER_OPTIONS | ({"sample_rate": str(raw_rate)} if raw_rate else {})
+    source: Any = _Nameless(file)
+    try:
+        container = av.open(source, "r", "s16le" if raw_rate else None, options, metadata_errors="ignore")
+    except av.FFmpegError:
+        return None
+    with container:
+        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+            return None
+        stream, mixer, damaged = container.streams.audio[0], _Mixer(rate, max_seconds, channel), False
+        try:
+            for packet in container.demux(stream):
+                try:
+                    frames = packet.decode()
+                except av.InvalidDataError:
+                    damaged = True
+                    continue
+                for frame in frames:
+                    mixer.add(frame)
+        except (av.FFmpegError, IndexError):  # PyAV raises IndexError when a stream appears midway
+            damaged = True
+        if not mixer.source_rate:
+            return None
+        if stream.duration and stream.time_base and container.format.name not in ("wav", "mp3", "aac"):
+            damaged |= mixer.seconds < stream.duration * stream.time_base - 0.25  # those three only estimate it
+    return Audio(mixer.finish(), mixer.source_rate, mixer.seconds, damaged)
+
+
+class _Mixer:
+    def __init__(self, rate: int, max_seconds: float, channel: int | None) -> None:
+        self._rate, self._max_seconds, self._channel = rate, max_seconds, channel
+        self._samples = bytearray()  # grows in place, where a list of arrays would be held twice at the end
+        self._resampler: av.AudioResampler | None = None
+        self._form: tuple[int, str, str] | None = None
+        self.source_rate, self.seconds = 0, 0.0
+
+    def add(self, frame: av.AudioFrame) -> None:
+        form = (frame.sample_rate, frame.format.name, frame.layout.name)
+        if form != self._form:
+            self._check(frame.sample_rate, frame.layout.nb_channels)
+            self._convert(None)
+            self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate)
+            self.source_rate = self.source_rate or frame.sample_rate
+        self.seconds += frame.samples / frame.sample_rate
+        if self.seconds > self._max_seconds + 1e-3:
+            raise TooLarge(f"the audio is longer than the limit of {self._max_seconds:g} s; send it in parts")
+        frame.pts = None
+        self._convert(frame)
+
+    def _check(self, rate: int, channels: int) -> None:
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise InvalidInput(f"the audio's rate is {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
+        if channels > MAX_CHANNELS:
+            raise TooLarge(f"the audio has {channels} channels; the limit is {MAX_CHANNELS}")
+        if self._channel is not None and not 0 <= self._channel < channels:
+            raise InvalidInput(f"there is no channel {self._channel}: the audio has {channels}, counted from 0")
+
+    def _convert(self, frame: av.AudioFrame | None) -> None:
+        for block in self._resampler.resample(frame) if self._resampler else ():
+            channels = block.to_ndarray().reshape(block.samples, -1)
+            if not np.all(np.abs(channels) < 1e12):
+                raise InvalidInput(f"the audio has a NaN or infinite sample near {self.seconds:.1f} s")
+            if self._channel is None and channels.shape[1] > 1:
+                mono = sum(channels.T[1:], channels[:, 0]) / np.float32(channels.shape[1])
+            else:
+                mono = channels[:, self._channel or 0]
+            self._samples += mono.tobytes()
+
+    def finish(self) -> Floats:
+        self._convert(None)
+        return np.frombuffer(self._samples, np.float32)

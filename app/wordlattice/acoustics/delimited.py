@@ -1,0 +1,63 @@
+"""A matrix as rows of text: separated by commas, semicolons, tabs or spaces, as scripts and spreadsheets save it."""
+
+import re
+
+import numpy as np
+
+from wordlattice.acoustics.scores import check_shape
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import Limits
+from wordlattice.core.text import shown, split_lines
+
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?(e[-+]?\d+)?|[.,]\d+(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+_PADDING = " \t\xa0,;|"
+
+
+def parse_delimited(text: str, limits: Limits) -> np.ndarray:
+    """Title and header lines, comments, empty rows and empty columns at the end are passed over."""
+    lines = split_lines(text.replace('"', "").replace("\N{MINUS SIGN}", "-"))
+    rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip(_PADDING)[:1] not in ("", "#")]
+    if not rows:
+        raise InvalidInput("the scores hold no rows")
+    sample = rows[len(rows) // 2 + len(rows) // 4][1].strip(_PADDING)
+    separator = next((mark for mark in ";\t|," if mark in sample), None)
+    for first, (_, line) in enumerate(rows[:100]):
+        if _is_data(_cells(line, separator), len(_cells(sample, separator))):
+            break
+    else:
+        raise InvalidInput("the scores hold no row of numbers; send .npy, a Kaldi matrix, CSV or TSV, or JSON lists")
+    rows = rows[first:]
+    check_shape((len(rows), len(_cells(rows[0][1], separator))), limits)
+    cleaned = (line.strip(" ").rstrip(_PADDING) for _, line in rows)
+    try:
+        return np.loadtxt(
+            cleaned if separator == "," else (line.replace(",", ".") for line in cleaned),
+            delimiter=separator,
+            comments=None,
+            ndmin=2,
+        )
+    except ValueError:
+        raise InvalidInput(_first_fault(rows, separator)) from None
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    return [cell.strip() for cell in line.strip(" ").rstrip(_PADDING).split(separator)]
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    """A row with a bad cell is still data, to be refused and not skipped. A header names or counts the columns."""
+    if width > 2 and cells[-(width - 1) :] in ([str(n + shift) for n in range(width - 1)] for shift in (0, 1, 2)):
+        return False
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells) > 0
+
+
+def _first_fault(rows: list[tuple[int, str]], separator: str | None) -> str:
+    width = len(_cells(rows[0][1], separator))
+    for number, line in rows:
+        cells = _cells(line, separator)
+        for position, cell in enumerate(cells, 1):
+            if not (cell.isascii() and _NUMBER.fullmatch(cell)):
+                return f"line {number}, field {position} of the scores is {shown(cell)}, not a number"
+        if len(cells) != width:
+            return f"line {number} of the scores has {len(cells)} numbers, but line {rows[0][0]} has {width}"
+    return "the scores are not rows of numbers"

@@ -1,0 +1,59 @@
+"""Runs an ONNX network on the CPU."""
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from wordlattice.core.errors import InvalidInput
+
+Precision = Literal["f32", "bf16"]
+
+
+class Port(NamedTuple):
+    name: str
+    dtype: np.dtype
+    shape: tuple[int | None, ...]  # None where any size will do
+
+
+class Network:
+    """One inference at a time, on every core: threads take turns, so memory doesn't grow with the load."""
+
+    def __init__(self, path: Path, precision: Precision, threads: int = 0) -> None:
+        """`bf16` falls back to `f32` on a processor that would have to emulate it."""
+        os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+        import openvino
+
+        core = openvino.Core()
+        if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+            precision = "f32"
+        settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        try:
+            model = core.compile_model(core.read_model(path), "CPU", settings)
+        except RuntimeError as error:
+            raise InvalidInput(f"it can't be loaded as an ONNX model: {_reason(error)}") from None
+        self.inputs = [
+            Port(
+                port.any_name,
+                np.dtype(port.element_type.to_dtype()),
+                tuple(size.get_length() if size.is_static else None for size in port.partial_shape),
+            )
+            for port in model.inputs
+        ]
+        self._request, self._lock = model.create_infer_request(), threading.Lock()
+
+    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """The first output."""
+        with self._lock:
+            try:
+                return self._request.infer(list(inputs))[0]
+            except RuntimeError as error:
+                raise InvalidInput(f"the observation model failed: {_reason(error)}") from None
+
+
+def _reason(error: RuntimeError) -> str:
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")]
+    return " ".join(lines)[:400]

@@ -1,0 +1,18 @@
+"""How much one request may ask for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_audio_seconds: float = 4 * 3600
+    max_frames: int = 1_500_000
+    max_matrix_cells: int = 100_000_000
+    max_search_seconds: float = 600
+
+
+MAX_UNITS = 100_000
+MAX_UNIT_LENGTH = 64
+MAX_NBEST = 1000
+MAX_HINTS = 10_000
+MAX_HINT_LENGTH = 200

@@ -1,0 +1,54 @@
+"""Finds the cost under which a given number of candidates lie."""
+
+from typing import Any
+
+import numpy as np
+
+from wordlattice.core.arrays import Floats
+from wordlattice.core.jit import inner
+
+f32: Any = np.float32
+u64: Any = np.uint64  # an unsigned index needs no check for wrap-around
+FAR = f32(1e30)
+"""A cutoff that every possible path is under."""
+
+
+@inner
+def count_within(costs: Floats, count: int, cutoff: float) -> int:
+    within = np.int32(0)
+    for at in range(u64(count)):
+        within = np.int32(within + (costs[at] <= cutoff))
+    return within  # type: ignore[return-value]
+
+
+@inner
+def cutoff_for(costs: Floats, count: int, low: float, high: float, wanted: int) -> float:
+    """A cutoff in (low, high] that admits about `wanted` costs, and more only to get past `low` at all.
+
+    Counting is a vector loop without branches, so a few rounds of bisection beat any selection algorithm.
+    """
+    if count_within(costs, count, high) <= wanted:
+        return high
+    floor, stride = low, f32(8)
+    for _ in range(48):
+        middle = min(f32(0.5) * (low + high), low + stride)
+        within = count_within(costs, count, middle)
+        if within > wanted:
+            high = middle
+        elif within >= wanted - (wanted >> 4):
+            return middle
+        else:
+            low, stride = middle, f32(4) * stride
+        if high - low < 1e-4:
+            break
+    if count_within(costs, count, low) > count_within(costs, count, floor):
+        return low
+    for at in range(count):
+        if floor < costs[at] < high:
+            high = costs[at]
+    return high
+
+
+@inner
+def just_below(cost: float) -> float:
+    return f32(cost - f32(1e-3) - f32(1e-6) * abs(cost))
