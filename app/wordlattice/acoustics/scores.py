@@ -48,7 +48,9 @@ def log_scores(matrix: np.ndarray, columns: int, kind: ScoresKind, *, kind_was_s
         reason = f"log-probabilities can't be positive; set scores_kind to {'probs' if low >= 0 else 'logits'} if so"
         _refuse(scores > _ROUNDING, matrix, reason)
     if not kind_was_stated and low >= 0 and np.allclose(scores.sum(1), 1, atol=_ROUNDING):
-        raise InvalidInput(f"every row sums to 1, but the model takes {kind}; set scores_kind=probs, or {kind} to insist")
+        raise InvalidInput(
+            f"every row sums to 1, but the model takes {kind}; set scores_kind=probs, or {kind} to insist"
+        )
     if low < -_LARGEST:
         scores = np.where(scores < -_LARGEST, np.float32(-np.inf), scores)
         impossible = np.isneginf(scores).all(1)

@@ -28,7 +28,9 @@ class _Builder:
         self._sources.append(np.broadcast_to(source, len(arcs)))
         self._arcs.append(arcs)
 
-    def connect(self, source: Longs, columns: Sequence[int], target: Longs | int, *output_and_weight: np.ndarray) -> None:
+    def connect(
+        self, source: Longs, columns: Sequence[int], target: Longs | int, *output_and_weight: np.ndarray
+    ) -> None:
         for column in columns:
             self.add(source, records(ARC, np.full(len(source), column), *(output_and_weight or (0, 0)), target))
 
@@ -44,7 +46,9 @@ class _Builder:
     def finish(self, finals: Records) -> Graph:
         states, arcs = lay_out(self.states, np.concatenate(self._sources), np.concatenate(self._arcs))
         for ring, barred, shared in self._rings:
-            states["first"][ring] = states["emitting"][ring] = len(arcs) + shared["column"].searchsorted(barred, "right")
+            states["first"][ring] = states["emitting"][ring] = len(arcs) + shared["column"].searchsorted(
+                barred, "right"
+            )
             states["end"][ring] = len(arcs) + len(shared) + shared["column"].searchsorted(barred, "left")
             arcs = np.concatenate((arcs, shared, shared))
         return graph_of(_GAP, states, arcs, finals)

@@ -23,4 +23,6 @@ def either(one: Speller, other: Speller) -> Speller:
     edges, endings = other.edges.copy(), other.endings.copy()
     for nodes in (edges["source"], edges["target"], endings["node"]):
         nodes[nodes > 0] += one.nodes - 1
-    return Speller(one.nodes + other.nodes - 1, np.concatenate((one.edges, edges)), np.concatenate((one.endings, endings)))
+    return Speller(
+        one.nodes + other.nodes - 1, np.concatenate((one.edges, edges)), np.concatenate((one.endings, endings))
+    )

@@ -10,7 +10,8 @@ import numpy as np
 import orjson
 
 from wordlattice.core.arrays import Bytes, Ints, sealed
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.core.text import decode_text, shown, split_lines
 
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
@@ -36,6 +37,10 @@ class Units:
     word_labels: WordLabels | None = None
 
     def __post_init__(self) -> None:
+        if len(self.names) > MAX_UNITS or max(map(len, self.names), default=0) > MAX_UNIT_LENGTH:
+            raise TooLarge(f"the limit is {MAX_UNITS} units, with names of up to {MAX_UNIT_LENGTH} characters")
+        if any(mark in name for name in self.names for mark in "\0\1\n\r"):
+            raise InvalidInput("a unit's name holds a line break or a control character")
         if self.blank in self.separators:
             raise InvalidInput("the blank can't be a word separator too")
         if self.word_start and not any(name.startswith(self.word_start) for name in self.names):
@@ -65,6 +70,17 @@ class Units:
     def letters(self) -> Ints:
         """The spellings as code points, a row for each unit, padded with 0."""
         return sealed(np.array(self.spellings, str).view(np.int32).reshape(len(self.names), -1))
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        return frozenset("".join(self.spellings))
+
+    def spell(self, word: str) -> str | None:
+        """The word in whichever letter case the units have; None if they lack one of its characters."""
+        for spelling in (word, word.upper(), word.lower()):
+            if self.alphabet.issuperset(spelling):
+                return spelling
+        return None
 
 
 def column_of(names: Sequence[str], name: str, purpose: str) -> int:

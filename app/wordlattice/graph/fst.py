@@ -20,6 +20,7 @@ class Fst:
     arcs: Records  # [arc] of FST_ARC
     input_symbols: Symbols | None = None
     output_symbols: Symbols | None = None
+    inputs_were_names: bool = False  # in a text file, so that their numbers mean nothing
 
     def __post_init__(self) -> None:
         count, arcs = len(self.final), self.arcs

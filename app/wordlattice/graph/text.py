@@ -66,6 +66,7 @@ def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *
         ),
         input_symbols,
         output_symbols,
+        inputs_were_names=input_symbols is not None,
     )
 
 

@@ -24,8 +24,13 @@ def word_spans(lattice: Lattice, *, merged: bool = True) -> WordSpans:
     spoken = np.flatnonzero(lattice.word)
     order = spoken[np.lexsort((end[spoken], start[spoken], lattice.word[spoken]))]
     arc, span_of = _group(order, lattice.word, start, end, lattice.posterior, merged)
-    posterior = _at_least_once(lattice.source, lattice.target, lattice.posterior, span_of, len(arc))
-    return WordSpans(sealed(arc), sealed(posterior), sealed(span_of))
+    span_of = sealed(span_of)
+    return WordSpans(sealed(arc), span_posteriors(lattice, span_of, len(arc)), span_of)
+
+
+def span_posteriors(lattice: Lattice, span_of: Ints, spans: int) -> Doubles:
+    """For each group of arcs, the posterior of the paths that hold at least one of them."""
+    return sealed(_at_least_once(lattice.source, lattice.target, lattice.posterior, span_of, spans))
 
 
 def ranked(lattice: Lattice, spans: WordSpans, min_posterior: float, best_only: bool, size: int | None) -> Longs:

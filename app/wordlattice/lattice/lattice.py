@@ -21,7 +21,9 @@ class Scales(NamedTuple):
 
     def total(self, graph_cost: Any, acoustic_cost: Any, words: Any) -> Any:
         """For numbers or for arrays, always in double precision."""
-        return np.float64(self.graph) * graph_cost + np.float64(self.acoustic) * acoustic_cost + self.word_penalty * words
+        return (
+            np.float64(self.graph) * graph_cost + np.float64(self.acoustic) * acoustic_cost + self.word_penalty * words
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,13 @@ def _mark(steps: Records, roles: Bytes, style: int, ctc: bool, marks: Records) -
                     points[target].phase, points[target].held = onward, held
                     points[target].sibling, newest[step.target] = newest[step.target], target
                 mark = marks[count]
-                mark.source, mark.target, mark.step, mark.cut, mark.in_word = source, target, number, cut, onward >= _WORD
+                mark.source, mark.target, mark.step, mark.cut, mark.in_word = (
+                    source,
+                    target,
+                    number,
+                    cut,
+                    onward >= _WORD,
+                )
                 count += 1
             source = points[source].sibling
     return count

@@ -154,7 +154,14 @@ def _arrive(walk: _Walk, point: int, most: float) -> bool:
 
 @inner
 def _walk_marks(
-    steps: Records, marks: Records, cost: Doubles, before: Doubles, after: Doubles, cut: Doubles, beam: float, walk: _Walk
+    steps: Records,
+    marks: Records,
+    cost: Doubles,
+    before: Doubles,
+    after: Doubles,
+    cut: Doubles,
+    beam: float,
+    walk: _Walk,
 ) -> bool:
     tally, work = walk.tally[0], _WORK_PER_SEGMENT * len(walk.segments)
     limit = before[END] + beam + tolerance(before[END])

@@ -55,7 +55,9 @@ def _emit(out: Records, count: int, source: int, target: int, arc: np.record, la
 
 
 @kernel
-def _pair_and_reverse(arcs: Records, end: int, patience: int, sequences: Sequences, out: Records, seen: Longs) -> Records:
+def _pair_and_reverse(
+    arcs: Records, end: int, patience: int, sequences: Sequences, out: Records, seen: Longs
+) -> Records:
     """A node splits into one state for each queue of early labels, or number of labels owed, that reaches it.
 
     With a negative `patience` nothing is ever owed. Returns no arcs if there isn't room.

@@ -43,7 +43,9 @@ def parse_arpa(data: bytes) -> NGrams:
 
 def _sections(fields: Fields) -> list[Longs]:
     """The rows of each order, checked against the header's counts."""
-    markers = [number for number, string in enumerate(fields.strings) if string[0] == "\\" and _MARKER.fullmatch(string)]
+    markers = [
+        number for number, string in enumerate(fields.strings) if string[0] == "\\" and _MARKER.fullmatch(string)
+    ]
     rows = np.flatnonzero(np.isin(fields.field[fields.first], markers) & (fields.width == 1)).tolist()
     names = [fields.row(row)[0].lower() for row in rows]
     if "\\data\\" not in names:
@@ -56,7 +58,9 @@ def _sections(fields: Fields) -> list[Longs]:
     for row in range(rows[first] + 1, rows[first + 1]):
         match = _COUNT.fullmatch("".join(fields.row(row)))
         if match is None:
-            raise InvalidInput(f"line {fields.line[row]}: expected `ngram N=COUNT`, got {shown(' '.join(fields.row(row)))}")
+            raise InvalidInput(
+                f"line {fields.line[row]}: expected `ngram N=COUNT`, got {shown(' '.join(fields.row(row)))}"
+            )
         counts[int(match[1])] = int(match[2]), fields.line[row]
     listed: dict[int, Longs] = {}
     for name, row, end in zip(names[first + 1 : last], rows[first + 1 : last], rows[first + 2 : last + 1], strict=True):

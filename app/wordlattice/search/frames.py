@@ -99,7 +99,14 @@ def _list_all(
 
 @inner
 def _list_in_context(
-    graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, first: int, end: int, count: int,
+    graph: Graph,
+    context: Context,
+    rules: Rules,
+    work: Workspace,
+    source: int,
+    first: int,
+    end: int,
+    count: int,
     cutoff: float,
 ) -> tuple[int, float]:
     """The same with a language model or hints, which are asked only about arcs that can come under the cutoff."""
@@ -222,7 +229,9 @@ def _admit_band(
         target = _token_for(work, pick.slot, pick.state, lm, hint, work.progress[0].active)
         if target >= 0:
             candidate = work.candidates[pick.candidate]
-            _link(work, rules, candidate.source, target, candidate.arc, work.costs[pick.candidate] - best, pick.acoustic)
+            _link(
+                work, rules, candidate.source, target, candidate.arc, work.costs[pick.candidate] - best, pick.acoustic
+            )
     return np.int64(picked)  # type: ignore[return-value]
 
 

@@ -1,12 +1,32 @@
 """The numbers that steer a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from wordlattice.core.errors import InvalidInput
+from pydantic import BaseModel, ConfigDict, Field
+
+from wordlattice.core.validation import check
 from wordlattice.lattice.lattice import Scales
 
 
-@dataclass(frozen=True, slots=True)
+class SearchOverrides(BaseModel):
+    """Search options as a request or a model folder gives them: any may be left out."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    beam: float | None = Field(None, gt=0, description="Drop paths that cost this much more than the frame's best.")
+    lattice_beam: float | None = Field(None, ge=0, description="Keep paths within this cost of the best path.")
+    max_active: int | None = Field(None, gt=0, description="The most tokens that a frame keeps.")
+    min_active: int | None = Field(None, ge=0, description="The fewest tokens that a frame keeps, whatever the beam.")
+    acoustic_scale: float | None = Field(None, ge=1e-6, le=1e3, description="The weight of acoustic costs.")
+    graph_scale: float | None = Field(None, ge=0, le=1e3, description="The weight of graph costs.")
+    word_penalty: float | None = Field(None, ge=-1e3, le=1e3, description="The cost of each word.")
+
+    def over(self, defaults: "SearchOptions") -> "SearchOptions":
+        given = {name: value for name in SearchOverrides.model_fields if (value := getattr(self, name)) is not None}
+        return replace(defaults, **given)
+
+
+@dataclass(frozen=True)
 class SearchOptions:
     """Pruning with Kaldi's meaning, and the weights of a path's total cost."""
 
@@ -19,13 +39,14 @@ class SearchOptions:
     word_penalty: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (self.beam > 0 and self.lattice_beam >= 0 and self.max_active > 0 and self.min_active >= 0):
-            raise InvalidInput("beam and max_active must be positive, and lattice_beam and min_active not negative")
-        if not (0 < self.acoustic_scale <= 1e3 and 0 <= self.graph_scale <= 1e3 and abs(self.word_penalty) <= 1e3):
-            raise InvalidInput(
-                "acoustic_scale must be above 0, graph_scale at least 0, and they and word_penalty within 1000"
-            )
+        check(SearchOverrides, vars(self), "search option")
 
     @property
     def scales(self) -> Scales:
         return Scales(float(self.acoustic_scale), float(self.graph_scale), float(self.word_penalty))
+
+
+NGRAM_SEARCH = SearchOptions(lattice_beam=10, max_active=2000, min_active=0, acoustic_scale=1.8, word_penalty=2)
+"""The defaults with an on-the-fly language model. Those of the class are for a prebuilt graph."""
+SPELLING_SEARCH = SearchOptions(beam=12, lattice_beam=6, min_active=0)
+"""The defaults with no lexicon, where each unit of beam multiplies the spellings in the lattice."""

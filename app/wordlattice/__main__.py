@@ -1,0 +1,3 @@
+from wordlattice.cli.main import main
+
+main()

@@ -1,0 +1,83 @@
+"""Parses arguments and calls the layers below, which are imported only by the command that needs them."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wordlattice.core.errors import WordlatticeError
+
+app = typer.Typer(
+    help="Decode speech or score matrices to words, n-best lists, lattices and word indexes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def serve(
+    graphs: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="A folder of model folders; may be repeated. [default: en and demo]"),
+    ] = None,
+    default_model: Annotated[str | None, typer.Option(metavar="NAME", help="[default: en, or the only model]")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where large uploads wait to be decoded.")] = None,
+    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Where prepared models are kept.")] = None,
+    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
+    threads: Annotated[int | None, typer.Option(help="Requests decoded at once. [default: twice the cores]")] = None,
+) -> None:
+    """Run the HTTP service. Every flag is also a variable: --port is WORDLATTICE_PORT."""
+    from wordlattice.server.running import serve
+    from wordlattice.service.settings import read_settings
+
+    serve(
+        read_settings(
+            graphs=graphs, default_model=default_model, data=data, cache=cache, host=host, port=port, threads=threads
+        )
+    )
+
+
+@app.command()
+def calibrate(
+    model: Annotated[str, typer.Argument(help="A model folder, or a bundled model's name.")],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(help="Each has `text` (lines of an id and its transcript) and an audio or .npy file per id."),
+    ],
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: the model's calibration.toml]")] = None,
+) -> None:
+    """Fit a model's confidences to transcribed recordings, and its word times if a folder has words.ctm."""
+    from wordlattice.core.text import blame
+    from wordlattice.models.config import CALIBRATION_FILE, write_calibration
+    from wordlattice.models.folder import find_model
+    from wordlattice.recognizer.corpus import calibrate
+    from wordlattice.recognizer.recognizer import Recognizer
+
+    calibration = calibrate(Recognizer.load(model), folders)
+    with blame(path := output or find_model(model) / CALIBRATION_FILE):
+        write_calibration(path, calibration)
+    typer.echo(f"wrote {path}")
+
+
+@app.command()
+def openapi() -> None:
+    """Print the OpenAPI description of the service."""
+    from wordlattice.server.app import create_app
+    from wordlattice.service.settings import read_settings
+
+    typer.echo(json.dumps(create_app(read_settings()).openapi(), indent=2))
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("wordlattice").setLevel(logging.INFO)
+    try:
+        app()
+    except WordlatticeError as error:
+        sys.exit(f"error: {error}")

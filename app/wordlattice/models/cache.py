@@ -1,0 +1,81 @@
+"""Prepared files, kept in the user's cache folder and named by the content that they were made from."""
+
+import hashlib
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import orjson
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from wordlattice.core.arrays import sealed
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+"""Part of every entry's name. Raise it when anything prepared changes its layout or its content."""
+
+Arrays = TypeVar("Arrays", bound=NamedTuple)
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("WORDLATTICE_CACHE") or user_cache_path("wordlattice"))
+
+
+def prepared(cache: Path, kind: str, files: Iterable[Path], settings: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` filled for these files and settings, now or earlier.
+
+    It gets its name only when it is whole and on disk, so an interrupted build is simply done again.
+    """
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    folder = cache / f"{kind}-v{FORMAT}-{digest.hexdigest()[:24]}"
+    if folder.is_dir():
+        return folder
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            log.info("preparing the %s (once)", kind.replace("-", " "))
+            partial, began = folder.with_suffix(".partial"), time.monotonic()
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            try:
+                build(partial)
+                for path in partial.iterdir():
+                    with path.open("r+b") as written:
+                        os.fsync(written.fileno())
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+            log.info("prepared the %s in %.1f s", kind.replace("-", " "), time.monotonic() - began)
+    return folder
+
+
+def save_arrays(folder: Path, value: NamedTuple) -> None:
+    for name, item in value._asdict().items():
+        np.save(folder / f"{type(value).__name__}.{name}.npy", item)
+
+
+def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
+    """Memory-mapped, so that every process that serves the model shares one copy."""
+    items: list[Any] = []
+    for name in kind._fields:
+        array = np.load(folder / f"{kind.__name__}.{name}.npy", mmap_mode="r")
+        items.append(sealed(array) if array.ndim else array.item())
+    return kind._make(items)
+
+
+def save_json(folder: Path, name: str, value: Any) -> None:
+    (folder / f"{name}.json").write_bytes(orjson.dumps(value))
+
+
+def load_json(folder: Path, name: str) -> Any:
+    return orjson.loads((folder / f"{name}.json").read_bytes())

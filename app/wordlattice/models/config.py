@@ -1,0 +1,104 @@
+"""`model.toml` and `calibration.toml`."""
+
+import tomllib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from wordlattice.acoustics.features import Fbank
+from wordlattice.acoustics.runtime import Precision
+from wordlattice.acoustics.scores import ScoresKind
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import blame, decode_text
+from wordlattice.core.units import WordLabels
+from wordlattice.core.validation import check
+from wordlattice.lattice.confidence import Calibration
+from wordlattice.lattice.timing import Timing
+from wordlattice.search.options import SearchOverrides
+
+MODEL_FILE, CALIBRATION_FILE = "model.toml", "calibration.toml"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ObservationConfig(_Table):
+    source: str
+    revision: str | None = None
+    precision: Precision | None = None
+    # A checkpoint states the rest itself.
+    features: Literal["waveform", "fbank"] = "waveform"
+    sample_rate: int = Field(16000, ge=1000, le=192_000)
+    normalize: bool = False
+    output: ScoresKind | None = None
+    fbank: Fbank = Fbank()
+
+
+class LanguageModelConfig(_Table):
+    source: str
+    unknown_word_cost: float = Field(3.0, ge=-100, allow_inf_nan=True)
+
+
+class ModelConfig(_Table):
+    description: str = ""
+    graph: str | None = None
+    words: str | None = None
+    units: str | None = None
+    labels: Literal["columns", "names"] | None = None
+    frame_shift: float | None = Field(None, ge=1e-4, le=10)
+    blank: str | None = None
+    word_separator: str | list[str] = []
+    word_start: str | None = None
+    word_labels: WordLabels | None = None
+    silence: list[str] = []
+    scores_kind: ScoresKind | None = None
+    search: SearchOverrides = SearchOverrides()
+    observation: ObservationConfig | None = None
+    language_model: LanguageModelConfig | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "ModelConfig":
+        if self.graph and self.language_model:
+            raise ValueError("a `graph` holds its own language model; give either it or [language_model]")
+        if self.word_labels and (self.word_separator or self.word_start):
+            raise ValueError("`word_labels` is for graphs with neither `word_separator` nor `word_start`")
+        if not self.graph and (self.words or self.labels or self.word_labels or self.silence):
+            raise ValueError("`words`, `labels`, `word_labels` and `silence` describe a `graph`, and there is none")
+        return self
+
+
+class CalibrationConfig(_Table):
+    version: Literal[1] = 1
+    confidence: Calibration | None = None
+    timing: Timing | None = None
+
+
+Config = TypeVar("Config", bound=_Table)
+
+
+def read_config(path: Path, kind: type[Config]) -> Config:
+    with blame(path):
+        try:
+            return check(kind, tomllib.loads(decode_text(path.read_bytes())), "setting")
+        except tomllib.TOMLDecodeError as error:
+            raise InvalidInput(f"it is not valid TOML: {error}") from None
+
+
+def write_calibration(path: Path, config: CalibrationConfig) -> None:
+    lines = ["# Written by `wordlattice calibrate`.", f"version = {config.version}"]
+    for name, table in (("confidence", config.confidence), ("timing", config.timing)):
+        if table is not None:
+            lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in asdict(table).items())]
+    partial = path.with_suffix(".partial")
+    partial.write_text("\n".join(lines) + "\n", "utf-8")
+    partial.replace(path)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {item}" for key, item in value.items()) + " }"
+    return orjson.dumps(value).decode().replace(",", ", ") if isinstance(value, tuple) else orjson.dumps(value).decode()

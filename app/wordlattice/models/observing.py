@@ -1,0 +1,63 @@
+"""The [observation] table of a model folder: a wav2vec2 checkpoint, or the user's own ONNX network."""
+
+import math
+from pathlib import Path
+
+from wordlattice.acoustics.checkpoint import Checkpoint, download_checkpoint, open_checkpoint
+from wordlattice.acoustics.observation import ObservationModel
+from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustics.scores import ScoresKind
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import blame
+from wordlattice.models.cache import prepared
+from wordlattice.models.config import ObservationConfig
+
+_STATED_BY_CHECKPOINTS = {"features", "sample_rate", "normalize", "output", "fbank"}
+
+
+def find_checkpoint(config: ObservationConfig, folder: Path, cache: Path) -> Checkpoint | None:
+    """The checkpoint that the source names, downloaded if need be; None if the source is an ONNX file."""
+    if config.source.lower().endswith(".onnx"):
+        return None
+    if stated := config.model_fields_set & _STATED_BY_CHECKPOINTS:
+        raise InvalidInput(f"[observation] {min(stated)} is for ONNX files; a checkpoint states its own")
+    local = folder / config.source
+    return open_checkpoint(
+        local if local.is_dir() else download_checkpoint(config.source, config.revision, cache / "hub")
+    )
+
+
+def checkpoint_frame_shift(checkpoint: Checkpoint) -> float:
+    return math.prod(checkpoint.config.get("conv_stride", ())) / checkpoint.sample_rate
+
+
+def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, cache: Path) -> ObservationModel:
+    def build(folder: Path) -> None:
+        from wordlattice.acoustics.wav2vec2 import write_onnx  # the onnx package is slow to import
+
+        write_onnx(checkpoint, folder / "network.onnx")
+
+    with blame(checkpoint.folder):
+        folder = prepared(cache, "acoustic-model", checkpoint.weight_files, checkpoint.config, build)
+        network = Network(folder / "network.onnx", config.precision or "bf16")
+    columns, shift = len(checkpoint.unit_names), checkpoint_frame_shift(checkpoint)
+    return ObservationModel(network, checkpoint.sample_rate, None, checkpoint.normalize, "logits", columns, shift)
+
+
+def onnx_observation(
+    config: ObservationConfig, folder: Path, columns: int, frame_shift: float, kind: ScoresKind
+) -> ObservationModel:
+    """`kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not."""
+    with blame(path := folder / config.source):
+        path.stat()
+        observation = ObservationModel(
+            Network(path, config.precision or "f32"),
+            config.sample_rate,
+            config.fbank if config.features == "fbank" else None,
+            config.normalize,
+            config.output or ("logits" if kind == "log_probs" else kind),
+            columns,
+            frame_shift,
+        )
+        observation.check()
+    return observation

@@ -1,0 +1,83 @@
+"""Languages that are spelled out in CTC units: with an n-gram model applied on the fly, or with none."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from wordlattice.compiler.ctc import ctc_graph
+from wordlattice.compiler.lexicon import lexicon_tree
+from wordlattice.compiler.speller import either
+from wordlattice.compiler.unknown import any_spelling, likely_spelling
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.units import SILENT, Units
+from wordlattice.graph.graph import Graph
+from wordlattice.lattice.words import Vocabulary
+from wordlattice.lm import sphinx
+from wordlattice.lm.arpa import parse_arpa
+from wordlattice.lm.automaton import Automaton
+from wordlattice.lm.ngrams import NGrams, compile_ngrams
+from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
+from wordlattice.models.model import Language
+
+_CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "mixed": str}
+_LEAST_SPELLABLE_SHARE = 0.2
+
+
+def free_language(units: Units) -> Language:
+    """Any spelling at all. Its best path is greedy CTC decoding."""
+    _require_letters(units)
+    graph = ctc_graph(any_spelling(units, label=1), units, np.flatnonzero(units.roles == SILENT).tolist())
+    return Language(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
+
+
+def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> Language:
+    """The model's words, and at `unknown_word_cost` any other. Those take the letter case of the known ones."""
+
+    def build(folder: Path) -> None:
+        data = read_model_file(lm_file)
+        if data.startswith(b"mmap lm "):
+            raise InvalidInput("it is a KenLM binary file; use the ARPA file that it was built from")
+        ngrams = sphinx.parse_sphinx(data) if data.startswith(sphinx.MAGIC) else parse_arpa(data)
+        labels, spellings = _spell_vocabulary(ngrams, units)
+        costs = ngrams.unigram_costs()[labels]
+        speller = lexicon_tree(spellings, np.array(labels), costs, units)
+        if unknown_word_cost < math.inf:
+            speller = either(speller, likely_spelling(units, spellings, len(ngrams.words), unknown_word_cost))
+        assert units.blank is not None
+        save_arrays(folder, ctc_graph(speller, units, [units.blank]))
+        save_arrays(folder, compile_ngrams(ngrams))
+        by_cost = sorted(zip(costs.round(2).tolist(), spellings, strict=True), reverse=True)
+        known = "".join(ngrams.words[label] for label in labels)
+        case = "lower" if known.islower() else "upper" if known.isupper() else "mixed"
+        if case == "mixed" and "".join(units.spellings).isupper():
+            case = "lower"
+        save_json(folder, "words", {"names": ngrams.words, "case": case, "costs": {s: cost for cost, s in by_cost}})
+
+    _require_letters(units)
+    with blame(lm_file):
+        folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost), build)
+        words = load_json(folder, "words")
+        vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]])
+        graph, lm = map_arrays(folder, Graph), map_arrays(folder, Automaton)
+    return Language(graph, vocabulary, lm, words["costs"], unknown_word_cost < math.inf)
+
+
+def _require_letters(units: Units) -> None:
+    if not units.alphabet:
+        raise InvalidInput("no unit spells anything: there are only blanks, separators and markers")
+
+
+def _spell_vocabulary(ngrams: NGrams, units: Units) -> tuple[list[int], list[str]]:
+    """The labels of the words that the units can spell, and their spellings."""
+    spelled = {label: spelling for label, word in enumerate(ngrams.words) if (spelling := units.spell(word))}
+    markers = [label for label, word in enumerate(ngrams.words) if word.lower() in ("<s>", "</s>", "<unk>")]
+    for label in markers:
+        spelled.pop(label, None)
+    probability = np.exp(-ngrams.unigram_costs())
+    probability[markers] = 0
+    if not probability[list(spelled)].sum() > _LEAST_SPELLABLE_SHARE * probability.sum():
+        raise InvalidInput(f"the units can spell only {len(spelled)} of its {len(ngrams.words) - 1} words")
+    return list(spelled), list(spelled.values())

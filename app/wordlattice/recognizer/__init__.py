@@ -1,0 +1,1 @@
+"""The library's front door: a model in, results out, with no server."""

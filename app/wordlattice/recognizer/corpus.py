@@ -1,0 +1,80 @@
+"""Folders of transcribed recordings, and calibrating a model on them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wordlattice.acoustics.matrices import parse_matrix
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.lattice.confidence import Calibration
+from wordlattice.models.config import CalibrationConfig
+from wordlattice.recognizer.fitting import TimedWord, fit_confidence, fit_timing, gather, plain_words, word_edges
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.recognizer.result import Result
+
+log = logging.getLogger(__name__)
+
+SCORE_SUFFIXES = frozenset({".npy", ".ark", ".mat", ".csv", ".tsv"})
+_AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"})
+
+
+def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationConfig:
+    """Each folder has `text` (an id and its transcript on each line), a file for each id, and perhaps `words.ctm`.
+
+    Without any word times, the model's timing stays as it is.
+    """
+    model = recognizer.model
+    recognizer = Recognizer(replace(model, calibration=Calibration((0,) * 5, (0,) * 3)), recognizer.limits)
+    evidence, edges = [], []
+    for folder in folders:
+        times = _read_ctm(folder / "words.ctm") if (folder / "words.ctm").exists() else {}
+        for name, truth, result in _decoded(recognizer, folder):
+            evidence.append(gather(result, truth))
+            edges += word_edges(result, times.get(name, ()))
+    confidence, gain = fit_confidence(evidence)
+    log.info("word confidence: normalised cross entropy %.2f on these recordings", gain)
+    if not edges:
+        return CalibrationConfig(confidence=confidence, timing=model.timing)
+    timing, error = fit_timing(edges)
+    log.info("word times: mean error %.0f ms on these recordings", 1000 * error)
+    return CalibrationConfig(confidence=confidence, timing=timing)
+
+
+def _decoded(recognizer: Recognizer, folder: Path) -> Iterator[tuple[str, list[str], Result]]:
+    with blame(folder / "text"):
+        rows = [row for line in _lines(folder / "text") if (row := line.split(None, 1))]
+        files = {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in _AUDIO_SUFFIXES}
+        files |= {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SCORE_SUFFIXES}
+        if not rows:
+            raise InvalidInput("it lists no recordings")
+        if missing := [row[0] for row in rows if row[0] not in files]:
+            raise InvalidInput(f"the folder has no audio or score file named {shown(missing[0])}")
+    for done, (name, *transcript) in enumerate(rows):
+        if done % 50 == 0:
+            log.info("%s: %d of %d", folder, done, len(rows))
+        with blame(path := files[name]):
+            if path.suffix.lower() in SCORE_SUFFIXES:
+                result = recognizer.decode_scores(parse_matrix(path.read_bytes(), recognizer.limits))
+            else:
+                result = recognizer.decode_audio(path)
+        yield name, plain_words("".join(transcript)), result
+
+
+def _lines(path: Path) -> list[str]:
+    return split_lines(decode_text(path.read_bytes()))
+
+
+def _read_ctm(path: Path) -> dict[str, list[TimedWord]]:
+    times = defaultdict(list)
+    with blame(path):
+        for number, line in enumerate(_lines(path), 1):
+            if line.strip() and not line.startswith(";;"):
+                try:
+                    name, _, start, length, word, *_ = line.split()
+                    times[name] += [(plain, float(start), float(start) + float(length)) for plain in plain_words(word)]
+                except ValueError:
+                    raise InvalidInput(f"line {number}: expected `id channel start duration word`") from None
+    return times

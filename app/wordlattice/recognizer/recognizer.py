@@ -1,0 +1,147 @@
+"""`Recognizer`: audio or scores in, a `Result` out."""
+
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from wordlattice.acoustics.audio import read_audio
+from wordlattice.acoustics.matrices import as_matrix
+from wordlattice.acoustics.scores import ScoresKind, log_scores
+from wordlattice.core.arrays import Floats
+from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.limits import Limits
+from wordlattice.core.units import spelling_units
+from wordlattice.lattice.confidence import Doubt
+from wordlattice.lattice.words import word_lattice
+from wordlattice.lm.context import Context
+from wordlattice.models.cache import default_cache
+from wordlattice.models.folder import find_model, load_model
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
+from wordlattice.models.spelling import free_language
+from wordlattice.recognizer.hinting import Hinted, Hinter
+from wordlattice.recognizer.result import Result
+from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
+from wordlattice.search.search import search
+
+_MOST_NAMED = 100
+_DEFAULT_LIMITS = Limits()
+
+
+class Recognizer:
+    """Decodes with one model. It keeps nothing from one call to the next, and threads may share it."""
+
+    def __init__(self, model: Model, limits: Limits = _DEFAULT_LIMITS) -> None:
+        self.model, self.limits = model, limits
+        self._hinter = Hinter(model)
+
+    @classmethod
+    def load(cls, model: str | PathLike[str] = "en", *, limits: Limits = _DEFAULT_LIMITS) -> "Recognizer":
+        """From a model folder, or the name of a bundled model (`en`, `demo`)."""
+        return cls(load_model(find_model(model), default_cache()), limits)
+
+    @classmethod
+    def for_units(
+        cls,
+        units: Sequence[str],
+        *,
+        blank: str | None = None,
+        separators: Sequence[str] = (),
+        limits: Limits = _DEFAULT_LIMITS,
+    ) -> "Recognizer":
+        """For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found."""
+        inventory = spelling_units(units, blank, separators)
+        return cls(Model(None, inventory, free_language(inventory), SPELLING_SEARCH, "log_probs"), limits)
+
+    def decode_audio(
+        self,
+        audio: bytes | IO[bytes] | str | PathLike[str],
+        *,
+        options: SearchOptions | None = None,
+        hints: Sequence[str] = (),
+        channel: int | None = None,
+        sample_rate: int | None = None,
+    ) -> Result:
+        """Decode an audio file, given as its bytes, open, or by its path. `sample_rate` is for headerless PCM."""
+        observation = self.model.observation
+        if observation is None:
+            raise InvalidInput(
+                f"model {self.model.name!r} has no observation model, so it takes `scores` and not audio"
+            )
+        hinted = self._hinter.compile(hints)
+        with ExitStack() as stack:
+            if isinstance(audio, str | PathLike):
+                audio = stack.enter_context(Path(audio).open("rb"))
+            sound = read_audio(
+                io.BytesIO(audio) if isinstance(audio, bytes) else audio,
+                observation.sample_rate,
+                max_seconds=self.limits.max_audio_seconds,
+                channel=channel,
+                stated_rate=sample_rate,
+            )
+        result = self._decode(observation.scores(sound.samples), options, hinted, observation.frame_shift)
+        warnings = result.warnings
+        if sound.truncated:
+            message = (
+                f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
+            )
+            warnings += (Notice("truncated_audio", message),)
+        return replace(result, duration=sound.duration, sample_rate=sound.source_rate, warnings=warnings)
+
+    def decode_scores(
+        self,
+        scores: Any,
+        *,
+        kind: ScoresKind | None = None,
+        options: SearchOptions | None = None,
+        hints: Sequence[str] = (),
+        frame_shift: float | None = None,
+    ) -> Result:
+        """Decode a frames x units matrix. `kind` defaults to the model's; `frame_shift` is for a model with none."""
+        model = self.model
+        if frame_shift and model.frame_shift and not math.isclose(frame_shift, model.frame_shift):
+            raise InvalidInput(f"frame_shift is {frame_shift}, but the model's is {model.frame_shift}; leave it out")
+        matrix = as_matrix(scores, self.limits)
+        logs = log_scores(matrix, len(model.units.names), kind or model.scores_kind, kind_was_stated=kind is not None)
+        shift = model.frame_shift or frame_shift or DEFAULT_FRAME_SHIFT
+        return self._decode([logs], options, self._hinter.compile(hints), shift)
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel, so that no request waits for that."""
+        columns = len(self.model.units.names)
+        result = self.decode_scores(np.zeros((3, columns)), kind="logits", options=SearchOptions(max_active=20))
+        result.nbest(2)
+        result.index()
+        if self.model.observation:
+            list(self.model.observation.scores(np.ones(self.model.observation.sample_rate // 2, np.float32)))
+
+    def _decode(self, blocks: Iterable[Floats], options: SearchOptions | None, hinted: Hinted, shift: float) -> Result:
+        model, language = self.model, self.model.language
+        options, doubt, frames = options or model.search, Doubt(model.units.blank) if model.calibration else None, 0
+
+        def observed() -> Iterator[Floats]:
+            nonlocal frames
+            for block in blocks:
+                frames += len(block)
+                if doubt:
+                    doubt.add(block)
+                yield block
+
+        context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
+        columns, seconds = len(model.units.names), self.limits.max_search_seconds
+        tokens = search(language.graph, context, options, observed(), columns, seconds)
+        lattice, warnings = word_lattice(tokens, model.units, language.vocabulary), list(tokens.notices)
+        if lattice.beam < min(options.lattice_beam, 1e20):
+            message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
+            warnings.append(Notice("lattice_pruned", message))
+        if unknown := hinted.unknown:
+            more = f", and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)
+            message = f"hints with words that the model can't produce were left out: {', '.join(unknown[:_MOST_NAMED])}"
+            warnings.append(Notice("unknown_words", message + more))
+        return Result(model, lattice, frames, shift, frames * shift, None, hinted.applied, tuple(warnings), doubt)

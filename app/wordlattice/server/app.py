@@ -1,0 +1,37 @@
+"""The application factory."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from wordlattice.server import decode, status
+from wordlattice.server.problems import add_handlers
+from wordlattice.server.schemas import components
+from wordlattice.service.service import Service
+from wordlattice.service.settings import Settings
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"].update(components())
+        return document
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The app answers 503 until `app.state.service.load()` has returned."""
+    app = _App(
+        title="wordlattice",
+        version=version("wordlattice"),
+        summary="Decodes audio or score matrices to words, n-best lists, lattices and word indexes.",
+        docs_url=None,  # FastAPI's pages load their scripts from another host
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.service = Service(settings)
+    app.include_router(decode.router)
+    app.include_router(status.router)
+    add_handlers(app)
+    return app

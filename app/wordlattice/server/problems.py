@@ -1,0 +1,51 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from wordlattice.core.errors import InvalidInput, TooLarge, Unavailable, UnknownModel, UnsupportedAudio
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES: dict[type[Exception], int] = {
+    TooLarge: 413,
+    UnsupportedAudio: 415,
+    InvalidInput: 422,
+    UnknownModel: 404,
+    Unavailable: 503,
+    ClientDisconnect: 400,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause, and the remedy.")
+
+
+def documented(descriptions: Mapping[int | str, str]) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": text, "content": content} for status, text in descriptions.items()}
+
+
+def add_handlers(app: FastAPI) -> None:
+    for kind in (*_STATUSES, HTTPException, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    status, detail, headers = 500, "the service failed; its log has the cause", None
+    if isinstance(error, HTTPException):
+        status, headers = error.status_code, error.headers
+        detail = f"{request.method} on this path: {error.detail.lower()}; /openapi.json lists the routes"
+    elif known := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
+        status, detail = _STATUSES[known], str(error).encode(errors="replace").decode()
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

@@ -1,0 +1,65 @@
+"""The models that a service has loaded."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
+from wordlattice.core.text import blame, shown, suggestion
+from wordlattice.models.config import MODEL_FILE
+from wordlattice.models.folder import bundled_graphs, load_model
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    recognizers: Mapping[str, Recognizer]
+    default: str | None
+    loaded_at: int
+
+    def get(self, name: str | None) -> Recognizer:
+        name = name or self.default
+        if name is None:
+            known = ", ".join(self.recognizers) or "none is loaded"
+            raise InvalidInput(f"there is no default model; set `model` ({known}), or send `units` with CTC scores")
+        if name not in self.recognizers:
+            raise UnknownModel(f"there is no model {shown(name)}; {suggestion(name, self.recognizers)}")
+        return self.recognizers[name]
+
+
+def load_catalog(settings: Settings) -> Catalog:
+    """Load every model and compile every kernel. Raises `ModelError`."""
+    folders = _model_folders(settings.graphs or [bundled_graphs()])
+    default = settings.default_model or (
+        next(iter(folders)) if len(folders) == 1 else "en" if "en" in folders else None
+    )
+    if default is not None and default not in folders:
+        raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
+    log.info("loading the search kernels (compiling them takes a minute, once)")
+    spelling = Recognizer.for_units(["<blank>", " ", "a"])
+    spelling.warm_up()
+    spelling.decode_scores([[0.0, 0.0, 0.0]], hints=["a"])
+    recognizers = {}
+    for name, folder in folders.items():
+        log.info("loading model %s", name)
+        recognizers[name] = Recognizer(load_model(folder, settings.cache), settings.limits)
+        recognizers[name].warm_up()
+    return Catalog(recognizers, default, int(time.time()))
+
+
+def _model_folders(roots: list[Path]) -> dict[str, Path]:
+    folders: dict[str, Path] = {}
+    for root in roots:
+        with blame(root):
+            inside = sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "_")))
+        for folder in [root.resolve()] if (root / MODEL_FILE).is_file() else inside:
+            if folder.name == "lost+found":  # at the top of a mounted volume
+                continue
+            if folders.setdefault(folder.name, folder) != folder:
+                raise ModelError(f"{folder}: {folders[folder.name]} has the same name; rename one")
+    return folders

@@ -1,0 +1,145 @@
+"""A result in the format that a request asked for."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, NotRequired
+
+import orjson
+from typing_extensions import TypedDict
+
+from wordlattice.core.errors import Notice
+from wordlattice.lattice.lattice import Lattice
+from wordlattice.recognizer.records import Cost, Hypothesis, IndexEntry, UnitRun, Word
+from wordlattice.recognizer.result import Result
+from wordlattice.recognizer.transcripts import as_ctm, as_srt, as_text, as_vtt
+from wordlattice.service.options import DecodeOptions
+
+DEFAULT_NBEST = 10
+TRANSCRIPTS: dict[str, tuple[str, Callable[[Sequence[Word], str], str]]] = {
+    "text": ("text/plain", as_text),
+    "srt": ("application/x-subrip", as_srt),
+    "vtt": ("text/vtt", as_vtt),
+    "ctm": ("text/plain", as_ctm),
+}
+
+LatticeArc = TypedDict(
+    "LatticeArc",
+    {
+        "from": int,
+        "to": int,
+        "word": str | None,
+        "graph_cost": float,
+        "acoustic_cost": float,
+        "log_mass": float,
+        "posterior": float,
+    },
+)
+
+
+class LatticeJson(TypedDict):
+    """Acyclic and word-aligned. Node 0 starts it and the last node ends it; `word` is null on silence."""
+
+    version: Literal[1]
+    frame_shift: float
+    acoustic_scale: float
+    graph_scale: float
+    word_penalty: float
+    node_frames: list[int]
+    arcs: list[LatticeArc]
+
+
+class DecodeReply(TypedDict):
+    """The best path, and the parts that `include` named."""
+
+    model: str | None
+    duration: float
+    sample_rate: int | None
+    frames: int
+    frame_shift: float
+    text: str
+    confidence: float
+    cost: Cost
+    words: list[Word]
+    warnings: list[Notice]
+    hints: NotRequired[list[str]]
+    nbest: NotRequired[list[Hypothesis]]
+    lattice: NotRequired[LatticeJson]
+    index: NotRequired[list[IndexEntry]]
+    path: NotRequired[list[UnitRun]]
+
+
+class Rendered(NamedTuple):
+    body: bytes
+    media_type: str
+    warnings: Sequence[Notice]
+
+
+def render(result: Result, options: DecodeOptions, recording: str) -> Rendered:
+    if options.format == "json":
+        reply = _reply(result, options)
+        return Rendered(orjson.dumps(reply), "application/json", reply["warnings"])
+    media_type, write = TRANSCRIPTS[options.format]
+    return Rendered(write(result.best.words, recording).encode(), f"{media_type}; charset=utf-8", result.warnings)
+
+
+def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
+    best = result.best
+    reply = DecodeReply(
+        model=result.model.name,
+        duration=round(result.duration, 4),
+        sample_rate=result.sample_rate,
+        frames=result.frames,
+        frame_shift=result.frame_shift,
+        text=best.text,
+        confidence=best.confidence,
+        cost=best.cost,
+        words=best.words,
+        warnings=list(result.warnings),
+    )
+    if options.hints:
+        reply["hints"] = list(result.hints)
+    if options.nbest or "nbest" in options.include:
+        wanted = options.nbest or DEFAULT_NBEST
+        reply["nbest"] = result.nbest(wanted)
+        if len(reply["nbest"]) < wanted:
+            message = f"{len(reply['nbest'])} of the {wanted} word sequences asked for were found within lattice_beam"
+            reply["warnings"].append(Notice("short_nbest", message))
+    if "lattice" in options.include:
+        reply["lattice"] = lattice_json(result.lattice, result.frame_shift)
+    if "index" in options.include:
+        reply["index"] = result.index(
+            merged=options.index_spans == "merged",
+            min_posterior=options.index_min_posterior,
+            best_only=options.index_best_only,
+            size=options.index_size,
+        )
+    if "path" in options.include:
+        reply["path"] = result.path()
+    return reply
+
+
+def lattice_json(lattice: Lattice, frame_shift: float) -> LatticeJson:
+    words = (None, *lattice.words[1:])
+    costs = (column.round(5).tolist() for column in (lattice.graph_cost, lattice.acoustic_cost, lattice.log_mass))
+    ends = (lattice.source.tolist(), lattice.target.tolist())
+    return LatticeJson(
+        version=1,
+        frame_shift=frame_shift,
+        acoustic_scale=lattice.scales.acoustic,
+        graph_scale=lattice.scales.graph,
+        word_penalty=lattice.scales.word_penalty,
+        node_frames=lattice.frame.tolist(),
+        arcs=[
+            {
+                "from": source,
+                "to": target,
+                "word": words[word],
+                "graph_cost": graph,
+                "acoustic_cost": acoustic,
+                "log_mass": mass,
+                "posterior": posterior,
+            }
+            for source, target, word, graph, acoustic, mass, posterior in zip(
+                *ends, lattice.word.tolist(), *costs, lattice.posterior.round(8).tolist(), strict=True
+            )
+        ],
+    )

@@ -1,0 +1,56 @@
+"""The service's settings. Each is also a `WORDLATTICE_*` variable."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import Limits
+from wordlattice.core.validation import explain
+from wordlattice.models.cache import default_cache
+
+_DEFAULT = Limits()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WORDLATTICE_", env_ignore_empty=True, frozen=True)
+
+    graphs: Annotated[list[Path], NoDecode] = []
+    default_model: str | None = None
+    data: Path = Field(default_factory=lambda: user_data_path("wordlattice"))
+    cache: Path = Field(default_factory=default_cache)
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    threads: int = Field(default_factory=lambda: 2 * _usable_cores(), gt=0)
+    max_upload_bytes: int = Field(2 << 30, gt=0)
+    max_text_bytes: int = Field(128 << 20, gt=0)
+    max_audio_seconds: float = Field(_DEFAULT.max_audio_seconds, gt=0)
+    max_frames: int = Field(_DEFAULT.max_frames, gt=0)
+    max_matrix_cells: int = Field(_DEFAULT.max_matrix_cells, gt=0)
+    max_search_seconds: float = Field(_DEFAULT.max_search_seconds, gt=0)
+
+    @field_validator("graphs", mode="before")
+    @classmethod
+    def _split_like_path(cls, value: Any) -> Any:
+        return [part for part in value.split(os.pathsep) if part] if isinstance(value, str) else value
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
+
+
+def read_settings(**flags: Any) -> Settings:
+    """The flags that were given, over the environment, over the defaults."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value not in (None, [])})
+    except ValidationError as error:
+        raise InvalidInput(explain(error, Settings, "setting")) from None
