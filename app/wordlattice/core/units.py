@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ import orjson
 
 from wordlattice.core.arrays import Bytes, Ints, sealed
 from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.core.text import decode_text, shown, split_lines
 
@@ -46,7 +46,7 @@ class Units:
         if self.word_start and not any(name.startswith(self.word_start) for name in self.names):
             raise InvalidInput(f"no unit begins with the word_start mark {shown(self.word_start)}")
 
-    @cached_property
+    @lazy
     def roles(self) -> Bytes:
         roles = np.full(len(self.names), LETTER, np.uint8)
         for column, name in enumerate(self.names):
@@ -58,7 +58,7 @@ class Units:
             roles[self.blank] = SILENT
         return sealed(roles)
 
-    @cached_property
+    @lazy
     def spellings(self) -> tuple[str, ...]:
         """What each unit adds to a word's spelling."""
         return tuple(
@@ -66,12 +66,12 @@ class Units:
             for name, role in zip(self.names, self.roles.tolist(), strict=True)
         )
 
-    @cached_property
+    @lazy
     def letters(self) -> Ints:
         """The spellings as code points, a row for each unit, padded with 0."""
         return sealed(np.array(self.spellings, str).view(np.int32).reshape(len(self.names), -1))
 
-    @cached_property
+    @lazy
     def alphabet(self) -> frozenset[str]:
         return frozenset("".join(self.spellings))
 

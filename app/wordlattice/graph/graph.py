@@ -5,10 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Floats, Ints, Records, offsets_of, sealed
+from wordlattice.core.jit import kernel
 from wordlattice.graph.epsilons import order_epsilons
 
-STATE = np.dtype([("first", "u4"), ("emitting", "u4"), ("end", "u4"), ("rank", "i4")], align=True)
-"""A state's epsilon arcs are [first, emitting) and its others [emitting, end). States may share arcs."""
+STATE = np.dtype(
+    [
+        ("first", "u4"),  # its epsilon arcs are [first, emitting)
+        ("emitting", "u4"),  # and its others [emitting, end), which other states may share
+        ("end", "u4"),
+        ("rank", "i4"),  # see `order_epsilons`
+        ("columns", "u8"),  # a bit for each column that it reads, if its arcs read rising columns below 64; else 0
+        ("lightest", "f4"),  # the least weight of an emitting arc
+    ],
+    align=True,
+)
 
 ARC = np.dtype([("column", "i4"), ("output", "i4"), ("weight", "f4"), ("target", "u4")], align=True)
 """`column` is the score that the arc reads, or EPSILON. A positive `output` is a word label."""
@@ -36,8 +46,21 @@ class Graph(NamedTuple):
 def graph_of(start: int, states: Records, arcs: Records, finals: Records) -> Graph:
     """Finish a graph whose states already point at their arcs."""
     potential = order_epsilons(states, arcs)
+    _summarize(states, arcs)
     finals = finals[np.argsort(finals["state"], kind="stable")]
     return Graph(int(start), sealed(states), sealed(arcs), sealed(finals), sealed(potential))
+
+
+@kernel
+def _summarize(states: Records, arcs: Records) -> None:
+    for state in states:
+        state.columns, state.lightest, previous = 0, np.inf, -1
+        for arc in arcs[state.emitting : state.end]:
+            state.columns |= np.uint64(1) << np.uint64(arc.column & 63)
+            state.lightest = min(state.lightest, arc.weight)
+            previous = arc.column if previous < arc.column else 64
+        if previous >= 64:
+            state.columns = 0
 
 
 def assemble(start: int, state_count: int, source: Ints, arcs: Records, finals: Records) -> Graph:
@@ -46,12 +69,13 @@ def assemble(start: int, state_count: int, source: Ints, arcs: Records, finals: 
 
 
 def lay_out(state_count: int, source: Ints, arcs: Records) -> tuple[Records, Records]:
-    """The state table, and the arcs sorted by source with each state's epsilons first."""
-    key = 2 * source.astype(np.int64) + (arcs["column"] != EPSILON)
-    bounds = offsets_of(np.bincount(key, minlength=2 * state_count))
+    """The state table, and the arcs sorted by source and then by column, so that epsilons come first."""
+    bounds = offsets_of(
+        np.bincount(2 * source.astype(np.int64) + (arcs["column"] != EPSILON), minlength=2 * state_count)
+    )
     states = np.zeros(state_count, STATE)
     states["first"], states["emitting"], states["end"] = bounds[:-1:2], bounds[1::2], bounds[2::2]
-    return states, arcs.take(np.argsort(key, kind="stable"))
+    return states, arcs.take(np.argsort((source.astype(np.int64) << 32) + arcs["column"], kind="stable"))
 
 
 def records(dtype: np.dtype, *columns: object) -> Records:

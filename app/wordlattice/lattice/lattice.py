@@ -1,13 +1,13 @@
 """The word lattice."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.lazy import lazy
 from wordlattice.lattice.sweep import sweep
 
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
@@ -59,28 +59,28 @@ class Lattice:
         if len(entering) > len(frame) or not (len(source) and entering[1:].all() and leaving[:-1].all()):
             raise InvalidInput("every node of a lattice must lie on a path from its first node to its last")
 
-    @cached_property
+    @lazy
     def cost(self) -> Doubles:
         """[arc] The total cost of its best alignment."""
         return sealed(self.scales.total(self.graph_cost, self.acoustic_cost, self.word > 0))
 
-    @cached_property
+    @lazy
     def summed_cost(self) -> Doubles:
         """[arc] The total cost of all its alignments."""
         return sealed(self.cost - self.log_mass)
 
-    @cached_property
+    @lazy
     def summed_sweep(self) -> tuple[Doubles, Doubles]:
         """[node] The cost of all paths up to it, and of all paths on from it."""
         return sweep(self.source, self.target, self.summed_cost, len(self.frame) - 1, summed=True)
 
-    @cached_property
+    @lazy
     def posterior(self) -> Doubles:
         """[arc] The share of all path probability that crosses it."""
         before, after = self.summed_sweep
         return sealed(np.exp(np.minimum(after[0] - before[self.source] - self.summed_cost - after[self.target], 0)))
 
-    @cached_property
+    @lazy
     def first_arc(self) -> Longs:
         """[node] Its first arc, and after the last node the number of arcs."""
         return sealed(np.searchsorted(self.source, np.arange(len(self.frame) + 1, dtype=np.int32)))

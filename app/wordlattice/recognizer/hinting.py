@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Longs, offsets_of
 from wordlattice.core.errors import TooLarge
+from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
 from wordlattice.lm.context import NO_HINTS, WORD_GAP, Hints
 from wordlattice.lm.hints import compile_hints
@@ -61,7 +61,7 @@ class Hinter:
             return None
         return text.upper() if cased.isupper() else text.lower()
 
-    @cached_property
+    @lazy
     def _has_both_cases(self) -> bool:
         return any(map(str.isupper, self._units.alphabet)) and any(map(str.islower, self._units.alphabet))
 
@@ -86,7 +86,7 @@ class Hinter:
         spelling = self._units.spell(word)
         return spelling if language.open_vocabulary or spelling in language.unigram_costs else None
 
-    @cached_property
+    @lazy
     def _labels(self) -> dict[str, int]:
         """A prebuilt graph's words, as they are written and with their case folded."""
         names = self._language.vocabulary.names

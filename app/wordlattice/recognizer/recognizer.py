@@ -134,8 +134,7 @@ class Recognizer:
                 yield block
 
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
-        columns, seconds = len(model.units.names), self.limits.max_search_seconds
-        tokens = search(language.graph, context, options, observed(), columns, seconds)
+        tokens = search(language.graph, context, options, observed(), model.units, self.limits.max_search_seconds)
         lattice, warnings = word_lattice(tokens, model.units, language.vocabulary), list(tokens.notices)
         if lattice.beam < min(options.lattice_beam, 1e20):
             message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.lattice.confidence import Doubt, logistic, sentence_features, tempered, word_features
 from wordlattice.lattice.index import WordSpans, ranked, span_posteriors, word_spans
@@ -34,11 +34,11 @@ class Result:
     warnings: tuple[Notice, ...]
     doubt: Doubt | None  # kept when confidences are to be calibrated
 
-    @cached_property
+    @lazy
     def best_arcs(self) -> Ints:
         return best_paths(self.lattice, 1)[0]
 
-    @cached_property
+    @lazy
     def best(self) -> Hypothesis:
         """The path of least total cost."""
         return self._hypothesis(self.best_arcs)
@@ -65,11 +65,11 @@ class Result:
         names = self.model.units.names
         return [UnitRun(names[unit], start, end) for unit, start, end in self.lattice.alignment(self.best_arcs)]
 
-    @cached_property
+    @lazy
     def spans(self) -> WordSpans:
         return word_spans(self.lattice)
 
-    @cached_property
+    @lazy
     def tempered(self) -> Lattice:
         return tempered(self.lattice)
 
@@ -84,11 +84,11 @@ class Result:
         calibration = self.model.calibration
         return logistic(self.span_features(spans), calibration.word) if calibration else spans.posterior
 
-    @cached_property
+    @lazy
     def _span_confidence(self) -> Doubles:
         return self._confidences(self.spans)
 
-    @cached_property
+    @lazy
     def _coverage(self) -> float:
         """The chance that the lattice holds the right word sequence."""
         assert self.doubt is not None and self.model.calibration is not None

@@ -9,7 +9,7 @@ from wordlattice.lattice.tokens import STEP
 from wordlattice.lm.automaton import follow
 from wordlattice.lm.context import Context
 from wordlattice.search.cutoffs import f32
-from wordlattice.search.frames import Rules, consult
+from wordlattice.search.rules import Rules, consult
 from wordlattice.search.workspace import Workspace
 
 _UNFINISHED = -1  # as a link's arc: the input ends in a state that isn't final. Below it, -2 - n stands for final n.

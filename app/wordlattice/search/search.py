@@ -8,13 +8,15 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats, sealed
 from wordlattice.core.errors import Notice, Unavailable
+from wordlattice.core.units import Units
 from wordlattice.graph.graph import Graph
 from wordlattice.lattice.tokens import TokenLattice, narrower
 from wordlattice.lm.context import Context
 from wordlattice.search.cutoffs import FAR, f32
-from wordlattice.search.frames import Rules, run_frames
+from wordlattice.search.frames import run_frames
 from wordlattice.search.links import conclude, describe, prune
 from wordlattice.search.options import SearchOptions
+from wordlattice.search.rules import Rules
 from wordlattice.search.workspace import FIRST_PRUNING, FRAME_TOKENS, MAX_ACTIVE, Workspace, borrow_workspace
 
 LINKS_KEPT, LINKS_KEPT_PER_FRAME = 2_000_000, 8
@@ -31,7 +33,7 @@ class Search:
     The clock can only abort the search.
     """
 
-    def __init__(self, graph: Graph, context: Context, options: SearchOptions, work: Workspace, columns: int) -> None:
+    def __init__(self, graph: Graph, context: Context, options: SearchOptions, work: Workspace, units: Units) -> None:
         self._graph, self._context, self._options = graph, context, options
         self._lattice_beam = min(options.lattice_beam, 1e20)
         active = min(options.max_active, MAX_ACTIVE)
@@ -43,13 +45,14 @@ class Search:
             min(options.min_active, active),
             active < options.max_active,
             not context.is_neutral,
+            -1 if units.blank is None else units.blank,
         )
         slots = work.slots[: 2 * min(FRAME_TOKENS, max(1 << 16, 4 * active))]
         slots.fill(-1)
-        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, False, False)
-        self._work = work._replace(slots=slots, scaled=np.empty(columns, np.float32))
+        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, False, False)
+        self._work = work._replace(slots=slots, scaled=np.empty(len(units.names), np.float32))
         self._prune_at = FIRST_PRUNING
-        self.advance(np.empty((0, columns), np.float32))
+        self.advance(np.empty((0, len(units.names)), np.float32))
 
     def advance(self, scores: Floats, deadline: float = math.inf) -> None:
         """Read more frames of log scores, with a column for every one that the graph reads."""
@@ -102,11 +105,11 @@ class Search:
 
 
 def search(
-    graph: Graph, context: Context, options: SearchOptions, chunks: Iterable[Floats], columns: int, seconds: float
+    graph: Graph, context: Context, options: SearchOptions, chunks: Iterable[Floats], units: Units, seconds: float
 ) -> TokenLattice:
     """Search a whole input. `seconds` bounds the time spent searching, not that spent waiting for chunks."""
     with borrow_workspace() as work:
-        running = Search(graph, context, options, work, columns)
+        running = Search(graph, context, options, work, units)
         for chunk in chunks:
             deadline = time.monotonic() + seconds
             running.advance(chunk, deadline)

@@ -34,6 +34,7 @@ PROGRESS = np.dtype(
         ("frames", "i8"),
         ("active", "i8"),  # `max_active`, or less while the work budget is spent
         ("credit", "i8"),  # arcs that may still be examined before `active` falls
+        ("width", "f4"),  # the beam as it was applied to the newest frame
         ("narrowed", "?"),
         ("dead", "?"),  # no arc could read the next frame
     ],
@@ -54,6 +55,7 @@ class Workspace(NamedTuple):
     picks: Records
     ready: Ints  # tokens whose epsilon arcs can be followed at once
     scaled: Floats  # [column] the frame's acoustic costs
+    affordable: Records  # [n] a bit for each column that costs less than n + 1 more than the frame's cheapest
 
     def with_room(self, links: int) -> "Workspace":
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
@@ -87,6 +89,7 @@ def borrow_workspace() -> Iterator[Workspace]:
             np.empty(FRAME_CANDIDATES, PICK),
             np.empty(FRAME_TOKENS, np.int32),
             np.empty(0, np.float32),
+            np.empty(64, np.uint64),
         )
     try:
         yield workspace
