@@ -2,11 +2,12 @@
 
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
@@ -51,7 +52,7 @@ def read_audio(
 
     def decode(raw_rate: int | None) -> Audio | None:
         file.seek(0)
-        return _decode(file, rate, max_seconds, channel, raw_rate)
+        return _decode(file, head, _Mixer(rate, max_seconds, channel), raw_rate)
 
     audio = decode(None) if has_header or stated_rate is None or _MPEG_FRAME.match(head) else None
     if not has_header and stated_rate is not None and (audio is None or audio.truncated):
@@ -62,9 +63,23 @@ def read_audio(
         raise InvalidInput(f"the upload has no audio header; {_ACCEPTED}")
     if stated_rate not in (None, audio.source_rate):
         raise InvalidInput(f"sample_rate is {stated_rate} but the file says {audio.source_rate}; leave sample_rate out")
-    promised = int.from_bytes(head[4:8], "little") if head.startswith(b"RIFF") else 0
-    cut_short = size < promised < 0x7FFF0000  # a writer that can't seek back leaves 0 or a huge size
-    return Audio(audio.samples, audio.source_rate, audio.duration, audio.truncated or cut_short)
+    return replace(audio, truncated=True) if size < _promised_bytes(head) else audio
+
+
+def _promised_bytes(head: bytes) -> int:
+    """A WAV file's size by its header. A writer that can't seek back leaves 0 or a huge number, which promise nothing."""
+    field = {b"RIFF": head[4:8], b"RF64": head[20:28]}.get(head[:4], b"")
+    return size if (size := int.from_bytes(field, "little")) < 0x7FFF0000 else 0
+
+
+def _promised_seconds(container: InputContainer, head: bytes) -> float:
+    """The length that the file states, where FFmpeg's figure is more than a guess from the file's size."""
+    stream, has_frame_count = container.streams.audio[0], b"Xing" in head or b"Info" in head
+    if container.format.name in ("wav", "aac") or (container.format.name == "mp3" and not has_frame_count):
+        return 0
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
 
 
 class _Nameless:
@@ -80,7 +95,7 @@ class _Nameless:
             return -1
 
 
-def _decode(file: IO[bytes], rate: int, max_seconds: float, channel: int | None, raw_rate: int | None) -> Audio | None:
+def _decode(file: IO[bytes], head: bytes, mixer: "_Mixer", raw_rate: int | None) -> Audio | None:
     options = _DEMUXER_OPTIONS | ({"sample_rate": str(raw_rate)} if raw_rate else {})
     source: Any = _Nameless(file)
     try:
@@ -90,7 +105,7 @@ def _decode(file: IO[bytes], rate: int, max_seconds: float, channel: int | None,
     with container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             return None
-        stream, mixer, damaged = container.streams.audio[0], _Mixer(rate, max_seconds, channel), False
+        stream, damaged = container.streams.audio[0], False
         try:
             for packet in container.demux(stream):
                 try:
@@ -104,8 +119,7 @@ def _decode(file: IO[bytes], rate: int, max_seconds: float, channel: int | None,
             damaged = True
         if not mixer.source_rate:
             return None
-        if stream.duration and stream.time_base and container.format.name not in ("wav", "mp3", "aac"):
-            damaged |= mixer.seconds < stream.duration * stream.time_base - 0.25  # those three only estimate it
+        damaged |= mixer.seconds < _promised_seconds(container, head) - 0.25
     return Audio(mixer.finish(), mixer.source_rate, mixer.seconds, damaged)
 
 

@@ -22,7 +22,8 @@ def parse_delimited(text: str, limits: Limits) -> np.ndarray:
     sample = rows[len(rows) // 2 + len(rows) // 4][1].strip(_PADDING)
     separator = next((mark for mark in ";\t|," if mark in sample), None)
     for first, (_, line) in enumerate(rows[:100]):
-        if _is_data(_cells(line, separator), len(_cells(sample, separator))):
+        cells = _cells(line, separator)
+        if _is_data(cells) and (first + 1 == len(rows) or not _counts_columns(cells)):
             break
     else:
         raise InvalidInput("the scores hold no row of numbers; send .npy, a Kaldi matrix, CSV or TSV, or JSON lists")
@@ -44,11 +45,14 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in line.strip(" ").rstrip(_PADDING).split(separator)]
 
 
-def _is_data(cells: list[str], width: int) -> bool:
-    """A row with a bad cell is still data, to be refused and not skipped. A header names or counts the columns."""
-    if width > 2 and cells[-(width - 1) :] in ([str(n + shift) for n in range(width - 1)] for shift in (0, 1, 2)):
-        return False
+def _is_data(cells: list[str]) -> bool:
+    """A row with a bad cell is still data, to be refused and not skipped."""
     return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells) > 0
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """The header that pandas writes for a plain array."""
+    return len(cells) > 2 and any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
 
 
 def _first_fault(rows: list[tuple[int, str]], separator: str | None) -> str:

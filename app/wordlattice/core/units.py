@@ -122,7 +122,7 @@ def parse_unit_names(data: bytes) -> list[str]:
     rows = [line.split() for line in lines if line.strip(" \t")]
     if rows and all(len(row) == 2 and row[1].isdecimal() and len(row[1]) < 10 for row in rows):
         return _names_by_number([(name, int(number)) for name, number in rows])
-    names = [line.strip(" \t") or " " for line in lines]  # a line of one space is the space unit
+    names = [line.strip(" \t") or " " for line in lines if line.strip(" \t") or line == " "]  # one space is a unit
     if len(names) == 1:
         names = list(lines[0])
     if not names:

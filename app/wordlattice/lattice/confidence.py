@@ -19,7 +19,7 @@ _MARGIN_SECONDS, _SURROUNDINGS_SECONDS = 0.05, 0.5
 class Calibration:
     """Logistic weights for the columns of `word_features` and `sentence_features`."""
 
-    word: tuple[float, float, float, float, float]
+    word: tuple[float, float, float, float, float, float]
     sentence: tuple[float, float, float]
 
 
@@ -55,11 +55,10 @@ def word_features(posterior: Doubles, start: Ints, end: Ints, doubt: Doubt, fram
     margin, surroundings = (round(seconds / frame_shift) for seconds in (_MARGIN_SECONDS, _SURROUNDINGS_SECONDS))
     under, _ = doubt.between(start - margin, end + margin)
     around, spoken = doubt.between(start - surroundings, end + surroundings)
-    features = np.ones((len(posterior), 5))
-    features[:, 1], features[:, 2] = posterior + 1e-6, 1.001 - posterior
-    features[:, 3], features[:, 4] = under + 0.02, around / (spoken + 1) + 0.003
-    np.log(features[:, 1:], out=features[:, 1:])
-    return features
+    features = np.ones((6, len(posterior)))
+    features[1:5] = np.log((posterior + 1e-6, 1.001 - posterior, under + 0.02, around / (spoken + 1) + 0.003))
+    features[3:] *= posterior  # clear speech vouches for the likely word, and not for its rivals
+    return features.T
 
 
 def sentence_features(doubt: Doubt, frames: int) -> Doubles:

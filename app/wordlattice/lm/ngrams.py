@@ -10,8 +10,8 @@ from wordlattice.lm.automaton import UNSEEN, Automaton, pack
 from wordlattice.lm.trie import Trie, build_trie
 
 SENTENCE_START, SENTENCE_END = "<s>", "</s>"
-NEVER = 230.0
-"""The cost that stands for a probability of 0, as -99 or -100 does in ARPA's log10."""
+NEVER = 300.0
+"""The cost that stands for a probability of 0. It is past the -99 or -100 that toolkits write for that in log10."""
 
 
 class Order(NamedTuple):

@@ -87,7 +87,7 @@ def _options(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     for name, values in given.items():
         if name in LISTS and not (len(values) == 1 and isinstance(values[0], bytes)):
             options[name] = [item for value in values for item in _items(value)]
-        elif any(value != values[0] for value in values):
+        elif any(str(value) != str(values[0]) for value in values):
             raise InvalidInput(f"the option {shown(name)} is given more than once, with different values")
         else:
             options[name] = values[0]

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+from folders import toy_model
+from servers import running_server
+
+from wordlattice import Recognizer
+from wordlattice.core.errors import ModelError
+from wordlattice.models.cache import default_cache
+from wordlattice.models.folder import bundled_graphs, load_model
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    data = ROOT.parent / "shared" / "data"
+    if not data.is_dir():
+        pytest.skip("the reference data in ../shared is absent")
+    return data
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return ROOT / "examples" / "speech.wav"
+
+
+@pytest.fixture
+def load(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return lambda folder: Recognizer(load_model(folder, cache))
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A CTC model with a small lexicon and bigram."""
+    return Recognizer(load_model(toy_model(tmp_path_factory.mktemp("toy")), tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def en():
+    """The English model, from the user's own cache: its weights are a 380 MB download."""
+    try:
+        return Recognizer(load_model(bundled_graphs() / "en", default_cache()))
+    except ModelError as error:
+        if "can't be fetched" not in str(error):
+            raise
+        pytest.skip("facebook/wav2vec2-base-960h can't be downloaded")
+
+
+@pytest.fixture(scope="session")
+def en_client(en, tmp_path_factory):
+    with running_server(tmp_path_factory.mktemp("data")) as client:
+        yield client

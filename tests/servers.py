@@ -1,0 +1,35 @@
+"""The real service, in its own process, on a free loopback port."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+
+COMMAND = [sys.executable, "-m", "wordlattice"]
+
+
+@contextmanager
+def running_server(folder, *flags, **variables):
+    log = folder / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*COMMAND, "serve", "--port", "0", "--data", folder / "data", *flags],
+            stderr=output,
+            cwd=folder,
+            env=os.environ | variables,
+        )
+    try:
+        deadline = time.monotonic() + 600
+        while not (ready := re.search(r"ready at (\S+)", log.read_text())):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.05)
+        with httpx.Client(base_url=ready[1], timeout=300, trust_env=False) as client:
+            yield client
+    finally:
+        process.terminate()
+        process.wait(60)
+    assert "Traceback" not in log.read_text()
