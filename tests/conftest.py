@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
+
 from folders import toy_model
 from servers import running_server
-
 from wordlattice import Recognizer
 from wordlattice.core.errors import ModelError
 from wordlattice.models.cache import default_cache

@@ -105,6 +105,7 @@ def test_a_file_that_is_cut_short_says_so(form):
         (PLAIN[:24] + struct.pack("<I", 1) + PLAIN[28:], {}, InvalidInput, "rate is 1 Hz"),
         (b"RIFX" + PLAIN[4:], {}, UnsupportedAudio, "RIFX"),
         (saved(np.r_[sweep(16000), np.nan], encoding="FLOAT"), {}, InvalidInput, "NaN"),
+        (saved(np.zeros((768_000, 2)), 768_000), {"max_seconds": 2}, TooLarge, "too many samples"),
         (FORMS["FLAC"], {"max_seconds": 1.9}, TooLarge, "limit of 1.9 s"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,

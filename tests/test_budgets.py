@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from folders import LETTERS, codes, peak
 from test_search import fork, model_of
-
 from wordlattice import Recognizer
 from wordlattice.core.errors import Unavailable
 from wordlattice.core.limits import Limits

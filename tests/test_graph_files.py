@@ -6,8 +6,8 @@ import struct
 import kaldifst
 import numpy as np
 import pytest
-from folders import write_model
 
+from folders import write_model
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.graph.binary import parse_binary_fst
 from wordlattice.models import cache, static
@@ -108,6 +108,7 @@ CTC = {"units": "<b>\n|\nA\n", "blank": "<b>", "word_separator": "|", "word_labe
         (NUMBERS, {"words": None}, r"g\.fst: .*`words`"),
         (NUMBERS.replace("0 2 2 2", "0 2 3 2"), {}, r"g\.fst: .*label 3 .*units\.txt has 2 units"),
         (NAMES.format("<eps>").replace(" y ", " z "), {}, r"g\.fst: .*'z' is not in units\.txt"),
+        ("0 0 x\n0 0 z\n0\n", {"words": None}, r"g\.fst: .*'z' is not in units\.txt"),
         (NUMBERS.replace("2 0.75\n", ""), {}, r"g\.fst: .*no final state"),
         (NUMBERS.replace("0.25", "nan"), {}, r"g\.fst: line 2: 'nan' is not a number"),
         ("", {}, r"g\.fst: the file is empty"),

@@ -1,7 +1,7 @@
 import pytest
+
 from folders import LETTERS, codes, peak
 from test_search import model_of
-
 from wordlattice import Recognizer
 from wordlattice.core.errors import TooLarge
 

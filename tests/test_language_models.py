@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 import pytest
+
 from folders import arpa_text, peak, toy_model
 from oracles import backoff_log10
-
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.automaton import sentence_costs

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+
 from folders import peak
 from oracles import lattice_paths
-
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lattice.index import word_spans
 from wordlattice.lattice.lattice import RUN, Lattice, Scales

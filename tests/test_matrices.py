@@ -3,8 +3,8 @@ import struct
 
 import numpy as np
 import pytest
-from folders import npy
 
+from folders import npy
 from wordlattice.acoustics.matrices import parse_matrix
 from wordlattice.acoustics.scores import log_scores
 from wordlattice.core.errors import InvalidInput, TooLarge
@@ -41,6 +41,7 @@ FORMS = {
     "excel": "\ufeffScores, take 2\r\n\r\na,b,c\r\n" + rows(",", "\r\n") + ",,\r\n",
     "old mac": rows(",", "\r"),
     "pandas header": "0,1,2\n" + rows(","),
+    "pandas header and index": ",0,1,2\n" + "".join(f"{n},{row}\n" for n, row in enumerate(rows(",").split())),
     "numpy header": "# made by 1 2 3\n" + rows(" "),
     "kaldi text": " [\n  " + rows(" ", " \n  ").rstrip() + " ]\n",
     "kaldi text archive, CRLF": "utt1  [\r\n" + rows(" ", "\r\n") + "]\r\n",
@@ -78,6 +79,19 @@ def test_damaged_files_give_a_matrix_or_our_error(form):
             assert str(error)
 
 
+@pytest.mark.parametrize(
+    "data", ["\n" * 1000 + "1", "1," * 2_000_001, "[" + "[]," * 101_000, "a [ 1 ]\n" * 200_001], ids=len
+)
+def test_padding_past_the_limits_is_refused_unread(data):
+    with pytest.raises(TooLarge):
+        parse(data, max_frames=100)
+
+
+def test_a_header_that_names_the_units_orders_the_columns():
+    assert parse_matrix(b"b,c,a\n-2,-3,-1\n", Limits(), units="abc").tolist() == [[-1, -2, -3]]
+    assert parse_matrix(b"b,c,x\n-2,-3,-1\n", Limits(), units="abc").tolist() == [[-2, -3, -1]]
+
+
 def test_a_key_picks_an_entry_of_an_archive():
     archive = b"one " + kaldi() + b"two " + kaldi(matrix=MATRIX[:2]) + b"three [ 1 2 3 ]\n"
     assert [len(parse(archive, key)) for key in ("one", "two", "three")] == [4, 2, 1]
@@ -108,9 +122,10 @@ def test_compressed_kaldi_matrices():
         (npy(np.array([[{}]])), "holds object"),
         (kaldi()[:-1], "cut short"),
         ("[[1, 2], [3]]", "differ in length"),
-        ('[[1, "2"]]', "no strings"),
+        ('[[1, "two"]]', "rows of numbers"),
         ("[[1, NaN]]", "NaN"),
         ("1,2,3\n4,x,6\n", "line 2, field 2 .*'x'"),
+        ("1,2,3\n#N/A,5,6\n", "line 2, field 1 .*'#N/A'"),
         ("1,x,3\n4,5,6\n", "line 1, field 2 .*'x'"),
         ("1,2,3\n\n4,5\n", "line 3 .* 2 numbers"),
         ("hello\nthere\n", "no row of numbers"),

@@ -5,11 +5,11 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
+
 from checkpoints import reference_log_probs, write_checkpoint
 from folders import write_model
-from onnx import TensorProto, helper, numpy_helper
 from test_audio import saved
-
 from wordlattice.acoustics.features import Fbank, filterbanks
 from wordlattice.acoustics.windows import scored_in_windows
 from wordlattice.core.errors import InvalidInput, ModelError

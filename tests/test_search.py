@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from folders import codes, write_model
 from oracles import Path, assert_matches_enumeration, graph_paths
-
 from wordlattice.core.errors import ModelError
 from wordlattice.lm.context import Context
 from wordlattice.search import search as search_module

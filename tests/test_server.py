@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
+
 from conftest import ROOT
 from folders import LETTERS, npy, peak, toy_model
-from pydantic import TypeAdapter
 from servers import COMMAND, running_server
 from test_audio import saved
 from test_observation import level_network, onnx_model
-
 from wordlattice.service.replies import DecodeReply
 
 CAT = peak(["T", "H", "E", "|", "C", "A", {"T": 0.7, "P": 0.3}])

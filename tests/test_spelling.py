@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from folders import LETTERS, TOY_WORDS, arpa_text, codes, peak, toy_model, write_model
 from oracles import Path, assert_matches_enumeration, backoff_log10, ctc_words
 from test_language_models import random_ngrams
 from test_search import WIDE
-
 from wordlattice import Recognizer
 from wordlattice.compiler import ctc
-from wordlattice.core.errors import ModelError
+from wordlattice.core.errors import ModelError, TooLarge
 
 INVENTORIES = [
     ["<pad>", "|", "a", "b"],
@@ -123,3 +123,8 @@ def test_thousands_of_word_pieces(load, tmp_path):
 def test_the_best_path_is_ranked_by_viterbi_and_confidence_by_the_sum():
     result = Recognizer.for_units(["<blank>", "A"]).decode_scores([[0.55, 0.45]] * 2, kind="probs")
     assert [(h.text, round(h.confidence, 4)) for h in result.nbest()] == [("", 0.3025), ("A", 0.6975)]
+
+
+def test_an_inventory_that_would_make_a_huge_graph_is_refused():
+    with pytest.raises(TooLarge, match="too many units"):
+        Recognizer.for_units(["<blank>", *(f"<{n}>" for n in range(3000)), *(f"p{n}" for n in range(3000))])

@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 import httpx
+
 from conftest import ROOT
 from folders import toy_model
 from servers import COMMAND
 from test_graph_files import NUMBERS, folder
-
 from wordlattice.server.app import create_app
 from wordlattice.service.settings import Settings
 
@@ -25,7 +25,8 @@ from wordlattice.service.settings import Settings
 
 def compiled():
     modules = [vars(module) for name, module in sys.modules.items() if name.startswith("wordlattice")]
-    return {(f.__name__, s) for module in modules for f in module.values() if isinstance(f, Dispatcher) for s in f.signatures}
+    kernels = [value for module in modules for value in module.values() if isinstance(value, Dispatcher)]
+    return {(kernel.__name__, signature) for kernel in kernels for signature in kernel.signatures}
 
 settings = Settings(graphs=[sys.argv[1]], cache=sys.argv[2])
 catalog = load_catalog(settings)

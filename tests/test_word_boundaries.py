@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from folders import codes, peak, write_model
 from oracles import Path, assert_matches_enumeration, ctc_words, graph_paths
 from test_search import WIDE

@@ -14,6 +14,8 @@ from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_CHANNELS = 64
+MEAN_SAMPLES_PER_SECOND = 8 * 48_000
+"""Over all channels, for a recording of the longest allowed length. A shorter one may be denser."""
 
 _ACCEPTED = "send WAV, FLAC, MP3, Ogg, WebM or M4A, or headerless 16-bit PCM with `sample_rate`"
 # Without these lists, a playlist sent as audio would make FFmpeg open the files and URLs that it names.
@@ -67,7 +69,7 @@ def read_audio(
 
 
 def _promised_bytes(head: bytes) -> int:
-    """A WAV file's size by its header. A writer that can't seek back leaves 0 or a huge number, which promise nothing."""
+    """A WAV file's size by its header. A writer that can't seek back leaves 0 or a huge number: no promise."""
     field = {b"RIFF": head[4:8], b"RF64": head[20:28]}.get(head[:4], b"")
     return size if (size := int.from_bytes(field, "little")) < 0x7FFF0000 else 0
 
@@ -105,7 +107,8 @@ def _decode(file: IO[bytes], head: bytes, mixer: "_Mixer", raw_rate: int | None)
     with container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             return None
-        stream, damaged = container.streams.audio[0], False
+        stream, promised, damaged = container.streams.audio[0], _promised_seconds(container, head), False
+        mixer.check_length(promised - 1)
         try:
             for packet in container.demux(stream):
                 try:
@@ -119,7 +122,7 @@ def _decode(file: IO[bytes], head: bytes, mixer: "_Mixer", raw_rate: int | None)
             damaged = True
         if not mixer.source_rate:
             return None
-        damaged |= mixer.seconds < _promised_seconds(container, head) - 0.25
+        damaged |= mixer.seconds < promised - 0.25
     return Audio(mixer.finish(), mixer.source_rate, mixer.seconds, damaged)
 
 
@@ -129,7 +132,7 @@ class _Mixer:
         self._samples = bytearray()  # grows in place, where a list of arrays would be held twice at the end
         self._resampler: av.AudioResampler | None = None
         self._form: tuple[int, str, str] | None = None
-        self.source_rate, self.seconds = 0, 0.0
+        self.source_rate, self.seconds, self._source_samples = 0, 0.0, 0
 
     def add(self, frame: av.AudioFrame) -> None:
         form = (frame.sample_rate, frame.format.name, frame.layout.name)
@@ -139,10 +142,16 @@ class _Mixer:
             self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate)
             self.source_rate = self.source_rate or frame.sample_rate
         self.seconds += frame.samples / frame.sample_rate
-        if self.seconds > self._max_seconds + 1e-3:
-            raise TooLarge(f"the audio is longer than the limit of {self._max_seconds:g} s; send it in parts")
+        self._source_samples += frame.samples * frame.layout.nb_channels
+        self.check_length(self.seconds)
+        if self._source_samples > self._max_seconds * MEAN_SAMPLES_PER_SECOND:
+            raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
         frame.pts = None
         self._convert(frame)
+
+    def check_length(self, seconds: float) -> None:
+        if seconds > self._max_seconds + 1e-3:
+            raise TooLarge(f"the audio is longer than the limit of {self._max_seconds:g} s; send it in parts")
 
     def _check(self, rate: int, channels: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:

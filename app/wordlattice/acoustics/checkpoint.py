@@ -44,7 +44,7 @@ class Checkpoint:
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
-        weights = {}
+        weights: dict[str, np.ndarray] = {}
         for file in self.weight_files:
             try:
                 weights |= load_file(file) if file.suffix == ".safetensors" else _load_torch_file(file)

@@ -1,37 +1,49 @@
 """A matrix as rows of text: separated by commas, semicolons, tabs or spaces, as scripts and spreadsheets save it."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from wordlattice.acoustics.scores import check_shape
-from wordlattice.core.errors import InvalidInput
-from wordlattice.core.limits import Limits
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_UNITS, Limits
 from wordlattice.core.text import shown, split_lines
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?(e[-+]?\d+)?|[.,]\d+(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+_MOST_HEADER_LINES = 100
 _PADDING = " \t\xa0,;|"
+_NOTHING = re.compile(rf"[{_PADDING}]*+(#+(\s|$)|$)")  # an empty row or a comment, but not a spreadsheet's #N/A
 
 
-def parse_delimited(text: str, limits: Limits) -> np.ndarray:
-    """Title and header lines, comments, empty rows and empty columns at the end are passed over."""
+def parse_delimited(text: str, limits: Limits, units: Sequence[str] = ()) -> np.ndarray:
+    """Title and header lines, comments, empty rows and empty columns at the end are passed over.
+
+    If the header names the `units` in another order, the columns are put in theirs.
+    """
+    if max(text.count("\n"), text.count("\r")) > 2 * limits.max_frames + _MOST_HEADER_LINES:
+        raise TooLarge(f"the scores have more lines than the limit of {limits.max_frames} frames; send them in parts")
     lines = split_lines(text.replace('"', "").replace("\N{MINUS SIGN}", "-"))
-    rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip(_PADDING)[:1] not in ("", "#")]
+    if max(map(len, lines)) > 40 * MAX_UNITS:
+        raise TooLarge(f"a line of the scores is too long for the limit of {MAX_UNITS} units; a line is one frame")
+    rows = [(number, line) for number, line in enumerate(lines, 1) if not _NOTHING.match(line)]
     if not rows:
         raise InvalidInput("the scores hold no rows")
     sample = rows[len(rows) // 2 + len(rows) // 4][1].strip(_PADDING)
     separator = next((mark for mark in ";\t|," if mark in sample), None)
-    for first, (_, line) in enumerate(rows[:100]):
+    for first, (_, line) in enumerate(rows[:_MOST_HEADER_LINES]):
         cells = _cells(line, separator)
         if _is_data(cells) and (first + 1 == len(rows) or not _counts_columns(cells)):
             break
     else:
         raise InvalidInput("the scores hold no row of numbers; send .npy, a Kaldi matrix, CSV or TSV, or JSON lists")
-    rows = rows[first:]
+    header, rows = _cells(rows[first - 1][1], separator) if first else [], rows[first:]
+    if separator and header[:1] == [""] and len(header) == len(cells):  # pandas' unnamed column of row labels
+        header, rows = header[1:], [(number, line.partition(separator)[2]) for number, line in rows]
     check_shape((len(rows), len(_cells(rows[0][1], separator))), limits)
     cleaned = (line.strip(" ").rstrip(_PADDING) for _, line in rows)
     try:
-        return np.loadtxt(
+        matrix = np.loadtxt(
             cleaned if separator == "," else (line.replace(",", ".") for line in cleaned),
             delimiter=separator,
             comments=None,
@@ -39,6 +51,10 @@ def parse_delimited(text: str, limits: Limits) -> np.ndarray:
         )
     except ValueError:
         raise InvalidInput(_first_fault(rows, separator)) from None
+    column = {name: number for number, name in enumerate(header)}
+    if len(column) == len(units) == matrix.shape[1] and column.keys() == set(units):
+        return matrix[:, [column[name] for name in units]]
+    return matrix
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
@@ -52,7 +68,7 @@ def _is_data(cells: list[str]) -> bool:
 
 def _counts_columns(cells: list[str]) -> bool:
     """The header that pandas writes for a plain array."""
-    return len(cells) > 2 and any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
+    return len(cells) > 2 and cells[cells[0] == "" :] == [str(n) for n in range(len(cells) - (cells[0] == ""))]
 
 
 def _first_fault(rows: list[tuple[int, str]], separator: str | None) -> str:

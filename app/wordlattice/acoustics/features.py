@@ -27,7 +27,7 @@ class Fbank:
         top = self.high_freq if self.high_freq > 0 else rate / 2 + self.high_freq
         lengths = (self.frame_length_ms * rate / 1000, self.frame_shift_ms * rate / 1000)
         bins_fit = 3 <= self.num_mel_bins <= 1024 and 0 <= self.low_freq < top <= rate / 2
-        return bins_fit and 2 <= min(lengths) and max(lengths) <= rate and 0 <= self.preemphasis <= 1
+        return bins_fit and min(lengths) >= 2 and max(lengths) <= rate and 0 <= self.preemphasis <= 1
 
 
 def filterbanks(samples: Floats, rate: int, settings: Fbank) -> Floats:

@@ -9,9 +9,11 @@ import numpy as np
 
 from wordlattice.acoustics.delimited import parse_delimited
 from wordlattice.acoustics.scores import check_shape
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.text import decode_text, shown
+
+MAX_ENTRIES = 200_000
 
 _ENTRY = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:([^\s\0\[]++)\s++)?(\0B|\[(?=[\s\d.+-]))")
 _BINARY_TYPE = re.compile(rb"(FM|DM|CM|CM2|CM3) ")
@@ -26,7 +28,7 @@ def is_kaldi(data: bytes) -> bool:
 
 def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
     """The only matrix in the file, or the one with this key."""
-    keys, only = [], None
+    keys, only = list[str](), None
     for name, read in _entries(data, limits):
         if name == key:
             return read()
@@ -40,8 +42,11 @@ def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
 
 
 def _entries(data: bytes, limits: Limits) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
-    at = 0
+    read: Callable[[], np.ndarray]
+    at = count = 0
     while entry := _ENTRY.match(data, at):
+        if (count := count + 1) > MAX_ENTRIES:
+            raise TooLarge(f"a Kaldi archive may hold {MAX_ENTRIES} matrices; send only the one to decode")
         if entry[2] == b"[":
             at = data.find(b"]", entry.end()) + 1
             if at == 0:

@@ -3,6 +3,7 @@
 import io
 import re
 import tokenize
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ import orjson
 from wordlattice.acoustics.delimited import parse_delimited
 from wordlattice.acoustics.kaldi_matrices import is_kaldi, parse_kaldi
 from wordlattice.acoustics.scores import check_shape
-from wordlattice.core.errors import InvalidInput
-from wordlattice.core.limits import Limits
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_UNITS, Limits
 from wordlattice.core.text import decode_text
 
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*(\[|\]|[^\s\]]+\s*,)")
 _FORMS = "send .npy, a Kaldi matrix, CSV or TSV, or nested JSON lists"
 
 
-def parse_matrix(data: bytes, limits: Limits, key: str | None = None) -> np.ndarray:
-    """A two-dimensional array of numbers. `key` picks an entry of a Kaldi archive."""
+def parse_matrix(data: bytes, limits: Limits, key: str | None = None, units: Sequence[str] = ()) -> np.ndarray:
+    """A two-dimensional array of numbers. `key` picks an entry of a Kaldi archive; `units` order a CSV's named columns."""
     if not data or data.isspace():
         raise InvalidInput("the scores are empty")
     if data.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3")):
@@ -38,14 +39,16 @@ def parse_matrix(data: bytes, limits: Limits, key: str | None = None) -> np.ndar
         text = decode_text(data)
     except InvalidInput as error:
         raise InvalidInput(f"the scores are not .npy or a Kaldi matrix, and {error}") from None
-    return as_matrix(parse_json(text, "the scores"), limits) if json else parse_delimited(text, limits)
+    return as_matrix(parse_json(data, "the scores", limits), limits) if json else parse_delimited(text, limits, units)
 
 
-def parse_json(text: str | bytes, what: str) -> Any:
+def parse_json(data: bytes, what: str, limits: Limits) -> Any:
     """JSON, in which Python's way of writing the log of 0 (`-Infinity`) is allowed as an item of a list."""
+    if data.count(b"[") + data.count(b"{") > 2 * limits.max_frames + MAX_UNITS:  # each costs 30 times its bytes
+        raise TooLarge(f"{what}: there are more lists than the limit of {limits.max_frames} frames allows")
     try:
         try:
-            return orjson.loads(text)
+            return orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
         except orjson.JSONDecodeError as error:
             if not error.doc.startswith(("-Infinity", "Infinity"), error.pos):
                 raise
@@ -58,11 +61,9 @@ def parse_json(text: str | bytes, what: str) -> Any:
 def as_matrix(value: Any, limits: Limits) -> np.ndarray:
     """From nested lists or an array. A batch of one is unwrapped."""
     try:
-        matrix = np.asarray(value)
-    except ValueError:
-        raise InvalidInput("the rows of the scores differ in length, or are nested unevenly") from None
-    if matrix.dtype.kind not in "fiu":
-        raise InvalidInput("the scores must be rows of numbers, with no strings or nulls")
+        matrix = value if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" else np.asarray(value, np.float64)
+    except (ValueError, TypeError):
+        raise InvalidInput("the scores must be rows of numbers, and the rows must not differ in length") from None
     shape = _unbatched(matrix.shape)
     check_shape(shape, limits)
     return matrix.reshape(shape)

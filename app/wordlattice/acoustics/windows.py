@@ -9,7 +9,7 @@ from wordlattice.core.arrays import Floats
 
 WHOLE_SECONDS = 36.0
 """A recording up to this long is scored in one piece."""
-WINDOW_SECONDS, OVERLAP_SECONDS = 24.0, 3.0
+WINDOW_SECONDS, OVERLAP_SECONDS = 16.0, 4.0
 
 
 def scored_in_windows(score: Callable[[Floats], Floats], samples: Floats, rate: int, hop: int) -> Iterator[Floats]:

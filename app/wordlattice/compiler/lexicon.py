@@ -14,8 +14,8 @@ from wordlattice.lm.trie import Trie, build_trie
 def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units) -> Speller:
     """A tree of characters, in which a word piece jumps several levels: any way to cut a word into pieces is allowed.
 
-    On the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge a word
-    before it ends. The ending refunds that, and the language model then charges the true cost.
+    On the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge
+    a word before it ends. The ending refunds that, and the language model then charges the true cost.
     """
     tree = build_trie(*code_points(spellings))
     ahead = np.full(len(tree.parent), np.inf)

@@ -21,9 +21,11 @@ def sealed(values: Any, dtype: Any = None) -> NDArray[Any]:
     numba compiles a kernel anew for each mix of writable and read-only arguments, so arrays that are sometimes
     memory-mapped must be read-only always.
     """
-    view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
+    array = np.ascontiguousarray(values, dtype)
+    if array.flags.writeable:
+        array = array.view()
+        array.setflags(write=False)
+    return array
 
 
 def offsets_of(lengths: Any) -> Longs:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wordlattice.core.arrays import Longs
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import i64, inner, u64
 
 
 def new_map(entries: int) -> Longs:
@@ -14,22 +14,22 @@ def new_map(entries: int) -> Longs:
 @inner
 def slot_of(key: int, slots: int) -> int:
     """Where a table of so many slots first looks for the key."""
-    mixed = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
-    return np.int64((mixed * np.uint64(slots)) >> np.uint64(32))  # type: ignore[return-value]
+    mixed = (u64(key) * u64(0x9E3779B97F4A7C15)) >> u64(32)
+    return i64((mixed * u64(slots)) >> u64(32))
 
 
 @inner
 def pair(high: int, low: int) -> int:
     """One key made of two numbers, each of 32 bits and not negative."""
-    return (np.int64(high) << 32) | np.int64(low)  # type: ignore[return-value]
+    return (i64(high) << 32) | i64(low)
 
 
 @inner
 def extend_hash(value: int, item: int) -> int:
     """A 64-bit hash of a sequence, from the hash of all but its last item."""
-    mixed = (np.uint64(value) + np.uint64(item) + np.uint64(1)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(mixed ^ (mixed >> np.uint64(29)))  # type: ignore[return-value]
+    mixed = (u64(value) + u64(item) + u64(1)) * u64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> u64(31))) * u64(0x94D049BB133111EB)
+    return i64(mixed ^ (mixed >> u64(29)))
 
 
 @inner

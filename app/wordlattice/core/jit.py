@@ -6,9 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Casts for compiled code, where numba and not mypy decides what mixes with what.
+f32: Any = np.float32
+i64: Any = np.int64
+u64: Any = np.uint64  # an unsigned index needs no check for wrap-around
 
 
 def kernel(function: F) -> F:

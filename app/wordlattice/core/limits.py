@@ -13,6 +13,8 @@ class Limits:
 
 MAX_UNITS = 100_000
 MAX_UNIT_LENGTH = 64
+MAX_SEPARATORS = 100
+MAX_UNIT_PAIRS = 5_000_000  # units that spell, times those that don't: each pair is an arc
 MAX_NBEST = 1000
 MAX_HINTS = 10_000
 MAX_HINT_LENGTH = 200

@@ -11,7 +11,7 @@ import orjson
 from wordlattice.core.arrays import Bytes, Ints, sealed
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
-from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
+from wordlattice.core.limits import MAX_SEPARATORS, MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.core.text import decode_text, shown, split_lines
 
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
@@ -96,6 +96,8 @@ def spelling_units(
 
     Markers such as `<s>` and `[UNK]` spell nothing.
     """
+    if len(separators) > MAX_SEPARATORS:
+        raise TooLarge(f"the limit is {MAX_SEPARATORS} separators")
     if blank is None:
         folded = {name.lower(): name for name in names}
         blank = next((folded[name] for name in _BLANKS if name in folded), None)

@@ -1,11 +1,11 @@
 """The graph in the form that the search runs on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Floats, Ints, Records, offsets_of, sealed
-from wordlattice.core.jit import kernel
+from wordlattice.core.jit import kernel, u64
 from wordlattice.graph.epsilons import order_epsilons
 
 STATE = np.dtype(
@@ -56,7 +56,7 @@ def _summarize(states: Records, arcs: Records) -> None:
     for state in states:
         state.columns, state.lightest, previous = 0, np.inf, -1
         for arc in arcs[state.emitting : state.end]:
-            state.columns |= np.uint64(1) << np.uint64(arc.column & 63)
+            state.columns |= u64(1) << u64(arc.column & 63)
             state.lightest = min(state.lightest, arc.weight)
             previous = arc.column if previous < arc.column else 64
         if previous >= 64:
@@ -78,9 +78,9 @@ def lay_out(state_count: int, source: Ints, arcs: Records) -> tuple[Records, Rec
     return states, arcs.take(np.argsort((source.astype(np.int64) << 32) + arcs["column"], kind="stable"))
 
 
-def records(dtype: np.dtype, *columns: object) -> Records:
+def records(dtype: np.dtype, *columns: Any) -> Records:
     """A record array from its columns, which broadcast against each other."""
-    arrays = np.broadcast_arrays(*columns)  # type: ignore[arg-type]
+    arrays = np.broadcast_arrays(*columns)
     result = np.empty(arrays[0].shape, dtype)
     for name, values in zip(dtype.names or (), arrays, strict=True):
         result[name] = values

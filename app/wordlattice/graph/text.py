@@ -18,8 +18,8 @@ _EPSILONS = {"<eps>", "<epsilon>", "eps", "epsilon", "ε", "ϵ", "𝜖", "𝜀",
 def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *, named_inputs: bool) -> Fst:
     """Read a transducer or an acceptor.
 
-    Text has no label 0 to show which name is epsilon. It is the one input name that isn't a unit, label 0 of `words`,
-    or failing those one of the usual spellings.
+    Text has no label 0 to show which name is epsilon. It is label 0 of `words`, one of the usual spellings, or
+    failing those the one input name that isn't a unit, if units write it too.
     """
     fields = split_fields(data)
     rows = np.arange(len(fields.first))
@@ -42,7 +42,8 @@ def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *
     if named_inputs or not all(map(_is_label, read_names)):
         strangers = read_names.difference(units)
         epsilons = {name for name in strangers if name == epsilon or name.lower() in _EPSILONS}
-        epsilons = epsilons or (strangers & written_names if len(strangers) == 1 else set())
+        if not epsilons and not words and len(strangers) == 1:
+            epsilons = strangers & {fields.strings[i] for i in fields.used(written[written != read])}
         input_symbols = _number_names(read_names, epsilons)
         epsilon = epsilon or min(epsilons & written_names, default=None)
     if words is None:

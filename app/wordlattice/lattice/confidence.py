@@ -4,15 +4,19 @@ A lattice posterior is overconfident, and blind to words that the lattice lacks.
 and combined, in a logistic model, with how unsure the observation model was under the word and around it.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Floats, Ints
+from wordlattice.core.arrays import Doubles, Floats, Ints, sealed
+from wordlattice.core.jit import f32, kernel
+from wordlattice.core.lazy import lazy
 from wordlattice.lattice.lattice import Lattice, Scales
 
 TEMPERATURE = 2.0
 _MARGIN_SECONDS, _SURROUNDINGS_SECONDS = 0.05, 0.5
+_NEGLIGIBLE = 9.0  # a unit this far below its frame's best is left out of the entropy
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,21 +31,33 @@ class Doubt:
     """Running sums over frames of the scores' entropy, and of the probability that a frame isn't blank."""
 
     def __init__(self, blank: int | None) -> None:
-        self._blank = blank
-        self._blocks = [np.zeros((2, 1))]
+        self._blank = -1 if blank is None else blank
+        self._blocks = [np.zeros((1, 2))]
 
     def add(self, scores: Floats) -> None:
-        shifted = np.maximum(scores - scores.max(1, keepdims=True), -60)
-        weights = np.exp(shifted)
-        total = np.einsum("ij->i", weights)
-        entropy = np.log(total) - np.einsum("ij,ij->i", weights, shifted) / total
-        spoken = np.ones(len(scores)) if self._blank is None else 1 - weights[:, self._blank] / total
-        self._blocks.append(self._blocks[-1][:, -1:] + np.cumsum((entropy, spoken), 1, np.float64))
+        self._blocks.append(_running_doubt(sealed(scores), self._blank, self._blocks[-1][-1]))
 
-    def between(self, start: Ints, end: Ints) -> Doubles:
-        """The entropy and the spoken frames in each range, which may reach outside the input."""
-        self._blocks = [sums := np.concatenate(self._blocks, 1)]
-        return sums.take(end, 1, mode="clip") - sums.take(start, 1, mode="clip")
+    @lazy
+    def sums(self) -> Doubles:
+        """[frames read, (entropy, spoken)] For use once every frame was added."""
+        return np.concatenate(self._blocks)
+
+
+@kernel
+def _running_doubt(scores: Floats, blank: int, so_far: Doubles) -> Doubles:
+    sums, entropy, spoken = np.empty((len(scores), 2)), so_far[0], so_far[1]
+    for frame in range(len(scores)):
+        top, total, weighted, blank_weight = scores[frame, 0], 0.0, 0.0, 0.0
+        for score in scores[frame]:
+            top = max(top, score)
+        for column, score in enumerate(scores[frame]):
+            if score > top - f32(_NEGLIGIBLE):
+                weight = np.exp(score - top)
+                total, weighted = total + weight, weighted + weight * (score - top)
+                blank_weight += weight * (column == blank)
+        entropy, spoken = entropy + np.log(total) - weighted / total, spoken + 1 - blank_weight / total
+        sums[frame, 0], sums[frame, 1] = entropy, spoken
+    return sums
 
 
 def tempered(lattice: Lattice) -> Lattice:
@@ -53,22 +69,33 @@ def tempered(lattice: Lattice) -> Lattice:
 def word_features(posterior: Doubles, start: Ints, end: Ints, doubt: Doubt, frame_shift: float) -> Doubles:
     """A row for each word span, given its tempered posterior and its frames."""
     margin, surroundings = (round(seconds / frame_shift) for seconds in (_MARGIN_SECONDS, _SURROUNDINGS_SECONDS))
-    under, _ = doubt.between(start - margin, end + margin)
-    around, spoken = doubt.between(start - surroundings, end + surroundings)
-    features = np.ones((6, len(posterior)))
-    features[1:5] = np.log((posterior + 1e-6, 1.001 - posterior, under + 0.02, around / (spoken + 1) + 0.003))
-    features[3:] *= posterior  # clear speech vouches for the likely word, and not for its rivals
-    return features.T
+    return _word_features(posterior, start, end, doubt.sums, margin, surroundings)
 
 
-def sentence_features(doubt: Doubt, frames: int) -> Doubles:
-    """What tells whether the lattice holds the truth at all. That chance scales each hypothesis's tempered posterior."""
-    entropy, spoken = doubt.between(np.array([0]), np.array([frames]))[:, 0]
-    return np.array([1, np.log(entropy + 0.1), np.log(spoken + 1)])
+@kernel
+def _word_features(
+    posterior: Doubles, start: Ints, end: Ints, sums: Doubles, margin: int, surroundings: int
+) -> Doubles:
+    features, frames = np.empty((len(posterior), 6)), len(sums) - 1
+    for span, chance in enumerate(posterior):
+        under = sums[min(end[span] + margin, frames), 0] - sums[max(start[span] - margin, 0), 0]
+        first, last = max(start[span] - surroundings, 0), min(end[span] + surroundings, frames)
+        around = (sums[last, 0] - sums[first, 0]) / (sums[last, 1] - sums[first, 1] + 1)
+        features[span, 0], features[span, 1], features[span, 2] = 1, np.log(chance + 1e-6), np.log(1.001 - chance)
+        # Clear speech vouches for the likely word, and not for its rivals.
+        features[span, 3], features[span, 4] = chance * np.log(under + 0.02), chance * np.log(around + 0.003)
+        features[span, 5] = chance
+    return features
+
+
+def sentence_features(doubt: Doubt) -> Doubles:
+    """What tells whether the lattice holds the truth at all. That chance scales each hypothesis's posterior."""
+    entropy, spoken = doubt.sums[-1].tolist()
+    return np.array([1, math.log(entropy + 0.1), math.log(spoken + 1)])
 
 
 def logistic(features: Doubles, weights: tuple[float, ...] | Doubles) -> Doubles:
-    return 0.5 + 0.5 * np.tanh(0.5 * np.einsum("...j,j", features, weights))
+    return 0.5 + 0.5 * np.tanh(0.5 * features.dot(weights))
 
 
 def fit_logistic(features: Doubles, right: Doubles, ceiling: Doubles | float = 1.0) -> tuple[float, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.jit import kernel
 from wordlattice.core.lazy import lazy
 from wordlattice.lattice.sweep import sweep
 
@@ -52,12 +53,22 @@ class Lattice:
             object.__setattr__(self, name, sealed(getattr(self, name), np.int32))
         for name in ("graph_cost", "acoustic_cost", "lm_cost", "log_mass"):
             object.__setattr__(self, name, sealed(getattr(self, name), np.float64))
-        source, target, frame = self.source, self.target, self.frame
-        if (source >= target).any() or (source[1:] < source[:-1]).any() or (frame[1:] < frame[:-1]).any():
-            raise InvalidInput("a lattice's arcs must go forward and be sorted by source, and its nodes by time")
-        entering, leaving = (np.bincount(nodes, minlength=len(frame)) for nodes in (target, source))
-        if len(entering) > len(frame) or not (len(source) and entering[1:].all() and leaving[:-1].all()):
-            raise InvalidInput("every node of a lattice must lie on a path from its first node to its last")
+        columns = (
+            self.target,
+            self.word,
+            self.graph_cost,
+            self.acoustic_cost,
+            self.lm_cost,
+            self.log_mass,
+            self.last_run,
+        )
+        if {len(column) for column in columns} != {len(self.source)} or not _is_sound(
+            self.frame, self.source, self.target
+        ):
+            raise InvalidInput(
+                "a lattice's arcs go forward and are sorted by source, "
+                "and its nodes go by time and each lie on a path from the first to the last"
+            )
 
     @lazy
     def cost(self) -> Doubles:
@@ -97,3 +108,16 @@ class Lattice:
                 backward.append((unit, start, end))
                 end = start
         return backward[::-1]
+
+
+@kernel
+def _is_sound(frame: Ints, source: Ints, target: Ints) -> bool:
+    entered, previous = np.zeros(len(frame), np.bool_), -1
+    for arc in range(len(source)):
+        tail = source[arc]
+        if tail != previous and (tail != previous + 1 or (tail > 0 and not entered[tail])):
+            return False
+        if not 0 <= tail < target[arc] < len(frame) or frame[tail] > frame[tail + 1]:
+            return False
+        entered[target[arc]], previous = True, tail
+    return 0 <= previous == len(frame) - 2

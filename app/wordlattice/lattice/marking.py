@@ -7,7 +7,7 @@ Each path has exactly one run through it that reaches the end; the wrong guesses
 import numpy as np
 
 from wordlattice.core.arrays import Bytes, Records
-from wordlattice.core.jit import inner, kernel
+from wordlattice.core.jit import i64, inner, kernel
 from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, SILENT, Units
 
 MARK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cut", "?"), ("in_word", "?")], align=True)
@@ -78,7 +78,7 @@ def _mark(steps: Records, roles: Bytes, style: int, ctc: bool, marks: Records) -
         source = newest[step.source]
         while source >= 0:
             phase, held = points[source].phase, points[source].held
-            role = np.int64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
+            role = i64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
             repeat = step.unit < 0 or step.unit == held
             if step.unit >= 0:  # a repeated unit matters only where it could be taken for a new word
                 held = step.unit if role == INITIAL or (style == _LABEL_ENDS and ctc and role != SILENT) else -1
@@ -90,11 +90,11 @@ def _mark(steps: Records, roles: Bytes, style: int, ctc: bool, marks: Records) -
                 if step.target == end:
                     onward, cut = (_DEAD if guess_end or phase == _PAUSE else phase), False
                 elif style != _LABEL_ENDS:
-                    onward, cut = _after_unit(phase, role, guess_end)  # type: ignore[arg-type]
+                    onward, cut = _after_unit(phase, role, guess_end)
                 elif guess_end:
                     break
                 else:
-                    onward, cut = _after_end_label(phase, role, step.output > 0, ctc and repeat)  # type: ignore[arg-type]
+                    onward, cut = _after_end_label(phase, role, step.output > 0, ctc and repeat)
                 if onward == _DEAD:
                     continue
                 if count == len(marks):

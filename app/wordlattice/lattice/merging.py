@@ -10,7 +10,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Records
 from wordlattice.core.hashing import extend_hash, pair, slot_of
-from wordlattice.core.jit import inner, kernel
+from wordlattice.core.jit import i64, inner, kernel
 from wordlattice.lattice.lattice import RUN
 from wordlattice.lattice.marking import END
 from wordlattice.lattice.sequences import Sequences, append
@@ -96,12 +96,12 @@ def _depart(walk: _Walk, node: int, cost: float) -> np.record:
 @inner
 def _extend(walk: _Walk, walker: np.record, mark: np.record, step: np.record, cost: float) -> None:
     tally = walk.tally[0]
-    labels, spelling = np.int64(walker.labels), np.int64(walker.spelling)
+    labels, spelling = i64(walker.labels), i64(walker.spelling)
     if step.output > 0:
-        labels = append(walk.sequences, labels, step.output)  # type: ignore[assignment,arg-type]
+        labels = append(walk.sequences, labels, step.output)
     elif step.output < 0:
-        spelling = append(walk.sequences, spelling, step.unit)  # type: ignore[assignment,arg-type]
-    key = extend_hash(pair(mark.target, walker.source), pair(labels, spelling) * 40503)  # type: ignore[arg-type]
+        spelling = append(walk.sequences, spelling, step.unit)
+    key = extend_hash(pair(mark.target, walker.source), pair(labels, spelling) * 40503)
     slot = slot_of(key, len(walk.slots))
     while walk.slots[slot] >= tally.frame_start:
         other = _walker(walk, walk.slots[slot])

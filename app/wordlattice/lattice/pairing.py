@@ -62,7 +62,7 @@ def _pair_and_reverse(
 
     With a negative `patience` nothing is ever owed. Returns no arcs if there isn't room.
     """
-    newest = np.full(max(end, arcs.target.max()) + 1, -1, np.int32)  # each node's states are a linked list
+    newest = np.full(max(end, arcs["target"].max()) + 1, -1, np.int32)  # each node's states are a linked list
     states, labels = np.empty(len(out) + 2, _STATE), np.empty(min(_MOST_QUEUED, 2 * len(sequences.rows)), np.int32)
     states[0].queue, states[0].owed, states[0].sibling, newest[0] = 0, 0, -1, 0
     state_count, count = 2, 0

@@ -7,7 +7,7 @@ import numpy as np
 from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
 from wordlattice.core.hashing import extend_hash, intern, new_map
 from wordlattice.core.heap import pop, push
-from wordlattice.core.jit import kernel
+from wordlattice.core.jit import i64, kernel
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.sweep import add_costs, sweep
 
@@ -61,7 +61,7 @@ def _best_paths(
                     if size + 1 == len(heap):
                         complete = False
                         break
-                    size = push(heap, size, np.float64(cost).view(np.int64), (visit << 32) | other)  # type: ignore[arg-type]
+                    size = push(heap, size, i64(np.float64(cost).view(np.int64)), (visit << 32) | other)
         if arc < 0:
             if found == count or size == 0 or not complete:
                 return arcs, ends[: found + 1], complete or found == count

@@ -10,7 +10,7 @@ from wordlattice.core.jit import inner, kernel
 
 
 class Sequences(NamedTuple):
-    count: Longs  # one number
+    used: Longs  # one number
     rows: Ints  # [sequence] all of it but its last item, its last item, its length
     numbers: Longs
 
@@ -22,7 +22,7 @@ class Sequences(NamedTuple):
 
     @property
     def full(self) -> bool:
-        return self.count[0] == len(self.rows)
+        return self.used[0] == len(self.rows)
 
     def spelled(self, sequences: Ints, letters: Ints) -> str:
         """Sequences of units as text, each followed by NUL. `letters` holds each unit's code points."""
@@ -32,14 +32,14 @@ class Sequences(NamedTuple):
 @inner
 def append(sequences: Sequences, sequence: int, item: int) -> int:
     """The sequence with one more item. Once the store is `full` the answer is 0, and the caller starts over."""
-    fresh = sequences.count[0]
+    fresh = sequences.used[0]
     if fresh == len(sequences.rows):
         return 0
     number = intern(sequences.numbers, pair(sequence, item), fresh)
     if number == fresh:
         rows = sequences.rows
         rows[fresh, 0], rows[fresh, 1], rows[fresh, 2] = sequence, item, rows[sequence, 2] + 1
-        sequences.count[0] += 1
+        sequences.used[0] += 1
     return number
 
 

@@ -4,8 +4,8 @@ A CTC model marks each unit with a spike somewhere inside it, so a word's frames
 that depend on its edge letters. A `Timing` moves the edges out, and makes words with no pause between them meet.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -30,21 +30,26 @@ class Timing:
     last_letter: dict[str, float] = field(default_factory=dict)  # added to a joint after the word
 
 
-def word_times(
-    lattice: Lattice, arcs: Ints, before: Ints, after: Ints, timing: Timing | None, frame_shift: float, duration: float
-) -> tuple[Doubles, Doubles]:
-    """The start and end of word arcs, given the word arc before and after each (-1 for none)."""
-    start, end = lattice.frame[lattice.source] * frame_shift, lattice.frame[lattice.target] * frame_shift
-    if timing is None:
-        return np.minimum(start[arcs], duration), np.minimum(end[arcs], duration)
-    first = _shifts(timing.first_letter, (word[:1] for word in lattice.words))
-    last = _shifts(timing.last_letter, (word[-1:] for word in lattice.words))
-    weights = (timing.after_pause, timing.before_pause, timing.joint, timing.share, duration)
-    return _refine(arcs, before, after, start, end, first[lattice.word], last[lattice.word], *map(float, weights))
+class Clock:
+    """Puts one lattice's words in seconds. Without a `Timing` they are just its frames."""
 
+    def __init__(self, lattice: Lattice, timing: Timing | None, frame_shift: float, duration: float) -> None:
+        seconds = np.minimum(lattice.frame * frame_shift, duration)
+        self._start, self._end = seconds[lattice.source], seconds[lattice.target]
+        self._refinement: tuple[Any, ...] | None = None
+        if timing:
+            words, first, last = lattice.words, timing.first_letter.get, timing.last_letter.get
+            self._refinement = (
+                np.array([first(word[:1].lower(), 0.0) for word in words])[lattice.word],
+                np.array([last(word[-1:].lower(), 0.0) for word in words])[lattice.word],
+                *map(float, (timing.after_pause, timing.before_pause, timing.joint, timing.share, duration)),
+            )
 
-def _shifts(table: dict[str, float], letters: Iterable[str]) -> Doubles:
-    return np.array([table.get(letter.lower(), 0.0) for letter in letters])
+    def times(self, arcs: Ints, before: Ints, after: Ints) -> tuple[Doubles, Doubles]:
+        """The start and end of word arcs, given the word arc before and after each (-1 for none)."""
+        if self._refinement is None:
+            return self._start[arcs], self._end[arcs]
+        return _refine(arcs, before, after, self._start, self._end, *self._refinement)
 
 
 @kernel

@@ -25,7 +25,7 @@ STEP = np.dtype(
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TokenLattice:
-    """Steps in order of time, those into a token before those out of it. Token 0 starts; the last step's target ends."""
+    """Steps in order of time, those into a token before those out of it. Token 0 starts; the last target ends."""
 
     steps: Records
     scales: Scales

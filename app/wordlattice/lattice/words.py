@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Records
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records
+from wordlattice.core.hashing import intern, new_map
+from wordlattice.core.jit import kernel
 from wordlattice.core.units import Units
 from wordlattice.lattice.lattice import Lattice, Scales
 from wordlattice.lattice.marking import mark_words
@@ -76,8 +78,7 @@ def _assemble(
 
     cost: Doubles = scales.total(segments["graph"], segments["acoustic"], name != 0)
     kept = within_beam(arcs["source"], arcs["target"], cost, END, beam)
-    frame, node = _number_nodes(arcs["target"][kept], segments["frame"][kept])
-    kept = kept[np.argsort(node[arcs["source"][kept]], kind="stable")]
+    frame, node, kept = _sort(arcs, segments, kept)
     arcs, segments = arcs.take(kept), segments.take(kept)
     words, word = _name_words(name[kept], merged, units, vocabulary)
     return Lattice(
@@ -97,25 +98,38 @@ def _assemble(
     )
 
 
-def _number_nodes(target: Ints, arrival: Ints) -> tuple[Ints, Ints]:
-    """Number the nodes by time, and within a frame by their last arc in. Returns their frames, and the renumbering."""
-    last_in = np.full(target.max() + 1, -1)
-    np.maximum.at(last_in, target, np.arange(len(target)))
-    entries = np.sort(last_in[last_in >= 0])
-    entries = entries[np.argsort(arrival[entries], kind="stable")]
-    node = np.zeros(len(last_in), np.int32)
-    node[target[entries]] = np.arange(1, len(entries) + 1)
-    return np.concatenate(([0], arrival[entries])), node
+@kernel
+def _sort(arcs: Records, segments: Records, kept: Longs) -> tuple[Ints, Ints, Longs]:
+    """Number the nodes by time, and within a frame by their last arc in.
+
+    Returns their frames, each old node's new number, and the kept arcs in order of their new sources.
+    """
+    last_in = np.full(arcs["target"].max() + 1, -1)
+    for arc in kept:
+        last_in[arcs[arc].target] = arc
+    entries = last_in[last_in >= 0]
+    entries = entries[np.argsort(segments["frame"][entries] * len(arcs) + entries, kind="mergesort")]
+    frame, node = np.zeros(len(entries) + 1, np.int32), np.zeros(len(last_in), np.int32)
+    for number, arc in enumerate(entries, 1):
+        frame[number], node[arcs[arc].target] = segments[arc].frame, number
+    return frame, node, kept[np.argsort(node[arcs["source"][kept]].astype(np.int64), kind="mergesort")]
 
 
 def _name_words(name: Ints, merged: Merged, units: Units, vocabulary: Vocabulary) -> tuple[tuple[str, ...], Ints]:
     """A table of distinct words, and each arc's place in it. A name is a label, or minus a spelling."""
-    names, place = np.unique(name, return_inverse=True)
-    spellings = -names[names < 0]
-    texts = []
-    if len(spellings):
-        texts = vocabulary.recase(merged.sequences.spelled(spellings, units.letters)).split("\0")[:-1]
-    texts += [vocabulary.names[label] if label else "" for label in names[len(spellings) :].tolist()]
-    table = {"": 0}
+    names, place = _distinct(name, new_map(len(name)))
+    spelled = iter(vocabulary.recase(merged.sequences.spelled(-names[names < 0], units.letters)).split("\0"))
+    table, known = {"": 0}, vocabulary.names
+    texts = [known[name] if name > 0 else next(spelled) if name else "" for name in names.tolist()]
     numbers = np.array([table.setdefault(text, len(table)) for text in texts], np.int32)
     return tuple(table), numbers[place]
+
+
+@kernel
+def _distinct(values: Ints, seen: Longs) -> tuple[Ints, Longs]:
+    """Like `np.unique` with its inverse, but unsorted and several times quicker."""
+    distinct, place, count = np.empty_like(values), np.empty(len(values), np.int64), 0
+    for at in range(len(values)):
+        place[at] = intern(seen, values[at], count)
+        distinct[place[at]], count = values[at], max(count, place[at] + 1)
+    return distinct[:count], place

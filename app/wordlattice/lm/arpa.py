@@ -30,7 +30,7 @@ def parse_arpa(data: bytes) -> NGrams:
     orders = []
     for length, rows in enumerate(sections, 1):
         words = np.stack([label[fields.column(rows, 1 + position)] for position in range(length)], 1)
-        fields.refuse(rows, ~words.all(1), "the n-gram has a word that is not among the unigrams")
+        fields.refuse(rows, words.min(1) == 0, "the n-gram has a word that is not among the unigrams")
         backoff, backs_off = np.zeros(len(rows)), fields.width[rows] == length + 2
         backoff[backs_off] = fields.numbers(rows[backs_off], length + 1)
         probability = fields.numbers(rows, 0)

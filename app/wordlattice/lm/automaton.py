@@ -6,7 +6,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Records, sealed
 from wordlattice.core.hashing import pair, slot_of
-from wordlattice.core.jit import inner, kernel
+from wordlattice.core.jit import f32, inner, kernel
 
 ENTRY = np.dtype([("key", "i8"), ("cost", "f4"), ("target", "i4")], align=True)
 BACKOFF = np.dtype([("cost", "f4"), ("target", "i4")], align=True)
@@ -25,7 +25,7 @@ class Automaton(NamedTuple):
 @inner
 def follow(automaton: Automaton, state: int, symbol: int) -> tuple[float, int]:
     """The cost of reading a symbol, backing off as far as needed, and the state reached."""
-    entries, cost = automaton.entries, np.float32(0)
+    entries, cost = automaton.entries, f32(0)
     while True:
         if symbol != UNSEEN:
             key = pair(state, symbol)
@@ -35,7 +35,7 @@ def follow(automaton: Automaton, state: int, symbol: int) -> tuple[float, int]:
                     return cost + entries[slot].cost, entries[slot].target
                 slot = slot + 1 if slot + 1 < len(entries) else 0
         if state == 0:
-            return cost, 0  # type: ignore[return-value]
+            return cost, 0
         cost += automaton.backoffs[state].cost
         state = automaton.backoffs[state].target
 

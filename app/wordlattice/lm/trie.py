@@ -1,5 +1,6 @@
 """A prefix tree of integer sequences, with suffix links."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,7 @@ class Trie(NamedTuple):
 
     def depths(self) -> list[slice]:
         """The nodes of each depth from 1 on."""
-        bounds = self.levels.tolist()
-        return [slice(low, high) for low, high in zip(bounds[1:-1], bounds[2:], strict=True)]
+        return [slice(low, high) for low, high in pairwise(self.levels[1:].tolist())]
 
 
 def build_trie(symbols: Ints, offsets: Longs, expected_nodes: int | None = None) -> Trie:

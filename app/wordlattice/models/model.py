@@ -1,7 +1,6 @@
 """A loaded model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from wordlattice.acoustics.observation import ObservationModel
 from wordlattice.acoustics.scores import ScoresKind
@@ -11,6 +10,7 @@ from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.timing import Timing
 from wordlattice.lattice.words import Vocabulary
 from wordlattice.lm.automaton import NEUTRAL, Automaton
+from wordlattice.lm.unigrams import Unigrams
 from wordlattice.search.options import SearchOptions
 
 DEFAULT_FRAME_SHIFT = 0.01
@@ -23,7 +23,7 @@ class Language:
     graph: Graph
     vocabulary: Vocabulary
     lm: Automaton = NEUTRAL
-    unigram_costs: Mapping[str, float] = field(default_factory=dict)  # by spelling, with an on-the-fly model
+    unigrams: Unigrams | None = None  # with an on-the-fly model
     open_vocabulary: bool = False
 
 

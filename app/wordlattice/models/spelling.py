@@ -10,7 +10,8 @@ from wordlattice.compiler.ctc import ctc_graph
 from wordlattice.compiler.lexicon import lexicon_tree
 from wordlattice.compiler.speller import either
 from wordlattice.compiler.unknown import any_spelling, likely_spelling
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_UNIT_PAIRS
 from wordlattice.core.text import blame, read_model_file
 from wordlattice.core.units import SILENT, Units
 from wordlattice.graph.graph import Graph
@@ -19,6 +20,7 @@ from wordlattice.lm import sphinx
 from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.automaton import Automaton
 from wordlattice.lm.ngrams import NGrams, compile_ngrams
+from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
 from wordlattice.models.model import Language
 
@@ -29,6 +31,11 @@ _LEAST_SPELLABLE_SHARE = 0.2
 def free_language(units: Units) -> Language:
     """Any spelling at all. Its best path is greedy CTC decoding."""
     _require_letters(units)
+    letters = sum(map(bool, units.spellings))
+    if letters * (len(units.names) - letters) > MAX_UNIT_PAIRS:
+        raise TooLarge(
+            f"letters times markers and separators may be at most {MAX_UNIT_PAIRS}; there are too many units"
+        )
     graph = ctc_graph(any_spelling(units, label=1), units, np.flatnonzero(units.roles == SILENT).tolist())
     return Language(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
 
@@ -49,20 +56,20 @@ def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache:
         assert units.blank is not None
         save_arrays(folder, ctc_graph(speller, units, [units.blank]))
         save_arrays(folder, compile_ngrams(ngrams))
-        by_cost = sorted(zip(costs.round(2).tolist(), spellings, strict=True), reverse=True)
+        save_arrays(folder, Unigrams.of(spellings, costs))
         known = "".join(ngrams.words[label] for label in labels)
         case = "lower" if known.islower() else "upper" if known.isupper() else "mixed"
         if case == "mixed" and "".join(units.spellings).isupper():
             case = "lower"
-        save_json(folder, "words", {"names": ngrams.words, "case": case, "costs": {s: cost for cost, s in by_cost}})
+        save_json(folder, "words", {"names": ngrams.words, "case": case})
 
     _require_letters(units)
     with blame(lm_file):
         folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost), build)
         words = load_json(folder, "words")
         vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]])
-        graph, lm = map_arrays(folder, Graph), map_arrays(folder, Automaton)
-    return Language(graph, vocabulary, lm, words["costs"], unknown_word_cost < math.inf)
+        graph, lm, unigrams = map_arrays(folder, Graph), map_arrays(folder, Automaton), map_arrays(folder, Unigrams)
+    return Language(graph, vocabulary, lm, unigrams, unknown_word_cost < math.inf)
 
 
 def _require_letters(units: Units) -> None:

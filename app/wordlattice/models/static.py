@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Longs
+from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.text import blame, read_model_file, shown
@@ -54,7 +54,7 @@ def static_language(
     return Language(graph, Vocabulary(words))
 
 
-def _distinct(labels: Ints) -> Longs:
+def _distinct(labels: Ints) -> np.ndarray:
     """The labels that are used, without epsilon."""
     used = np.flatnonzero(np.bincount(labels)) if labels.max(initial=0) < 1 << 24 else np.unique(labels)
     return used[used > 0]

@@ -57,7 +57,9 @@ def _decoded(recognizer: Recognizer, folder: Path) -> Iterator[tuple[str, list[s
             log.info("%s: %d of %d", folder, done, len(rows))
         with blame(path := files[name]):
             if path.suffix.lower() in SCORE_SUFFIXES:
-                result = recognizer.decode_scores(parse_matrix(path.read_bytes(), recognizer.limits))
+                result = recognizer.decode_scores(
+                    parse_matrix(path.read_bytes(), recognizer.limits, None, recognizer.model.units.names)
+                )
             else:
                 result = recognizer.decode_audio(path)
         yield name, plain_words("".join(transcript)), result
@@ -68,7 +70,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _read_ctm(path: Path) -> dict[str, list[TimedWord]]:
-    times = defaultdict(list)
+    times: dict[str, list[TimedWord]] = defaultdict(list)
     with blame(path):
         for number, line in enumerate(_lines(path), 1):
             if line.strip() and not line.startswith(";;"):

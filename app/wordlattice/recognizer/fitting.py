@@ -81,7 +81,7 @@ def gather(result: Result, truth: Sequence[str]) -> Evidence:
         result.span_features(spans)[listed],
         right[listed],
         on_path[listed],
-        sentence_features(result.doubt, result.frames),
+        sentence_features(result.doubt),
         sequence_posterior(result.tempered, lattice.word[arcs]),
         len(matches) == len(truth) == len(words),
     )
@@ -155,4 +155,4 @@ def fit_timing(edges: Sequence[Edge]) -> tuple[Timing, float]:
     values = iter((weights.round(3) + 0.0).tolist())
     shifts = [next(values) for _ in columns]
     by_letter = [{str(letter): next(values) for letter in letters} for letters in (firsts, lasts)]
-    return Timing(*shifts, *by_letter), float(np.abs(error - design @ weights).mean())  # type: ignore[arg-type]
+    return Timing(*shifts, *by_letter), float(np.abs(error - design @ weights).mean())

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
 from wordlattice.lm.context import NO_HINTS, WORD_GAP, Hints
 from wordlattice.lm.hints import compile_hints
+from wordlattice.lm.unigrams import gapped
 from wordlattice.models.model import Model
 
 # A hinted word gets back what it costs without the hint, less _USUAL_COST, and then some for each letter: the longer
@@ -21,7 +22,7 @@ from wordlattice.models.model import Model
 _USUAL_COST, _PER_LETTER, _LEAST_REWARD = 4.0, 1.0, 1.0
 _UNKNOWN_COST, _UNKNOWN_COST_PER_LETTER = 9.0, 2.0
 _COST_IN_A_GRAPH, _COST_WITHOUT_LEXICON = 10.0, 6.0
-_GAP = chr(WORD_GAP)
+_LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
 _WORD = re.compile(r"\w+(?:'\w+)*")
 
 
@@ -34,36 +35,42 @@ class Hinted(NamedTuple):
 class Hinter:
     def __init__(self, model: Model) -> None:
         self._units, self._language = model.units, model.language
+        self._remembered = lru_cache(_LISTS_REMEMBERED)(self._compile)
 
     def compile(self, phrases: Sequence[str]) -> Hinted:
         if not phrases:
             return Hinted(NO_HINTS, (), ())
+        if isinstance(phrases, str):
+            phrases = [phrases]
         if len(phrases) > MAX_HINTS or max(map(len, phrases)) > MAX_HINT_LENGTH:
             raise TooLarge(f"the limit is {MAX_HINTS} hints of up to {MAX_HINT_LENGTH} characters each")
-        text, unknown = self._spelled_at_once(phrases), list[str]()
-        if text is None:
-            found = {phrase: self._words_of(phrase, unknown) for phrase in phrases}
-            phrases = [phrase for phrase, words in found.items() if words]
-            text = "\n".join(" ".join(found[phrase]) for phrase in phrases)
-        if not phrases:
-            return Hinted(NO_HINTS, (), list(dict.fromkeys(unknown)))
-        build = self._by_letters if self._language.vocabulary.spelled_label else self._by_labels
-        return Hinted(build(text), phrases, list(dict.fromkeys(unknown)))
-
-    def _spelled_at_once(self, phrases: Sequence[str]) -> str | None:
-        """A line of spelled words for each phrase, if they need no more than a change of case. Most lists don't."""
         text = "\n".join(phrases)
-        spaced = f" {text} ".replace("\n", " ")
-        if not self._language.open_vocabulary or "  " in spaced or text.count("\n") >= len(phrases):
-            return None
-        cased = self._units.spell(spaced.replace(" ", ""))
-        if cased is None or self._has_both_cases:
-            return None
-        return text.upper() if cased.isupper() else text.lower()
+        if text.count("\n") >= len(phrases):
+            text = "\n".join(phrase.replace("\n", " ") for phrase in phrases)
+        hints, applied, unknown = (self._remembered if len(text) <= _LONGEST_REMEMBERED else self._compile)(text)
+        return Hinted(hints, phrases if applied is None else [phrases[line] for line in applied], unknown)
+
+    def _compile(self, text: str) -> tuple[Hints, list[int] | None, list[str]]:
+        """From a phrase on each line. Also returns which lines were used (None for all), and the unknown words."""
+        if self._recase and self._is_spelled(cased := self._recase(text)):  # most lists need no more than this
+            return self._by_letters(cased), None, []
+        unknown: list[str] = []
+        lines = [" ".join(self._words_of(line, unknown)) for line in text.split("\n")]
+        applied = [number for number, line in enumerate(lines) if line]
+        build = self._by_letters if self._language.vocabulary.spelled_label else self._by_labels
+        return build("\n".join(filter(None, lines))) if applied else NO_HINTS, applied, list(dict.fromkeys(unknown))
 
     @lazy
-    def _has_both_cases(self) -> bool:
-        return any(map(str.isupper, self._units.alphabet)) and any(map(str.islower, self._units.alphabet))
+    def _recase(self) -> Callable[[str], str] | None:
+        """How to bring any word to the units' letter case, if the model spells every word and in one case."""
+        letters = "".join(self._units.alphabet)
+        cases = (case for case in (str.upper, str.lower) if case(letters) == letters)
+        return next(cases, None) if self._language.open_vocabulary else None
+
+    @lazy
+    def _is_spelled(self) -> Callable[[str], object]:
+        word = f"[{re.escape(''.join(sorted(self._units.alphabet - {' '})))}]++"
+        return re.compile(f"(?:{word}[ \n])*+{word}").fullmatch
 
     def _words_of(self, phrase: str, unknown: list[str]) -> list[str]:
         """The phrase in words that the model has. A word may lose its accents and punctuation, or split at hyphens."""
@@ -84,7 +91,9 @@ class Hinter:
         if not language.vocabulary.spelled_label:
             return word if word in self._labels else word.casefold() if word.casefold() in self._labels else None
         spelling = self._units.spell(word)
-        return spelling if language.open_vocabulary or spelling in language.unigram_costs else None
+        if spelling and not language.open_vocabulary and language.unigrams:
+            return spelling if language.unigrams.costs(gapped(spelling))[0] < np.inf else None
+        return spelling
 
     @lazy
     def _labels(self) -> dict[str, int]:
@@ -102,17 +111,13 @@ class Hinter:
         return compile_hints(np.array([self._labels[word] for word in words], np.int32), offsets, rewards)
 
     def _by_letters(self, text: str) -> Hints:
-        padded = _GAP + text.replace(" ", _GAP).replace("\n", 2 * _GAP) + _GAP
-        symbols = np.frombuffer(padded.encode("utf-32-le"), np.int32)
+        symbols = gapped(text)
         gaps = np.flatnonzero(symbols == WORD_GAP)
         lengths = np.diff(gaps) - 1
         breaks = np.flatnonzero(lengths == 0)  # two gaps in a row end one phrase and begin the next
         lengths, costs = lengths[lengths > 0], np.array(_COST_WITHOUT_LEXICON)
-        if known := self._language.unigram_costs:
-            listed = np.fromiter(
-                map(known.get, text.replace("\n", " ").split(" "), repeat(np.inf)), float, len(lengths)
-            )
-            costs = np.minimum(listed, _UNKNOWN_COST + _UNKNOWN_COST_PER_LETTER * lengths)
+        if unigrams := self._language.unigrams:
+            costs = np.minimum(unigrams.costs(symbols), _UNKNOWN_COST + _UNKNOWN_COST_PER_LETTER * lengths)
         rewards = _rewards(costs, lengths, np.concatenate(([0], breaks - np.arange(len(breaks)))))
         offsets = np.concatenate(([0], gaps[breaks + 1], [len(symbols)]))
         return compile_hints(symbols, offsets, rewards, self._units.letters)

@@ -115,7 +115,9 @@ class Recognizer:
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no request waits for that."""
         columns = len(self.model.units.names)
-        result = self.decode_scores(np.zeros((3, columns)), kind="logits", options=SearchOptions(max_active=20))
+        result = self.decode_scores(
+            np.zeros((3, columns)), kind="logits", options=SearchOptions(max_active=20), hints=["a"]
+        )
         result.nbest(2)
         result.index()
         if self.model.observation:

@@ -26,7 +26,7 @@ class Word:
 
 @dataclass
 class IndexEntry(Word):
-    """One place where a word may have been said. `posterior` is exact lattice arithmetic; `confidence` is calibrated."""
+    """One place where a word may have been said. `posterior` is exact; `confidence` is calibrated."""
 
     posterior: float
 

@@ -13,7 +13,7 @@ from wordlattice.lattice.confidence import Doubt, logistic, sentence_features, t
 from wordlattice.lattice.index import WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.paths import best_paths, sequence_posterior
-from wordlattice.lattice.timing import neighbours, word_times
+from wordlattice.lattice.timing import Clock, neighbours
 from wordlattice.models.model import Model
 from wordlattice.recognizer.records import Cost, Hypothesis, IndexEntry, UnitRun, Word
 
@@ -89,10 +89,14 @@ class Result:
         return self._confidences(self.spans)
 
     @lazy
+    def _clock(self) -> Clock:
+        return Clock(self.lattice, self.model.timing, self.frame_shift, self.duration)
+
+    @lazy
     def _coverage(self) -> float:
         """The chance that the lattice holds the right word sequence."""
         assert self.doubt is not None and self.model.calibration is not None
-        return float(logistic(sentence_features(self.doubt, self.frames), self.model.calibration.sentence))
+        return float(logistic(sentence_features(self.doubt), self.model.calibration.sentence))
 
     def _hypothesis(self, path: Ints) -> Hypothesis:
         lattice = self.lattice
@@ -115,7 +119,7 @@ class Result:
         self, arcs: Ints, before: Ints, after: Ints
     ) -> tuple[list[str], list[float], list[float], list[int], list[int]]:
         lattice = self.lattice
-        start, end = word_times(lattice, arcs, before, after, self.model.timing, self.frame_shift, self.duration)
+        start, end = self._clock.times(arcs, before, after)
         return (
             [lattice.words[word] for word in lattice.word[arcs].tolist()],
             _rounded(start, 4),

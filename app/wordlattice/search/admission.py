@@ -1,11 +1,9 @@
 """A frame's second step: finds the cutoff that the beam, `max_active` and `min_active` call for, and makes tokens."""
 
-import numpy as np
-
 from wordlattice.core.arrays import Floats
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import i64, inner, u64
 from wordlattice.graph.graph import Graph
-from wordlattice.search.cutoffs import FAR, cutoff_for, just_below, u64
+from wordlattice.search.cutoffs import FAR, cutoff_for, just_below
 from wordlattice.search.rules import Rules
 from wordlattice.search.tokens import add_link, home_slot, token_for
 from wordlattice.search.vectors import LANES, lanes_between, lowest_one, prefetch
@@ -15,8 +13,8 @@ from wordlattice.search.workspace import Workspace
 @inner
 def _context_of(rules: Rules, work: Workspace, candidate: int) -> tuple[int, int]:
     if rules.has_context:
-        return work.contexts[candidate, 0], work.contexts[candidate, 1]
-    return np.int32(0), np.int32(0)  # type: ignore[return-value]
+        return i64(work.contexts[candidate, 0]), i64(work.contexts[candidate, 1])
+    return 0, 0
 
 
 @inner
@@ -49,7 +47,7 @@ def _admit_band(
             add_link(
                 work, rules, candidate.source, target, candidate.arc, work.costs[pick.candidate] - best, pick.acoustic
             )
-    return np.int64(picked)  # type: ignore[return-value]
+    return i64(picked)
 
 
 @inner

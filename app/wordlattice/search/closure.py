@@ -4,10 +4,9 @@ import numpy as np
 
 from wordlattice.core.hashing import pair
 from wordlattice.core.heap import pop, push
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import f32, i64, inner, u64
 from wordlattice.graph.graph import Graph
 from wordlattice.lm.context import Context
-from wordlattice.search.cutoffs import f32, u64
 from wordlattice.search.rules import Rules, arc_cost, consult
 from wordlattice.search.tokens import add_link, home_slot, token_for
 from wordlattice.search.vectors import prefetch
@@ -19,9 +18,9 @@ def _schedule(graph: Graph, rules: Rules, work: Workspace, size: int, number: in
     """Queue a token by its state's rank, and within an epsilon cycle by cost."""
     token = work.tokens[number]
     cost = token.cost - (rules.graph_scale * graph.potential[token.state] if len(graph.potential) else f32(0))
-    bits = np.int64(f32(cost).view(np.int32))
+    bits = i64(f32(cost).view(np.int32))
     ordered = bits + (1 << 31) if bits >= 0 else -1 - bits
-    return push(work.heap, size, pair(graph.states[token.state].rank, ordered), number)  # type: ignore[arg-type]
+    return push(work.heap, size, pair(graph.states[token.state].rank, ordered), number)
 
 
 @inner
@@ -34,15 +33,15 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
     for number in range(u64(state.first), u64(state.emitting)):
         arc = graph.arcs[number]
         cost = token.cost + arc_cost(rules, arc)
-        lm, hint = np.int64(token.lm), np.int64(token.hint)
+        lm, hint = i64(token.lm), i64(token.hint)
         if rules.has_context and arc.output != 0:
-            lm_cost, hint_cost, lm, hint = consult(context, arc.output, 0, lm, hint)  # type: ignore[assignment,arg-type]
+            lm_cost, hint_cost, lm, hint = consult(context, arc.output, 0, lm, hint)
             cost += rules.graph_scale * (lm_cost + hint_cost)
         if not cost <= width:
             continue
         full = progress.links + 1 >= len(work.links) or size + 1 >= len(work.heap)
-        slot = home_slot(work, arc.target, lm, hint)  # type: ignore[arg-type]
-        target = -1 if full else token_for(work, slot, arc.target, lm, hint, len(work.slots) // 2)  # type: ignore[arg-type]
+        slot = home_slot(work, arc.target, lm, hint)
+        target = -1 if full else token_for(work, slot, arc.target, lm, hint, len(work.slots) // 2)
         if target < 0:
             progress.narrowed = True
         elif not work.settled[target - progress.frontier]:  # a link to a settled token would close a cycle

@@ -1,14 +1,10 @@
 """Finds the cost under which a given number of candidates lie."""
 
-from typing import Any
-
 import numpy as np
 
 from wordlattice.core.arrays import Floats
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import f32, inner, u64
 
-f32: Any = np.float32
-u64: Any = np.uint64  # an unsigned index needs no check for wrap-around
 FAR = f32(1e30)
 """A cutoff that every possible path is under."""
 
@@ -18,7 +14,7 @@ def count_within(costs: Floats, count: int, cutoff: float) -> int:
     within = np.int32(0)
     for at in range(u64(count)):
         within = np.int32(within + (costs[at] <= cutoff))
-    return within  # type: ignore[return-value]
+    return int(within)
 
 
 @inner

@@ -1,14 +1,11 @@
 """A frame's first step: lists the arcs out of the live tokens with their costs, and touches no table."""
 
-import numpy as np
-
-from wordlattice.core.arrays import Floats
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import f32, i64, inner, u64
 from wordlattice.graph.graph import Graph
 from wordlattice.lm.context import Context
-from wordlattice.search.cutoffs import FAR, cutoff_for, f32, just_below, u64
+from wordlattice.search.cutoffs import FAR, cutoff_for, just_below
 from wordlattice.search.rules import Rules, arc_cost, consult
-from wordlattice.search.vectors import count_ones, prefetch
+from wordlattice.search.vectors import LANES, count_ones, lanes_between, prefetch
 from wordlattice.search.workspace import Workspace
 
 _BATCH = 256  # candidates are priced so many at a time, while their arcs arrive in the cache
@@ -26,24 +23,6 @@ def _thin_out(work: Workspace, count: int, best: float) -> int:
             kept += 1
     work.progress[0].narrowed = True
     return kept
-
-
-@inner
-def scale_frame(rules: Rules, work: Workspace, row: Floats) -> float:
-    """Fill in `scaled` and `affordable`, and return the least cost of a column."""
-    cheapest, levels = FAR, len(work.affordable)
-    for column in range(u64(len(row))):
-        work.scaled[column] = -rules.acoustic_scale * row[column]
-        cheapest = min(cheapest, work.scaled[column])
-    for level in range(u64(levels)):
-        work.affordable[level] = 0
-    for column in range(u64(min(len(row), 64))):
-        work.affordable[u64(min(work.scaled[column] - cheapest, f32(levels - 1)))] |= u64(1) << column
-    columns = u64(0)
-    for level in range(u64(levels)):
-        columns |= work.affordable[level]
-        work.affordable[level] = columns
-    return cheapest
 
 
 @inner
@@ -70,9 +49,9 @@ def _price(
         if rules.has_context:  # without one, keeping a hopeless arc is quicker than a branch on it
             if cost > hopeless:
                 continue
-            lm, hint = np.int64(token.lm), np.int64(token.hint)
+            lm, hint = i64(token.lm), i64(token.hint)
             if arc.output != 0:
-                lm_cost, hint_cost, lm, hint = consult(context, arc.output, arc.column, lm, hint)  # type: ignore[assignment,arg-type]
+                lm_cost, hint_cost, lm, hint = consult(context, arc.output, arc.column, lm, hint)
                 cost += rules.graph_scale * (lm_cost + hint_cost)
             work.candidates[count].source, work.candidates[count].arc = source, number
             work.contexts[count, 0], work.contexts[count, 1] = lm, hint
@@ -94,6 +73,15 @@ def _survivors(work: Workspace) -> tuple[int, float]:
 
 
 @inner
+def _first_guess(graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, cheapest: float) -> float:
+    """A cost that some candidate has: that of a token's best arc for the frame's likeliest columns."""
+    state = graph.states[work.tokens[source].state]
+    wanted = state.columns & lanes_between(work.scaled, 0, -FAR, cheapest + f32(1))
+    count = _list_arcs(graph, work, source, u64(state.emitting), state.columns, wanted, u64(0))
+    return _price(graph, context, rules, work, u64(0), count, FAR)[1]
+
+
+@inner
 def expand(
     graph: Graph, context: Context, rules: Rules, work: Workspace, cheapest: float, reach: float
 ) -> tuple[int, float]:
@@ -104,10 +92,11 @@ def expand(
     progress = work.progress[0]
     frontier, tokens, live = u64(progress.frontier), u64(progress.tokens - progress.frontier), progress.active
     leader, worst = _survivors(work)
-    most_gain = f32(rules.graph_scale * context.hints.most_gain)
-    floor, last_level = cheapest + min(rules.word_penalty, f32(0)), f32(len(work.affordable) - 1)
-    count, priced, examined, batch, best, hopeless = u64(0), u64(0), u64(0), u64(1), FAR, FAR
-    for at in range(leader, leader + tokens):  # from the best token on, so that the cutoff is tight from the start
+    best, guess = FAR, _first_guess(graph, context, rules, work, frontier + leader, cheapest)
+    most_gain, least_penalty = f32(rules.graph_scale * context.hints.most_gain), min(rules.word_penalty, f32(0))
+    hopeless, batch = max(guess + rules.beam, reach) + most_gain, u64(1 if guess == FAR else _BATCH)
+    count, priced, examined = u64(0), u64(0), u64(0)
+    for at in range(leader, leader + tokens):  # from the best token on, so that it can't be left out among ties
         source = frontier + (at if at < tokens else at - tokens)
         base = work.tokens[source].cost
         if base > worst or live == 0:
@@ -115,22 +104,21 @@ def expand(
         state, live = graph.states[work.tokens[source].state], live - 1
         first, end = u64(state.emitting), u64(state.end)
         while first < end:
-            size = min(end - first, u64(64))
+            size = min(end - first, u64(LANES))
             if state.columns:
-                to_spend = hopeless - floor - base - rules.graph_scale * state.lightest
-                present = state.columns
-                wanted = present & work.affordable[u64(min(max(to_spend, f32(0)), last_level))]
+                to_spend = hopeless - least_penalty - base - rules.graph_scale * state.lightest
+                present, wanted = state.columns, state.columns & lanes_between(work.scaled, 0, -FAR, to_spend)
             else:
-                present = wanted = ~u64(0) >> (u64(64) - size)
+                present = wanted = ~u64(0) >> (u64(LANES) - size)
             count, first = _list_arcs(graph, work, source, first, present, wanted, count), first + size
             if count >= priced + batch:
                 examined += count - priced
                 count, least = _price(graph, context, rules, work, priced, count, hopeless)
                 best, batch = min(best, least), u64(_BATCH)
-                hopeless = max(best + rules.beam, reach) + most_gain
-                if count + u64(_BATCH + 64) > u64(len(work.costs)):
-                    count = u64(_thin_out(work, np.int64(count), best))  # type: ignore[arg-type]
+                hopeless = min(hopeless, max(best + rules.beam, reach) + most_gain)
+                if count + u64(_BATCH + LANES) > u64(len(work.costs)):
+                    count = u64(_thin_out(work, i64(count), best))
                 priced = count
-    progress.credit -= np.int64(examined + count - priced + tokens)
+    progress.credit -= i64(examined + count - priced + tokens)
     count, least = _price(graph, context, rules, work, priced, count, hopeless)
-    return np.int64(count), min(best, least)  # type: ignore[return-value]
+    return i64(count), min(best, least)

@@ -1,19 +1,20 @@
 """The frame loop: expand, admit, close."""
 
 from wordlattice.core.arrays import Floats
-from wordlattice.core.jit import inner, kernel
+from wordlattice.core.jit import f32, inner, kernel, u64
 from wordlattice.graph.graph import Graph
 from wordlattice.lm.context import Context
 from wordlattice.search.admission import admit
 from wordlattice.search.closure import close
-from wordlattice.search.cutoffs import FAR, count_within, f32
-from wordlattice.search.expansion import expand, scale_frame
+from wordlattice.search.cutoffs import FAR, count_within
+from wordlattice.search.expansion import expand
 from wordlattice.search.rules import Rules
 from wordlattice.search.tokens import home_slot, token_for
 from wordlattice.search.workspace import Workspace
 
 ARCS_PER_FRAME = 100_000
 """The work that a search earns with each frame."""
+_GUESS_MARGIN = f32(3)
 
 
 @inner
@@ -23,14 +24,17 @@ def _read_frame(graph: Graph, context: Context, rules: Rules, work: Workspace, r
     While `min_active` holds the beam open, the cutoff is guessed to be the last one plus a blank, which is about what
     the tokens that just wait will cost. If that gives too few candidates, all are listed.
     """
-    progress, cheapest = work.progress[0], scale_frame(rules, work, row)
+    progress, cheapest = work.progress[0], FAR
+    for column in range(u64(len(row))):
+        work.scaled[column] = -rules.acoustic_scale * row[column]
+        cheapest = min(cheapest, work.scaled[column])
     reach = -FAR
     if progress.width > rules.beam + f32(1e-3):
-        reach = min(progress.width + work.scaled[rules.blank] + f32(3), FAR) if rules.blank >= 0 else FAR
+        reach = min(progress.width + work.scaled[rules.blank] + _GUESS_MARGIN, FAR) if rules.blank >= 0 else FAR
     while True:
         count, best = expand(graph, context, rules, work, cheapest, reach)
-        complete = max(best + rules.beam, reach)
-        if complete >= FAR or count_within(work.costs, count, complete) >= rules.min_active + (rules.min_active >> 1):
+        listed_to = max(best + rules.beam, reach)
+        if reach == FAR or (best < FAR and count_within(work.costs, count, listed_to) >= 1.5 * rules.min_active):
             break
         reach = FAR
     if best == FAR:

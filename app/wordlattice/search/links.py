@@ -3,12 +3,11 @@
 import numpy as np
 
 from wordlattice.core.arrays import Records
-from wordlattice.core.jit import inner, kernel
+from wordlattice.core.jit import f32, inner, kernel
 from wordlattice.graph.graph import EPSILON, Graph
 from wordlattice.lattice.tokens import STEP
 from wordlattice.lm.automaton import follow
 from wordlattice.lm.context import Context
-from wordlattice.search.cutoffs import f32
 from wordlattice.search.rules import Rules, consult
 from wordlattice.search.workspace import Workspace
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.jit import inner
+from wordlattice.core.jit import f32, inner
 from wordlattice.graph.graph import SPELL_UNKNOWN
 from wordlattice.lm.automaton import UNSEEN, follow
 from wordlattice.lm.context import WORD_GAP, Context
-from wordlattice.search.cutoffs import f32
 
 
 class Rules(NamedTuple):

@@ -8,15 +8,17 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats, sealed
 from wordlattice.core.errors import Notice, Unavailable
+from wordlattice.core.jit import f32
 from wordlattice.core.units import Units
 from wordlattice.graph.graph import Graph
 from wordlattice.lattice.tokens import TokenLattice, narrower
 from wordlattice.lm.context import Context
-from wordlattice.search.cutoffs import FAR, f32
+from wordlattice.search.cutoffs import FAR
 from wordlattice.search.frames import run_frames
 from wordlattice.search.links import conclude, describe, prune
 from wordlattice.search.options import SearchOptions
 from wordlattice.search.rules import Rules
+from wordlattice.search.vectors import LANES
 from wordlattice.search.workspace import FIRST_PRUNING, FRAME_TOKENS, MAX_ACTIVE, Workspace, borrow_workspace
 
 LINKS_KEPT, LINKS_KEPT_PER_FRAME = 2_000_000, 8
@@ -40,7 +42,9 @@ class Search:
         self._rules = Rules(
             f32(min(options.beam, FAR)),
             f32(self._lattice_beam),
-            *map(f32, options.scales),
+            f32(options.acoustic_scale),
+            f32(options.graph_scale),
+            f32(options.word_penalty),
             active,
             min(options.min_active, active),
             active < options.max_active,
@@ -50,9 +54,8 @@ class Search:
         slots = work.slots[: 2 * min(FRAME_TOKENS, max(1 << 16, 4 * active))]
         slots.fill(-1)
         work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, False, False)
-        self._work = work._replace(slots=slots, scaled=np.empty(len(units.names), np.float32))
+        self._work = work._replace(slots=slots, scaled=np.zeros(max(len(units.names), LANES), np.float32))
         self._prune_at = FIRST_PRUNING
-        self.advance(np.empty((0, len(units.names)), np.float32))
 
     def advance(self, scores: Floats, deadline: float = math.inf) -> None:
         """Read more frames of log scores, with a column for every one that the graph reads."""
@@ -74,6 +77,8 @@ class Search:
 
     def finish(self) -> TokenLattice:
         progress = self._work.progress[0]
+        if not progress["tokens"]:
+            self.advance(np.empty((0, 0), np.float32))
         finished = conclude(self._graph, self._context, self._rules, self._work)
         self._prune_to_budget()
         notices = []

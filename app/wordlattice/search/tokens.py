@@ -3,8 +3,7 @@
 import numpy as np
 
 from wordlattice.core.hashing import pair, slot_of
-from wordlattice.core.jit import inner
-from wordlattice.search.cutoffs import u64
+from wordlattice.core.jit import inner, u64
 from wordlattice.search.rules import Rules
 from wordlattice.search.workspace import Workspace
 

@@ -54,8 +54,7 @@ class Workspace(NamedTuple):
     contexts: Ints  # [candidate] the states of the language model and the hints, if there are any
     picks: Records
     ready: Ints  # tokens whose epsilon arcs can be followed at once
-    scaled: Floats  # [column] the frame's acoustic costs
-    affordable: Records  # [n] a bit for each column that costs less than n + 1 more than the frame's cheapest
+    scaled: Floats  # [column] the frame's acoustic costs, padded to a whole vector
 
     def with_room(self, links: int) -> "Workspace":
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
@@ -89,7 +88,6 @@ def borrow_workspace() -> Iterator[Workspace]:
             np.empty(FRAME_CANDIDATES, PICK),
             np.empty(FRAME_TOKENS, np.int32),
             np.empty(0, np.float32),
-            np.empty(64, np.uint64),
         )
     try:
         yield workspace

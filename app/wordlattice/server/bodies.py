@@ -30,7 +30,7 @@ _INPUTS = ("audio", "scores")
 
 def spool(settings: Settings, files: ExitStack) -> IO[bytes]:
     """A nameless file that moves from memory to the data folder when it grows large."""
-    return files.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY, dir=settings.data))  # noqa: SIM115
+    return files.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY, dir=str(settings.data)))
 
 
 async def receive_body(request: Request, body: IO[bytes], settings: Settings) -> None:
@@ -55,7 +55,7 @@ def parse_request(request: Request, body: IO[bytes], settings: Settings, files: 
         scores = form.inputs["scores"].read() if "scores" in form.inputs else None
         return DecodeRequest.of(_options([*fields, *form.fields]), form.inputs.get("audio"), scores, form.recording)
     if _is_json(kind) and not empty:
-        document = parse_json(body.read().removeprefix(b"\xef\xbb\xbf"), "the body")
+        document = parse_json(body.read(), "the body", settings.limits)
         if not isinstance(document, dict):
             raise InvalidInput('a JSON body is an object, such as {"scores": [[...], ...]}')
         if "audio" in document:
@@ -79,9 +79,9 @@ def _is_json(kind: bytes) -> bool:
 
 def _options(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """A list is repeated fields or a JSON list. A form's empty field is no field."""
-    given = defaultdict(list)
+    given: dict[str, list[Any]] = defaultdict(list)
     for name, value in fields:
-        if value != "" or name == "blank" or (name == "units" and given[name]):
+        if value != "" or name == "blank" or (name == "units" and name in given):
             given[name.removesuffix("[]")].append(value)
     options = {}
     for name, values in given.items():

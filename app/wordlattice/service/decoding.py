@@ -64,7 +64,8 @@ def decode(catalog: Catalog, settings: Settings, request: DecodeRequest) -> Resu
     elif len(request.scores) > settings.max_text_bytes and not _BINARY_MATRIX.match(request.scores[:1024]):
         raise TooLarge(f"scores as text are limited to {settings.max_text_bytes} bytes; send them as .npy")
     else:
-        matrix = parse_matrix(request.scores, limits, options.key)
+        units = options.units or catalog.get(options.model).model.units.names
+        matrix = parse_matrix(request.scores, limits, options.key, units)
     if options.units:
         recognizer = _speller(tuple(options.units), options.blank, tuple(options.separators), matrix.shape[1], limits)
     else:

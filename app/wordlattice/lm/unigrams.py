@@ -1,0 +1,61 @@
+"""A language model's unigram costs, looked up by spelling in bulk."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.hashing import extend_hash, find, intern, new_map
+from wordlattice.core.jit import kernel
+from wordlattice.lm.context import WORD_GAP
+
+_STEPS = 100  # costs are kept in hundredths
+
+
+class Unigrams(NamedTuple):
+    table: Longs  # from a spelling's hash to its cost
+
+    @staticmethod
+    def of(spellings: Sequence[str], costs: Doubles) -> "Unigrams":
+        """Where words share a spelling, the likeliest one's cost counts."""
+        table, order = new_map(len(spellings)), np.argsort(costs)
+        steps = np.maximum(costs[order] * _STEPS, 0).round().astype(np.int64)
+        _fill(table, _hashes(gapped("\n".join(spellings)))[order], steps)
+        return Unigrams(sealed(table))
+
+    def costs(self, symbols: Ints) -> Doubles:
+        """For each word of a `gapped` text; infinity for one that the model lacks."""
+        return _look_up(self.table, _hashes(symbols))
+
+
+def gapped(text: str) -> Ints:
+    """Lines of words with single spaces between them, as code points with a WORD_GAP around each line's every word."""
+    gap = chr(WORD_GAP)
+    return np.frombuffer((gap + text.replace(" ", gap).replace("\n", 2 * gap) + gap).encode("utf-32-le"), np.int32)
+
+
+@kernel
+def _hashes(symbols: Ints) -> Longs:
+    hashes, words, value = np.empty(len(symbols) // 2, np.int64), 0, 0
+    for at in range(1, len(symbols)):
+        if symbols[at] != WORD_GAP:
+            value = extend_hash(value, symbols[at])
+        elif symbols[at - 1] != WORD_GAP:
+            hashes[words], words, value = value, words + 1, 0
+    return hashes[:words]
+
+
+@kernel
+def _fill(table: Longs, hashes: Longs, steps: Longs) -> None:
+    for word in range(len(hashes)):
+        intern(table, hashes[word], steps[word])
+
+
+@kernel
+def _look_up(table: Longs, hashes: Longs) -> Doubles:
+    costs = np.empty(len(hashes))
+    for word in range(len(hashes)):
+        steps = find(table, hashes[word])
+        costs[word] = steps / _STEPS if steps >= 0 else np.inf
+    return costs
