@@ -170,3 +170,20 @@ def test_an_interrupted_preparation_leaves_nothing_broken(tmp_path):
     done = cache.prepared(tmp_path, "thing", [], 1, lambda into: (into / "whole").write_text("whole"))
     assert [path.name for path in done.iterdir()] == ["whole"]
     assert not killed.exists()
+
+
+def test_a_large_file_is_hashed_again_only_when_it_was_touched(tmp_path, monkeypatch):
+    def folder_for():
+        return cache.prepared(tmp_path / "cache", "thing", [source], 1, lambda into: None)
+
+    source = tmp_path / "large"
+    source.write_bytes(b"one")
+    monkeypatch.setattr(cache, "_REMEMBERED_FROM_BYTES", 0)
+    monkeypatch.setattr(cache.time, "time", lambda: source.stat().st_ctime + 10)
+    first = folder_for()
+    with monkeypatch.context() as patch:
+        patch.setattr(cache.hashlib, "file_digest", None)
+        assert folder_for() == first
+    (tmp_path / "new").write_bytes(b"two")
+    (tmp_path / "new").replace(source)
+    assert folder_for() != first

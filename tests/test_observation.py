@@ -19,13 +19,15 @@ CHECKPOINT = {"source": "checkpoint", "precision": "f32"}
 
 
 @pytest.mark.parametrize("layer_norm_kind", [False, True])
-def test_both_kinds_of_wav2vec2(layer_norm_kind, load, tmp_path):
+@pytest.mark.parametrize("length", [1600, 10284, 10285, 10605, 25000])  # around the end of the first piece
+def test_both_kinds_of_wav2vec2(length, layer_norm_kind, load, tmp_path):
     weights = write_checkpoint(tmp_path / "checkpoint", layer_norm_kind)
     model = load(write_model(tmp_path, {}, observation=CHECKPOINT)).model
     assert (model.units.blank, model.units.separators, model.units.alphabet) == (4, (0,), {"a", "ü"})
     assert model.frame_shift == 0.02
-    expected = reference_log_probs(weights, NOISE.astype(float), layer_norm_kind)
-    assert next(model.observation.scores(NOISE)) == pytest.approx(expected, abs=1e-3)
+    sound = np.random.default_rng(1).normal(0.05, np.linspace(0.01, 0.3, length)).astype(np.float32)
+    expected = reference_log_probs(weights, sound.astype(float), layer_norm_kind)
+    assert next(model.observation.scores(sound)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_pytorch_file_can_run_no_code(load, tmp_path):

@@ -21,7 +21,7 @@ _FORMS = "send .npy, a Kaldi matrix, CSV or TSV, or nested JSON lists"
 
 
 def parse_matrix(data: bytes, limits: Limits, key: str | None = None, units: Sequence[str] = ()) -> np.ndarray:
-    """A two-dimensional array of numbers. `key` picks an entry of a Kaldi archive; `units` order a CSV's named columns."""
+    """`key` picks an entry of a Kaldi archive, and `units` put the named columns of a CSV file in order."""
     if not data or data.isspace():
         raise InvalidInput("the scores are empty")
     if data.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3")):

@@ -22,7 +22,7 @@ class Port(NamedTuple):
 class Network:
     """One inference at a time, on every core: threads take turns, so memory doesn't grow with the load."""
 
-    def __init__(self, path: Path, precision: Precision, threads: int = 0) -> None:
+    def __init__(self, path: Path, precision: Precision) -> None:
         """`bf16` falls back to `f32` on a processor that would have to emulate it."""
         os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
         import openvino
@@ -32,7 +32,6 @@ class Network:
             precision = "f32"
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
-            "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
         try:

@@ -1,135 +1,75 @@
-"""Writes a wav2vec2 CTC checkpoint as an ONNX graph from samples [1, n] to logits [1, frames, units]."""
+"""Runs wav2vec2 as three networks, so that the runtime sees few shapes.
 
+It generates code for each new input length, which for the whole model takes a third as long as running it. So the two
+convolutional parts, whose reach is local, run in pieces of one fixed size, and the transformer on a length rounded up.
+"""
+
+import threading
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
-from wordlattice.acoustics.checkpoint import Checkpoint
-from wordlattice.core.errors import ModelError
+from wordlattice.acoustics.features import standardized
+from wordlattice.acoustics.runtime import Network, Precision
+from wordlattice.core.arrays import Doubles, Floats, sealed
+from wordlattice.core.jit import kernel
 
-_OPSET = 20
-_ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
-    "gelu": ("Gelu", {}),
-    "gelu_new": ("Gelu", {"approximate": "tanh"}),
-    "relu": ("Relu", {}),
-}
+PIECE_FRAMES = 32
+FEATURES, POSITIONS, ENCODER, FIRST_LAYER = "features.onnx", "positions.onnx", "encoder.onnx", "first-layer.npz"
+_ROUNDED_TO = 16  # frames
 
 
-class _Network:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint, self.config = checkpoint, checkpoint.config
-        self.weights = {name.removeprefix("wav2vec2."): array for name, array in checkpoint.weights().items()}
-        self.graph = helper.make_graph(
-            [],
-            "wav2vec2",
-            [helper.make_tensor_value_info("samples", TensorProto.FLOAT, [1, "samples"])],
-            [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, "frames", len(checkpoint.unit_names)])],
+class Wav2Vec2:
+    """From samples to logits, with the files that `export` wrote."""
+
+    def __init__(self, folder: Path, hop: int, normalize: bool, precision: Precision) -> None:
+        self._features, self._positions, self._encoder = (
+            Network(folder / name, precision) for name in (FEATURES, POSITIONS, ENCODER)
         )
+        self._first_layer = dict(np.load(folder / FIRST_LAYER)) if (folder / FIRST_LAYER).exists() else None
+        self._hop, self._normalize, self._lock = hop, normalize, threading.Lock()
 
-    def weight(self, *names: str) -> np.ndarray:
-        for name in names:
-            if name in self.weights:
-                return self.weights.pop(name).astype(np.float32, copy=False)
-        raise ModelError(f"{self.checkpoint.weight_files[0]}: it has no {names[0]}; is it a model fine-tuned for CTC?")
+    def __call__(self, samples: Floats) -> Floats:
+        samples = standardized(samples) if self._normalize else samples
+        piece_samples, piece_frames = (int(n.inputs[0].shape[1] or 0) for n in (self._features, self._positions))
+        frames = (len(samples) - piece_samples) // self._hop + PIECE_FRAMES
+        starts, normalization = range(0, frames, PIECE_FRAMES), self._group_normalization(samples)
+        samples, reach = np.pad(samples, (0, piece_samples))[None], piece_frames - PIECE_FRAMES + 1
+        padding = -frames % _ROUNDED_TO
+        with self._lock:  # each network uses every core, so requests take turns at all three
+            pieces = (samples[:, at * self._hop :][:, :piece_samples] for at in starts)
+            features = np.hstack([self._features.run([piece, *normalization]) for piece in pieces])[:, :frames]
+            padded = np.pad(features, ((0, 0), (reach // 2, piece_frames), (0, 0)))
+            hidden = np.hstack([self._positions.run([padded[:, at : at + piece_frames]]) for at in starts])
+            hidden[:, :frames] += features
+            mask = np.repeat(np.array([0, -1e9], np.float32), [frames, padding]).reshape(1, 1, 1, -1)
+            return self._encoder.run([hidden[:, : frames + padding], mask])[0, :frames]
 
-    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        name, names = f"{kind}_{len(self.graph.node)}", []
-        for position, value in enumerate(inputs):
-            if not isinstance(value, str):
-                self.graph.initializer.append(numpy_helper.from_array(value, f"{name}_{position}"))
-            names.append(value if isinstance(value, str) else f"{name}_{position}")
-        self.graph.node.append(helper.make_node(kind, names, [name], **attributes))
-        return name
+    def _group_normalization(self, samples: Floats) -> list[Floats]:
+        """The scale and shift that normalise each channel of the first layer over the whole input.
 
-    def activation(self, x: str, setting: str) -> str:
-        name = self.config.get(setting, "gelu")
-        if name not in _ACTIVATIONS:
-            raise ModelError(f"{self.checkpoint.folder / 'config.json'}: activation {name!r} can't be run")
-        kind, attributes = _ACTIVATIONS[name]
-        return self.op(kind, x, **attributes)
-
-    def linear(self, x: str, name: str) -> str:
-        return self.op("Add", self.op("MatMul", x, self.weight(f"{name}.weight").T), self.weight(f"{name}.bias"))
-
-    def layer_norm(self, x: str, name: str, epsilon: float | None = None) -> str:
-        scale, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
-        return self.op("LayerNormalization", x, scale, bias, epsilon=epsilon or self.config.get("layer_norm_eps", 1e-5))
-
-    def swap(self, x: str) -> str:
-        return self.op("Transpose", x, perm=[0, 2, 1])
-
-    def features(self, x: str) -> str:
-        x = self.op("Unsqueeze", x, np.array([1]))
-        for number, stride in enumerate(self.config["conv_stride"]):
-            name = f"feature_extractor.conv_layers.{number}"
-            bias = [self.weight(f"{name}.conv.bias")] if self.config.get("conv_bias") else []
-            x = self.op("Conv", x, self.weight(f"{name}.conv.weight"), *bias, strides=[stride])
-            if self.config.get("feat_extract_norm") == "layer":
-                x = self.swap(self.layer_norm(self.swap(x), f"{name}.layer_norm", 1e-5))
-            elif number == 0:
-                scale, shift = self.weight(f"{name}.layer_norm.weight"), self.weight(f"{name}.layer_norm.bias")
-                x = self.op("InstanceNormalization", x, scale, shift, epsilon=1e-5)
-            x = self.activation(x, "feat_extract_activation")
-        x = self.layer_norm(self.swap(x), "feature_projection.layer_norm")
-        return self.linear(x, "feature_projection.projection")
-
-    def positions(self, x: str) -> str:
-        name = "encoder.pos_conv_embed.conv"
-        size = self.weight(f"{name}.weight_g", f"{name}.parametrizations.weight.original0")
-        direction = self.weight(f"{name}.weight_v", f"{name}.parametrizations.weight.original1")
-        kernel = size * direction / np.sqrt(np.square(direction).sum((0, 1), keepdims=True))
-        width, groups = kernel.shape[2], kernel.shape[0] // kernel.shape[1]
-        pads = [width // 2, (width - 1) // 2]
-        y = self.op("Conv", self.swap(x), kernel, self.weight(f"{name}.bias"), group=groups, pads=pads)
-        return self.op("Add", x, self.swap(self.activation(y, "feat_extract_activation")))
-
-    def attention(self, x: str, name: str) -> str:
-        heads = self.config["num_attention_heads"]
-        size = self.config["hidden_size"] // heads
-        for part in ("weight", "bias"):
-            self.weights[f"{name}.q_proj.{part}"] = self.weight(f"{name}.q_proj.{part}") * np.float32(size**-0.5)
-        query, key, value = (
-            self.op(
-                "Transpose",
-                self.op("Reshape", self.linear(x, f"{name}.{part}_proj"), np.array([1, -1, heads, size])),
-                perm=order,
-            )
-            for part, order in (("q", [0, 2, 1, 3]), ("k", [0, 2, 3, 1]), ("v", [0, 2, 1, 3]))
-        )
-        mixed = self.op("MatMul", self.op("Softmax", self.op("MatMul", query, key), axis=-1), value)
-        joined = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), np.array([1, -1, heads * size]))
-        return self.linear(joined, f"{name}.out_proj")
-
-    def feed_forward(self, x: str, name: str) -> str:
-        hidden = self.activation(self.linear(x, f"{name}.intermediate_dense"), "hidden_act")
-        return self.linear(hidden, f"{name}.output_dense")
-
-    def encoder(self, x: str) -> str:
-        norm_first = self.config.get("do_stable_layer_norm", False)
-        x = self.positions(x)
-        if not norm_first:
-            x = self.layer_norm(x, "encoder.layer_norm")
-        for number in range(self.config["num_hidden_layers"]):
-            layer = f"encoder.layers.{number}"
-            for block, name, norm in (
-                (self.attention, f"{layer}.attention", f"{layer}.layer_norm"),
-                (self.feed_forward, f"{layer}.feed_forward", f"{layer}.final_layer_norm"),
-            ):
-                x = self.op("Add", x, block(self.layer_norm(x, norm) if norm_first else x, name))
-                x = x if norm_first else self.layer_norm(x, norm)
-        return self.layer_norm(x, "encoder.layer_norm") if norm_first else x
+        The layer is linear, so its outputs' means and variances follow from those of the windows that it reads.
+        """
+        if self._first_layer is None:
+            return []
+        filters, stride, gain, bias = (self._first_layer[name] for name in ("filters", "stride", "gain", "bias"))
+        mean, covariance = _window_moments(sealed(samples, np.float32), filters.shape[1], int(stride))
+        variance = np.einsum("ci,ij,cj->c", filters, covariance, filters)
+        scale = gain / np.sqrt(np.maximum(variance, 0) + 1e-5)
+        shift = bias - scale * np.einsum("ci,i", filters, mean)
+        return [values.astype(np.float32).reshape(1, -1, 1) for values in (scale, shift)]
 
 
-def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
-    """The weights go in a file beside `path`, since ONNX's own holds only 2 GB."""
-    network = _Network(checkpoint)
-    try:
-        logits = network.linear(network.encoder(network.features("samples")), "lm_head")
-    except KeyError as error:
-        raise ModelError(f"{checkpoint.folder / 'config.json'}: it lacks {error}") from None
-    network.graph.node.append(helper.make_node("Identity", [logits], ["logits"]))
-    model = helper.make_model(network.graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=9)
-    onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
+@kernel
+def _window_moments(samples: Floats, width: int, stride: int) -> tuple[Doubles, Doubles]:
+    count = (len(samples) - width) // stride + 1
+    mean, covariance = np.zeros(width), np.zeros((width, width))
+    for one in range(width):
+        for other in range(one + 1):
+            total, product = 0.0, 0.0
+            for window in range(count):
+                total += samples[window * stride + one]
+                product += np.float64(samples[window * stride + one]) * samples[window * stride + other]
+            mean[one] = total / count
+            covariance[one, other] = covariance[other, one] = product / count - mean[one] * mean[other]
+    return mean, covariance

@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+import mmap
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 """Part of every entry's name. Raise it when anything prepared changes its layout or its content."""
+_REMEMBERED_FROM_BYTES = 10 << 20
 
 Arrays = TypeVar("Arrays", bound=NamedTuple)
 
@@ -35,8 +38,7 @@ def prepared(cache: Path, kind: str, files: Iterable[Path], settings: object, bu
     """
     digest = hashlib.sha256(repr(settings).encode())
     for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(_content_digest(path, cache))
     folder = cache / f"{kind}-v{FORMAT}-{digest.hexdigest()[:24]}"
     if folder.is_dir():
         return folder
@@ -59,16 +61,38 @@ def prepared(cache: Path, kind: str, files: Iterable[Path], settings: object, bu
     return folder
 
 
+def _content_digest(path: Path, cache: Path) -> bytes:
+    """A large file isn't read again while the file system says that it is the same one, untouched."""
+    status = path.stat()
+    identity = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    note = cache / "digests" / "-".join(map(str, identity))
+    with suppress(OSError):
+        if len(known := note.read_bytes()) == hashlib.sha256().digest_size:
+            return known
+    settled = time.time() - status.st_ctime > 2  # or a second write might get the same time stamp
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest()
+    if settled and status.st_size > _REMEMBERED_FROM_BYTES:
+        with suppress(OSError):  # the cache may be read-only
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_bytes(digest)
+    return digest
+
+
 def save_arrays(folder: Path, value: NamedTuple) -> None:
     for name, item in value._asdict().items():
         np.save(folder / f"{type(value).__name__}.{name}.npy", item)
 
 
 def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
-    """Memory-mapped, so that every process that serves the model shares one copy."""
+    """Memory-mapped, so that every process that serves the model shares one copy.
+
+    Every page is touched now, in order. Left to the first searches, they would come from the disk one at a time.
+    """
     items: list[Any] = []
     for name in kind._fields:
         array = np.load(folder / f"{kind.__name__}.{name}.npy", mmap_mode="r")
+        array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
         items.append(sealed(array) if array.ndim else array.item())
     return kind._make(items)
 

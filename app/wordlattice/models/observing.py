@@ -5,8 +5,10 @@ from pathlib import Path
 
 from wordlattice.acoustics.checkpoint import Checkpoint, download_checkpoint, open_checkpoint
 from wordlattice.acoustics.observation import ObservationModel
+from wordlattice.acoustics.onnx_model import OnnxModel
 from wordlattice.acoustics.runtime import Network
 from wordlattice.acoustics.scores import ScoresKind
+from wordlattice.acoustics.wav2vec2 import Wav2Vec2
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame
 from wordlattice.models.cache import prepared
@@ -33,15 +35,15 @@ def checkpoint_frame_shift(checkpoint: Checkpoint) -> float:
 
 def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, cache: Path) -> ObservationModel:
     def build(folder: Path) -> None:
-        from wordlattice.acoustics.wav2vec2 import write_onnx  # the onnx package is slow to import
+        from wordlattice.acoustics.wav2vec2_export import export  # the onnx package is slow to import
 
-        write_onnx(checkpoint, folder / "network.onnx")
+        export(checkpoint, folder)
 
+    shift, rate = checkpoint_frame_shift(checkpoint), checkpoint.sample_rate
     with blame(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, checkpoint.config, build)
-        network = Network(folder / "network.onnx", config.precision or "bf16")
-    columns, shift = len(checkpoint.unit_names), checkpoint_frame_shift(checkpoint)
-    return ObservationModel(network, checkpoint.sample_rate, None, checkpoint.normalize, "logits", columns, shift)
+        forward = Wav2Vec2(folder, round(shift * rate), checkpoint.normalize, config.precision or "bf16")
+    return ObservationModel(forward, rate, "logits", len(checkpoint.unit_names), shift)
 
 
 def onnx_observation(
@@ -50,14 +52,9 @@ def onnx_observation(
     """`kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not."""
     with blame(path := folder / config.source):
         path.stat()
-        observation = ObservationModel(
-            Network(path, config.precision or "f32"),
-            config.sample_rate,
-            config.fbank if config.features == "fbank" else None,
-            config.normalize,
-            config.output or ("logits" if kind == "log_probs" else kind),
-            columns,
-            frame_shift,
-        )
+        fbank = config.fbank if config.features == "fbank" else None
+        forward = OnnxModel(Network(path, config.precision or "f32"), config.sample_rate, fbank, config.normalize)
+        output = config.output or ("logits" if kind == "log_probs" else kind)
+        observation = ObservationModel(forward, config.sample_rate, output, columns, frame_shift)
         observation.check()
     return observation

@@ -1,0 +1,44 @@
+"""A user's own ONNX network, fed the waveform or filterbanks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.acoustics.features import Fbank, filterbanks, standardized
+from wordlattice.acoustics.runtime import Network
+from wordlattice.core.arrays import Floats
+from wordlattice.core.errors import InvalidInput
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class OnnxModel:
+    network: Network
+    sample_rate: int
+    fbank: Fbank | None  # None feeds the waveform
+    normalize: bool
+
+    def __post_init__(self) -> None:
+        if self.fbank and not self.fbank.fits(self.sample_rate):
+            raise InvalidInput(f"the filterbank settings don't suit a sample rate of {self.sample_rate}")
+
+    def __call__(self, samples: Floats) -> Floats:
+        values = filterbanks(samples, self.sample_rate, self.fbank) if self.fbank else samples
+        output = self.network.run(self._inputs(standardized(values) if self.normalize else values))
+        if output.ndim == 3 and 1 in output.shape[:2]:
+            return output[0] if len(output) == 1 else output[:, 0]
+        return output
+
+    def _inputs(self, values: Floats) -> list[np.ndarray]:
+        """The values go to the first input. Integer inputs after it get the length, or a mask of ones."""
+        first, *others = self.network.inputs
+        if self.fbank and first.shape[-1:] == (None,) and first.shape[-2:-1] == values.shape[1:]:
+            shaped = values.T
+        else:
+            shaped = values
+        inputs = [shaped.reshape((1,) * (len(first.shape) - shaped.ndim) + shaped.shape)]
+        for port in others:
+            if port.dtype.kind not in "iub":
+                raise InvalidInput(f"its input {port.name!r} is neither a length nor a mask")
+            is_mask = len(port.shape) == 2
+            inputs.append(np.full((1, len(values))[: len(port.shape)], 1 if is_mask else len(values), port.dtype))
+        return inputs
