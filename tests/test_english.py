@@ -68,3 +68,10 @@ def test_better_than_greedy_decoding_on_real_speech(en, shared):
 
 def test_an_open_file_is_read_like_its_path(en, sample):
     assert en.decode_audio(io.BytesIO(sample.read_bytes())).best == en.decode_audio(str(sample)).best
+
+
+@pytest.mark.usefixtures("en")
+def test_the_python_example_in_the_docs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
+    assert capsys.readouterr().out.startswith(SAID)
