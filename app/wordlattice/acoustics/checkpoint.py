@@ -1,7 +1,5 @@
-"""A Hugging Face wav2vec2 CTC checkpoint: finding its files, and reading them without PyTorch."""
+"""A Hugging Face wav2vec2 CTC checkpoint: its files, read without PyTorch."""
 
-import logging
-import os
 import pickle
 import zipfile
 from dataclasses import dataclass
@@ -14,10 +12,8 @@ import orjson
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import blame, decode_text, shown
 
-log = logging.getLogger(__name__)
-
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
-_SETTINGS = (
+SETTINGS_FILES = (
     "config.json",
     "vocab.json",
     "added_tokens.json",
@@ -69,7 +65,7 @@ def open_checkpoint(folder: Path) -> Checkpoint:
     separator = separator.get("content") if isinstance(separator, dict) else separator
     extractor = _read_json(folder / "processor_config.json", optional=True).get("feature_extractor", {})
     extractor |= _read_json(folder / "preprocessor_config.json", optional=True)
-    files = _weight_files(folder)
+    files = weight_files(folder)
     if not files:
         raise ModelError(f"{folder}: there is no {_WEIGHTS[0]} or {_WEIGHTS[2]}")
     return Checkpoint(
@@ -84,32 +80,7 @@ def open_checkpoint(folder: Path) -> Checkpoint:
     )
 
 
-def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
-    """The checkpoint's folder in the Hugging Face cache. Once it was fetched whole, the network is left alone.
-
-    `marks` is where that is remembered: a partly fetched snapshot looks like one without the optional files.
-    """
-    mark = marks / f"{name.replace('/', '--')}@{(revision or 'main').replace('/', '--')}"
-    if mark.is_file() and _weight_files(known := Path(mark.read_text("utf-8"))):
-        return known
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import snapshot_download
-
-    log.info("downloading %s from Hugging Face", name)
-    try:
-        for weights in ("model*.safetensors*", "pytorch_model*.bin*"):
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=[*_SETTINGS, weights]))
-            if _weight_files(folder):
-                break
-    except Exception as error:  # the hub client lets its HTTP library's errors through
-        reason = str(error).strip().partition("\n")[0]
-        raise InvalidInput(f"{name!r} is not a folder here and can't be fetched from Hugging Face: {reason}") from None
-    marks.mkdir(parents=True, exist_ok=True)
-    mark.write_text(str(folder), "utf-8")
-    return folder
-
-
-def _weight_files(folder: Path) -> tuple[Path, ...]:
+def weight_files(folder: Path) -> tuple[Path, ...]:
     for file in (folder / name for name in _WEIGHTS):
         if file.is_file():
             shards = sorted(set(_read_json(file)["weight_map"].values())) if file.suffix == ".json" else [file.name]

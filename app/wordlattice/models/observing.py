@@ -3,7 +3,8 @@
 import math
 from pathlib import Path
 
-from wordlattice.acoustics.checkpoint import Checkpoint, download_checkpoint, open_checkpoint
+from wordlattice.acoustics.checkpoint import Checkpoint, open_checkpoint
+from wordlattice.acoustics.hub import download_checkpoint
 from wordlattice.acoustics.observation import ObservationModel
 from wordlattice.acoustics.onnx_model import OnnxModel
 from wordlattice.acoustics.runtime import Network
