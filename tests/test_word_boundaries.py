@@ -79,6 +79,14 @@ def test_garbage_without_a_label_takes_none_from_a_keyword(load, tmp_path):
     assert spans(result) == [("keyword", 6, 7)]
 
 
+def test_more_labels_than_words_are_all_kept_in_order(load, tmp_path):
+    graph = [(0, 0, 0, None, 0), (0, 0, 1, None, 0), (0, 0, 2, "a", 0), (0, 0, 3, "b", 0)], {0: 0}
+    letters = np.random.default_rng(0).choice(["A", "B"], (5000, 2)).tolist()
+    result = load(folder_of(tmp_path, *graph)).decode_scores(peak([x for two in letters for x in (*two, "|")], UNITS))
+    assert result.best.text.upper().split() == [letter for two in letters for letter in two]
+    assert all(abs(word.end_frame - 1.5 * number) < 30 for number, word in enumerate(result.best.words))
+
+
 def test_word_pieces_bound_words_whose_labels_come_late(load, tmp_path):
     units = ["<pad>", "▁a", "b"]
     arcs = [(0, 1, 1, None, 0), (1, 1, 1, None, 0), (1, 2, 0, None, 0), (2, 2, 0, None, 0), (2, 3, 1, "a", 0)]

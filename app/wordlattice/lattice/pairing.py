@@ -15,7 +15,8 @@ PAIRED = np.dtype(
     [
         ("source", "i4"),
         ("target", "i4"),
-        ("segment", "i4"),  # -1 for a label left over at the end, which becomes a word of no length
+        ("segment", "i4"),
+        ("left_over", "?"),  # a label that found no segment: a word of no length, where `segment` ends
         ("label", "i4"),  # 0 while it has none
         ("in_word", "?"),
         ("loose", "i4"),  # the sequence of labels on this arc that are yet to be placed
@@ -27,7 +28,7 @@ END = 1
 
 _STATE = np.dtype([("queue", "i4"), ("owed", "i4"), ("sibling", "i4")], align=True)
 _MOST_OWED = 14
-_MOST_QUEUED = 1 << 20
+_MOST_QUEUED = 16
 
 
 def pair_labels(segments: Records, sequences: Sequences, patient: bool, room: int) -> Records | None:
@@ -50,7 +51,8 @@ def _emit(out: Records, count: int, source: int, target: int, arc: np.record, la
     """Write an arc backwards, from the far end of `out`, with the start and end nodes swapped."""
     new = out[len(out) - 1 - count]
     new.source, new.target = target ^ (target <= END), source ^ (source <= END)
-    new.segment, new.in_word, new.label, new.loose = arc.segment, arc.in_word, label, loose
+    new.segment, new.left_over, new.in_word = arc.segment, arc.left_over, arc.in_word
+    new.label, new.loose = label, loose
     return count + 1
 
 
@@ -63,7 +65,7 @@ def _pair_and_reverse(
     With a negative `patience` nothing is ever owed. Returns no arcs if there isn't room.
     """
     newest = np.full(max(end, arcs["target"].max()) + 1, -1, np.int32)  # each node's states are a linked list
-    states, labels = np.empty(len(out) + 2, _STATE), np.empty(min(_MOST_QUEUED, 2 * len(sequences.rows)), np.int32)
+    states, labels = np.empty(len(out) + 2, _STATE), np.empty(_MOST_QUEUED + len(sequences.rows), np.int32)
     states[0].queue, states[0].owed, states[0].sibling, newest[0] = 0, 0, -1, 0
     state_count, count = 2, 0
     for arc in arcs:
@@ -71,7 +73,7 @@ def _pair_and_reverse(
         source = newest[arc.source]
         while source >= 0:
             queued = sequences.rows[states[source].queue, 2] + sequences.rows[arc.loose, 2]
-            if count + queued >= len(out) or queued > len(labels):
+            if count + queued >= len(out):
                 return out[:0]
             unpack(sequences, arc.loose, labels, unpack(sequences, states[source].queue, labels, 0))
             owed = min(states[source].owed, max(patience, 0)) if wanting else states[source].owed
@@ -83,24 +85,23 @@ def _pair_and_reverse(
                 label, taken = labels[taken], taken + 1
             elif wanting and patience >= 0:
                 owed += 1
-            if arc.target == end:
-                tail = source
-                for at in range(taken - 1, queued):
-                    head = END if at == queued - 1 else state_count
-                    state_count += head != END
-                    count = _emit(out, count, tail, head, arc, label if at < taken else labels[at], late)
-                    if at >= taken:
-                        out[len(out) - count].segment, out[len(out) - count].in_word = -1, True
-                    tail, late = head, 0
-            else:
-                queue = 0
-                for at in range(taken, queued):
+            unplaced = queued if arc.target == end else max(taken, queued - _MOST_QUEUED)
+            queue, target = 0, END
+            if arc.target != end:
+                for at in range(unplaced, queued):
                     queue = append(sequences, queue, labels[at])
                 target = intern(seen, pair(arc.target, queue * (_MOST_OWED + 2) + owed), state_count)
                 if target == state_count:
                     states[target].queue, states[target].owed = queue, owed
                     states[target].sibling, newest[arc.target] = newest[arc.target], target
                     state_count += 1
-                count = _emit(out, count, source, target, arc, label, late)
+            tail = source
+            for at in range(taken - 1, unplaced):  # the arc, and then a word of no length for each label let go
+                head = target if at == unplaced - 1 else state_count
+                state_count += head != target
+                count = _emit(out, count, tail, head, arc, label if at < taken else labels[at], late)
+                if at >= taken:
+                    out[len(out) - count].left_over = True
+                tail, late = head, 0
             source = states[source].sibling
     return out[len(out) - count :]

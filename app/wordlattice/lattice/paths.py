@@ -11,6 +11,7 @@ from wordlattice.core.jit import i64, kernel
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.sweep import add_costs, sweep
 
+_NEGLIGIBLE = 40  # a prefix with under e^-40 of all probability is followed no further
 MOST_VISITS = 1 << 20
 """The work that an n-best list may take, in arcs followed. A list that needs more comes back short."""
 
@@ -94,7 +95,7 @@ def _sequence_cost(first: Longs, target: Ints, word: Ints, cost: Doubles, after:
     for position in range(len(words) + 1):
         node, next_low, next_high = low, len(after), -1
         while node <= high:
-            if here[node] + after[node] < after[0] + 745:  # past that, the probability is 0 in double precision
+            if here[node] + after[node] < after[0] + _NEGLIGIBLE:
                 for arc in range(first[node], first[node + 1]):
                     head = target[arc]
                     if word[arc] == 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records
+from wordlattice.core.errors import InvalidInput
 from wordlattice.core.hashing import intern, new_map
 from wordlattice.core.jit import kernel
 from wordlattice.core.units import Units
@@ -39,8 +40,8 @@ def word_lattice(tokens: TokenLattice, units: Units, vocabulary: Vocabulary) -> 
         if beam < tokens.beam or beam == 0:
             kept = within_beam(steps["source"], steps["target"], cost, steps["target"][-1], beam)
             steps, cost = steps[kept], cost[kept]
-        if beam == 0:  # one path is left, and it must fit
-            room = most = 4 * len(steps) + 1024
+        if beam == 0:  # one path is left, and its size is linear in its steps
+            room, most = len(steps) + 1024, 64 * len(steps) + 1024
         marks = mark_words(steps, units)
         while marks is not None:
             merged = merge_alignments(steps, marks, cost, beam, room)
@@ -50,6 +51,8 @@ def word_lattice(tokens: TokenLattice, units: Units, vocabulary: Vocabulary) -> 
             if room == most:
                 break
             room = min(most, 8 * room)
+        if beam == 0:
+            raise InvalidInput("the best path takes too many epsilon arcs in one frame to be put in words")
         beam = narrower(beam)
 
 
@@ -69,10 +72,11 @@ def _patient(merged: Merged, tokens: TokenLattice, units: Units) -> bool:
 def _assemble(
     arcs: Records, merged: Merged, scales: Scales, beam: float, units: Units, vocabulary: Vocabulary
 ) -> Lattice:
-    empty = np.zeros(1, SEGMENT)
-    empty["frame"], empty["last_run"] = merged.segments["frame"][-1], -1
     segments = merged.segments.take(arcs["segment"])
-    segments[arcs["segment"] < 0] = empty
+    if (left_over := arcs["left_over"]).any():
+        empty = np.zeros(left_over.sum(), SEGMENT)
+        empty["frame"], empty["last_run"] = segments["frame"][left_over], -1
+        segments[left_over] = empty
     label = arcs["label"]
     name = np.where((label == 0) | (label == vocabulary.spelled_label), -segments["spelling"], label)
 
