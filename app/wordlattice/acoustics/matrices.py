@@ -11,7 +11,7 @@ import orjson
 
 from wordlattice.acoustics.delimited import parse_delimited
 from wordlattice.acoustics.kaldi_matrices import is_kaldi, parse_kaldi
-from wordlattice.acoustics.scores import check_shape
+from wordlattice.acoustics.scores import check_shape, unbatched
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNITS, Limits
 from wordlattice.core.text import decode_text
@@ -64,15 +64,9 @@ def as_matrix(value: Any, limits: Limits) -> np.ndarray:
         matrix = value if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" else np.asarray(value, np.float64)
     except (ValueError, TypeError):
         raise InvalidInput("the scores must be rows of numbers, and the rows must not differ in length") from None
-    shape = _unbatched(matrix.shape)
+    shape = unbatched(matrix.shape)
     check_shape(shape, limits)
     return matrix.reshape(shape)
-
-
-def _unbatched(shape: tuple[int, ...]) -> tuple[int, ...]:
-    if len(shape) == 3 and 1 in shape[:2]:
-        return shape[1:] if shape[0] == 1 else shape[::2]
-    return shape
 
 
 def _parse_npy(data: bytes, limits: Limits) -> np.ndarray:
@@ -84,7 +78,7 @@ def _parse_npy(data: bytes, limits: Limits) -> np.ndarray:
         raise InvalidInput("the header of the .npy file is damaged") from None
     if dtype.kind not in "fiu":
         raise InvalidInput(f"the .npy file holds {dtype}, not real numbers")
-    shape = _unbatched(shape)
+    shape = unbatched(shape)
     check_shape(shape, limits)
     if len(data) - file.tell() < shape[0] * shape[1] * dtype.itemsize:
         raise InvalidInput(f"the .npy file is cut short: it should hold {shape[0]} x {shape[1]} numbers")

@@ -6,6 +6,7 @@ import numpy as np
 
 from wordlattice.acoustics.features import Fbank, filterbanks, standardized
 from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustics.scores import unbatched
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput
 
@@ -24,9 +25,7 @@ class OnnxModel:
     def __call__(self, samples: Floats) -> Floats:
         values = filterbanks(samples, self.sample_rate, self.fbank) if self.fbank else samples
         output = self.network.run(self._inputs(standardized(values) if self.normalize else values))
-        if output.ndim == 3 and 1 in output.shape[:2]:
-            return output[0] if len(output) == 1 else output[:, 0]
-        return output
+        return output.reshape(unbatched(output.shape))
 
     def _inputs(self, values: Floats) -> list[np.ndarray]:
         """The values go to the first input. Integer inputs after it get the length, or a mask of ones."""

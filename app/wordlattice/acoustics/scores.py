@@ -14,6 +14,13 @@ _ROUNDING = 1e-2  # by which a stored probability may pass 1, or its log 0
 _LARGEST = 1e9  # a log score below minus this is taken as impossible
 
 
+def unbatched(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape without a batch axis of size 1, before or after the frames."""
+    if len(shape) == 3 and 1 in shape[:2]:
+        return shape[1:] if shape[0] == 1 else shape[::2]
+    return shape
+
+
 def check_shape(shape: tuple[int, ...], limits: Limits) -> None:
     """Called before a matrix is read, where its file states the shape."""
     if len(shape) != 2:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wordlattice.compiler.speller import Speller
-from wordlattice.core.arrays import Longs, Records, ranges
+from wordlattice.core.arrays import Longs, Records, offsets_of, ranges
 from wordlattice.core.units import INITIAL, SEPARATOR, Units
 from wordlattice.graph.graph import ARC, EPSILON, FINAL, Graph, graph_of, lay_out, records
 
@@ -63,11 +63,12 @@ def ctc_graph(speller: Speller, units: Units, blanks: Sequence[int]) -> Graph:
     holding = build.new_states(len(arrivals))  # in a node, while the unit that led there lasts
     moves = records(ARC, edges["unit"], edges["output"], edges["weight"], holding[arrival_of])
     degree = np.bincount(edges["source"], minlength=speller.nodes)
-    first = np.cumsum(degree) - degree
+    first = offsets_of(degree)
 
     waits = np.unique(node[degree[node] > 0] if units.word_start else node)  # where a blank can come inside a word
     build.connect(np.append(waits, _GAP), blanks, np.append(waits, _GAP))
-    build.connect(holding[np.isin(node, waits)], blanks, node[np.isin(node, waits)])
+    may_wait = np.isin(node, waits)
+    build.connect(holding[may_wait], blanks, node[may_wait])
     build.add(holding, records(ARC, unit, 0, 0, holding))
     build.add(edges["source"], moves)
 

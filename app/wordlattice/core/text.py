@@ -3,6 +3,7 @@
 import difflib
 import gzip
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ def decode_text(data: bytes) -> str:
 def split_lines(text: str) -> list[str]:
     """Lines under any newline convention. `str.splitlines` also breaks at characters that can be units."""
     return re.split("\r\n|\r|\n", text)
+
+
+def composed(text: str) -> str:
+    """Typed words as units and lexicons have them: accents joined to their letters, and plain apostrophes."""
+    return unicodedata.normalize("NFC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
 def read_model_file(path: Path) -> bytes:

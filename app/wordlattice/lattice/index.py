@@ -8,6 +8,9 @@ from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
 from wordlattice.core.jit import kernel
 from wordlattice.lattice.lattice import Lattice
 
+MIN_POSTERIOR = 0.001
+"""The index lists nothing below it by default."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class WordSpans:
@@ -20,7 +23,7 @@ class WordSpans:
 
 def word_spans(lattice: Lattice, *, merged: bool = True) -> WordSpans:
     """One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it."""
-    start, end = lattice.frame[lattice.source], lattice.frame[lattice.target]
+    start, end = lattice.start_frame, lattice.end_frame
     spoken = np.flatnonzero(lattice.word)
     order = spoken[np.lexsort((end[spoken], start[spoken], lattice.word[spoken]))]
     arc, span_of = _group(order, lattice.word, start, end, lattice.posterior, merged)

@@ -14,6 +14,11 @@ from wordlattice.lattice.sweep import sweep
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
 """A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
 
+_ARC_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("source", "target", "word", "last_run"), np.int32),
+    **dict.fromkeys(("graph_cost", "acoustic_cost", "lm_cost", "log_mass"), np.float64),
+}
+
 
 class Scales(NamedTuple):
     acoustic: float = 1.0
@@ -49,26 +54,24 @@ class Lattice:
     beam: float  # no path that the search found within so much of the best is missing
 
     def __post_init__(self) -> None:
-        for name in ("frame", "source", "target", "word", "last_run"):
-            object.__setattr__(self, name, sealed(getattr(self, name), np.int32))
-        for name in ("graph_cost", "acoustic_cost", "lm_cost", "log_mass"):
-            object.__setattr__(self, name, sealed(getattr(self, name), np.float64))
-        columns = (
-            self.target,
-            self.word,
-            self.graph_cost,
-            self.acoustic_cost,
-            self.lm_cost,
-            self.log_mass,
-            self.last_run,
-        )
-        if {len(column) for column in columns} != {len(self.source)} or not _is_sound(
-            self.frame, self.source, self.target
-        ):
+        for name, dtype in (_ARC_COLUMNS | {"frame": np.int32}).items():
+            object.__setattr__(self, name, sealed(getattr(self, name), dtype))
+        lengths = {len(getattr(self, name)) for name in _ARC_COLUMNS}
+        if len(lengths) > 1 or not _is_sound(self.frame, self.source, self.target):
             raise InvalidInput(
                 "a lattice's arcs go forward and are sorted by source, "
                 "and its nodes go by time and each lie on a path from the first to the last"
             )
+
+    @lazy
+    def start_frame(self) -> Ints:
+        """[arc] Its first frame."""
+        return sealed(self.frame[self.source])
+
+    @lazy
+    def end_frame(self) -> Ints:
+        """[arc] The frame after its last."""
+        return sealed(self.frame[self.target])
 
     @lazy
     def cost(self) -> Doubles:
@@ -99,7 +102,7 @@ class Lattice:
     def alignment(self, arcs: Ints) -> list[tuple[int, int, int]]:
         """The units along a path, as runs of (unit, start frame, end frame)."""
         backward: list[tuple[int, int, int]] = []
-        end = int(self.frame[self.target[arcs[-1]]])
+        end = int(self.end_frame[arcs[-1]])
         for run in self.last_run[arcs[::-1]].tolist():
             while run >= 0:
                 unit, start, run = self.runs[run].item()

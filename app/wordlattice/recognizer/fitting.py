@@ -10,14 +10,15 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import composed
 from wordlattice.lattice.confidence import Calibration, fit_logistic, logistic, sentence_features
+from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.lattice.paths import sequence_posterior
 from wordlattice.lattice.timing import PAUSE_SECONDS, Timing
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 
 FEWEST_ERRORS, FEWEST_TIMED_WORDS = 20, 100
-_LEAST_POSTERIOR = 1e-3  # the index lists nothing below it by default
 _LETTER_SHRINKAGE = 100.0
 
 TimedWord = tuple[str, float, float]
@@ -36,8 +37,7 @@ class Evidence(NamedTuple):
 
 def plain_words(text: str) -> list[str]:
     """Lower case, without the punctuation around words."""
-    text = unicodedata.normalize("NFC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return [word for written in text.split() if (word := _plain(written))]
+    return [word for written in composed(text).split() if (word := _plain(written))]
 
 
 def _plain(word: str) -> str:
@@ -67,7 +67,7 @@ def gather(result: Result, truth: Sequence[str]) -> Evidence:
     on_path[spans.span_of[arcs]] = 1
     right[spans.span_of[arcs[[heard for _, heard in matches]]]] = 1
     names = np.array([_plain(word) for word in lattice.words])[lattice.word[spans.arc]]
-    middle = (lattice.frame[lattice.source[spans.arc]] + lattice.frame[lattice.target[spans.arc]]) / 2
+    middle = (lattice.start_frame[spans.arc] + lattice.end_frame[spans.arc]) / 2
     for (said, heard), (next_said, next_heard) in zip([(-1, -1), *matches], [*matches, (len(truth), -1)], strict=True):
         start = words[heard].end_frame if heard >= 0 else 0
         end = words[next_heard].start_frame if next_heard >= 0 else result.frames
@@ -75,7 +75,7 @@ def gather(result: Result, truth: Sequence[str]) -> Evidence:
             weight = spans.posterior * ((names == missed) & (middle >= start) & (middle <= end) & (on_path == 0))
             if weight.any():
                 right[weight.argmax()] = 1
-    listed = (spans.posterior >= _LEAST_POSTERIOR) | (on_path > 0)
+    listed = (spans.posterior >= MIN_POSTERIOR) | (on_path > 0)
     assert result.doubt is not None
     return Evidence(
         result.span_features(spans)[listed],

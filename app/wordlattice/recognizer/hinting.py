@@ -12,6 +12,7 @@ from wordlattice.core.arrays import Doubles, Longs, offsets_of
 from wordlattice.core.errors import TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
+from wordlattice.core.text import composed
 from wordlattice.lm.context import NO_HINTS, WORD_GAP, Hints
 from wordlattice.lm.hints import compile_hints
 from wordlattice.lm.unigrams import gapped
@@ -75,7 +76,7 @@ class Hinter:
     def _words_of(self, phrase: str, unknown: list[str]) -> list[str]:
         """The phrase in words that the model has. A word may lose its accents and punctuation, or split at hyphens."""
         words, missing = [], len(unknown)
-        for written in unicodedata.normalize("NFC", phrase).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split():
+        for written in composed(phrase).split():
             plain = "".join(c for c in unicodedata.normalize("NFKD", written) if not unicodedata.combining(c))
             for parts in ([written], _WORD.findall(written), _WORD.findall(plain)):
                 found = list(filter(None, map(self._lookup, parts)))

@@ -35,7 +35,7 @@ _DEFAULT_LIMITS = Limits()
 
 
 class Recognizer:
-    """Decodes with one model. It keeps nothing from one call to the next, and threads may share it."""
+    """Decodes with one model. No call affects another's result, and threads may share it."""
 
     def __init__(self, model: Model, limits: Limits = _DEFAULT_LIMITS) -> None:
         self.model, self.limits = model, limits
@@ -138,7 +138,7 @@ class Recognizer:
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
         tokens = search(language.graph, context, options, observed(), model.units, self.limits.max_search_seconds)
         lattice, warnings = word_lattice(tokens, model.units, language.vocabulary), list(tokens.notices)
-        if lattice.beam < min(options.lattice_beam, 1e20):
+        if lattice.beam < options.finite_lattice_beam:
             message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
             warnings.append(Notice("lattice_pruned", message))
         if unknown := hinted.unknown:

@@ -10,7 +10,7 @@ from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.lattice.confidence import Doubt, logistic, sentence_features, tempered, word_features
-from wordlattice.lattice.index import WordSpans, ranked, span_posteriors, word_spans
+from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.paths import best_paths, sequence_posterior
 from wordlattice.lattice.timing import Clock, neighbours
@@ -50,7 +50,12 @@ class Result:
         return [self.best, *map(self._hypothesis, best_paths(self.lattice, count)[1:])]
 
     def index(
-        self, *, merged: bool = True, min_posterior: float = 0.001, best_only: bool = False, size: int | None = None
+        self,
+        *,
+        merged: bool = True,
+        min_posterior: float = MIN_POSTERIOR,
+        best_only: bool = False,
+        size: int | None = None,
     ) -> list[IndexEntry]:
         """Every word of the lattice with its times, most probable first. `merged` joins a word's overlapping spans."""
         spans = self.spans if merged else word_spans(self.lattice, merged=False)
@@ -77,7 +82,7 @@ class Result:
         """What a calibration sees of each span."""
         assert self.doubt is not None
         lattice, posterior = self.lattice, span_posteriors(self.tempered, spans.span_of, len(spans.arc))
-        start, end = lattice.frame[lattice.source[spans.arc]], lattice.frame[lattice.target[spans.arc]]
+        start, end = lattice.start_frame[spans.arc], lattice.end_frame[spans.arc]
         return word_features(posterior, start, end, self.doubt, self.frame_shift)
 
     def _confidences(self, spans: WordSpans) -> Doubles:
@@ -124,8 +129,8 @@ class Result:
             [lattice.words[word] for word in lattice.word[arcs].tolist()],
             _rounded(start, 4),
             _rounded(end, 4),
-            lattice.frame[lattice.source[arcs]].tolist(),
-            lattice.frame[lattice.target[arcs]].tolist(),
+            lattice.start_frame[arcs].tolist(),
+            lattice.end_frame[arcs].tolist(),
         )
 
 

@@ -52,7 +52,7 @@ def _clock(seconds: float, point: str) -> str:
 
 
 def _cues(words: Sequence[Word]) -> Iterator[tuple[float, float, str]]:
-    """Cues of at most two lines. A brief one stays up a little longer if nothing follows it."""
+    """Cues of at most two lines. A brief one stays up a little longer, into the pause before the next."""
     cues, start = [], 0
     while start < len(words):
         cues.append(words[start : (start := _cue_end(words, start))])

@@ -42,6 +42,11 @@ class SearchOptions:
         check(SearchOverrides, vars(self), "search option")
 
     @property
+    def finite_lattice_beam(self) -> float:
+        """`lattice_beam` as the search applies it. In its pruning, infinity marks a dead end."""
+        return min(self.lattice_beam, 1e20)
+
+    @property
     def scales(self) -> Scales:
         return Scales(float(self.acoustic_scale), float(self.graph_scale), float(self.word_penalty))
 

@@ -37,7 +37,7 @@ class Search:
 
     def __init__(self, graph: Graph, context: Context, options: SearchOptions, work: Workspace, units: Units) -> None:
         self._graph, self._context, self._options = graph, context, options
-        self._lattice_beam = min(options.lattice_beam, 1e20)
+        self._lattice_beam = options.finite_lattice_beam
         active = min(options.max_active, MAX_ACTIVE)
         self._rules = Rules(
             f32(min(options.beam, FAR)),

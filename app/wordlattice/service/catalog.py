@@ -41,9 +41,7 @@ def load_catalog(settings: Settings) -> Catalog:
     if default is not None and default not in folders:
         raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
     log.info("loading the search kernels (compiling them takes about half a minute, once)")
-    spelling = Recognizer.for_units(["<blank>", " ", "a"])
-    spelling.warm_up()
-    spelling.decode_scores([[0.0, 0.0, 0.0]], hints=["a"])
+    Recognizer.for_units(["<blank>", " ", "a"]).warm_up()
     recognizers = {}
     for name, folder in folders.items():
         log.info("loading model %s", name)

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, field_validator
 from wordlattice.acoustics.audio import MAX_RATE, MIN_RATE
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.limits import MAX_NBEST
+from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.search.options import SearchOverrides
 
 Part = Literal["nbest", "lattice", "index", "path"]
@@ -31,7 +32,7 @@ class DecodeOptions(SearchOverrides):
         description="`merged`: a word's best span absorbs those that overlap it. `word`: one per start and end.",
     )
     index_size: int | None = Field(None, ge=0, le=2**31, description="Keep only so many of the best entries.")
-    index_min_posterior: float = Field(0.001, ge=0, le=1, description="Drop entries below this posterior.")
+    index_min_posterior: float = Field(MIN_POSTERIOR, ge=0, le=1, description="Drop entries below this posterior.")
     index_best_only: bool = Field(False, description="Keep one entry for each word.")
 
     channel: int | None = Field(None, ge=0, description="One channel, from 0. By default channels are mixed.")
@@ -43,11 +44,6 @@ class DecodeOptions(SearchOverrides):
     units: list[str] = Field([], description="The score columns' names, to decode CTC scores with no model.")
     blank: str | None = Field(None, description="With `units`: the blank's name, or its column (-1 is the last).")
     separators: list[str] = Field([], description="With `units`: the units that end a word.")
-
-    @field_validator("include", "hints", "units", "separators", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
     @field_validator("include", mode="before")
     @classmethod
