@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from wordlattice.cli import align, build, decode, grammar, index, lm, score
 from wordlattice.core.errors import WordlatticeError
 
 app = typer.Typer(
@@ -17,6 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for module in (decode, align, index, score, build):
+    app.add_typer(module.app)
+app.add_typer(lm.app, name="lm")
+app.add_typer(grammar.app, name="grammar")
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""Finds when known words or labels occur."""

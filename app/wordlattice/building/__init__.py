@@ -1,0 +1,1 @@
+"""Makes model folders from lexicons, grammars and text."""

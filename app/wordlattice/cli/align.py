@@ -1,0 +1,5 @@
+"""`wordlattice align`."""
+
+import typer
+
+app = typer.Typer()

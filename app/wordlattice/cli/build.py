@@ -1,0 +1,5 @@
+"""`wordlattice build`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`wordlattice decode`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`wordlattice grammar`."""
+
+import typer
+
+app = typer.Typer()

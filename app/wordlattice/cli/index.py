@@ -1,0 +1,5 @@
+"""`wordlattice index`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`wordlattice lm`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`wordlattice score`."""
+
+import typer
+
+app = typer.Typer()

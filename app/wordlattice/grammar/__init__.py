@@ -1,0 +1,1 @@
+"""Word grammars and their file formats."""

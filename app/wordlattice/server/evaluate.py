@@ -1,0 +1,5 @@
+"""`POST /v1/evaluate`."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
