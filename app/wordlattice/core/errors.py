@@ -33,7 +33,7 @@ class Unavailable(WordlatticeError):
 
 
 NoticeCode = Literal[
-    "no_final_state", "beam_narrowed", "lattice_pruned", "short_nbest", "unknown_words", "truncated_audio"
+    "no_final_state", "beam_narrowed", "lattice_pruned", "short_nbest", "unknown_words", "no_match", "truncated_audio"
 ]
 
 

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -25,13 +25,26 @@ from wordlattice.models.cache import default_cache
 from wordlattice.models.folder import find_model, load_model
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.models.spelling import free_language
-from wordlattice.recognizer.hinting import Hinted, Hinter
+from wordlattice.recognizer.hinting import Hinter
 from wordlattice.recognizer.result import Result
 from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.search.search import search
 
 _MOST_NAMED = 100
 _DEFAULT_LIMITS = Limits()
+
+Audio = bytes | IO[bytes] | str | PathLike[str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Observed:
+    """An input as log scores. From audio, the blocks are computed as they are read, and can be read once."""
+
+    blocks: Iterable[Floats]
+    frame_shift: float
+    duration: float
+    sample_rate: int | None = None  # the recording's own
+    warnings: tuple[Notice, ...] = ()
 
 
 class Recognizer:
@@ -61,7 +74,7 @@ class Recognizer:
 
     def decode_audio(
         self,
-        audio: bytes | IO[bytes] | str | PathLike[str],
+        audio: Audio,
         *,
         options: SearchOptions | None = None,
         hints: Sequence[str] = (),
@@ -69,30 +82,8 @@ class Recognizer:
         sample_rate: int | None = None,
     ) -> Result:
         """Decode an audio file, given as its bytes, open, or by its path. `sample_rate` is for headerless PCM."""
-        observation = self.model.observation
-        if observation is None:
-            raise InvalidInput(
-                f"model {self.model.name!r} has no observation model, so it takes `scores` and not audio"
-            )
-        hinted = self._hinter.compile(hints)
-        with ExitStack() as stack:
-            if isinstance(audio, str | PathLike):
-                audio = stack.enter_context(Path(audio).open("rb"))
-            sound = read_audio(
-                io.BytesIO(audio) if isinstance(audio, bytes) else audio,
-                observation.sample_rate,
-                max_seconds=self.limits.max_audio_seconds,
-                channel=channel,
-                stated_rate=sample_rate,
-            )
-        result = self._decode(observation.scores(sound.samples), options, hinted, observation.frame_shift)
-        warnings = result.warnings
-        if sound.truncated:
-            message = (
-                f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
-            )
-            warnings += (Notice("truncated_audio", message),)
-        return replace(result, duration=sound.duration, sample_rate=sound.source_rate, warnings=warnings)
+        observed = self.observe_audio(audio, channel=channel, sample_rate=sample_rate)
+        return self.decode(observed, options=options, hints=hints)
 
     def decode_scores(
         self,
@@ -104,13 +95,42 @@ class Recognizer:
         frame_shift: float | None = None,
     ) -> Result:
         """Decode a frames x units matrix. `kind` defaults to the model's; `frame_shift` is for a model with none."""
+        observed = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
+        return self.decode(observed, options=options, hints=hints)
+
+    def observe_audio(self, audio: Audio, *, channel: int | None = None, sample_rate: int | None = None) -> Observed:
+        """The first half of `decode_audio`."""
+        observation = self.model.observation
+        if observation is None:
+            raise InvalidInput(
+                f"model {self.model.name!r} has no observation model, so it takes `scores` and not audio"
+            )
+        with ExitStack() as stack:
+            if isinstance(audio, str | PathLike):
+                audio = stack.enter_context(Path(audio).open("rb"))
+            sound = read_audio(
+                io.BytesIO(audio) if isinstance(audio, bytes) else audio,
+                observation.sample_rate,
+                max_seconds=self.limits.max_audio_seconds,
+                channel=channel,
+                stated_rate=sample_rate,
+            )
+        message = f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
+        warnings = (Notice("truncated_audio", message),) * sound.truncated
+        blocks = observation.scores(sound.samples)
+        return Observed(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
+
+    def observe_scores(
+        self, scores: Any, *, kind: ScoresKind | None = None, frame_shift: float | None = None
+    ) -> Observed:
+        """The first half of `decode_scores`."""
         model = self.model
         if frame_shift and model.frame_shift and not math.isclose(frame_shift, model.frame_shift):
             raise InvalidInput(f"frame_shift is {frame_shift}, but the model's is {model.frame_shift}; leave it out")
         matrix = as_matrix(scores, self.limits)
         logs = log_scores(matrix, len(model.units.names), kind or model.scores_kind, kind_was_stated=kind is not None)
         shift = model.frame_shift or frame_shift or DEFAULT_FRAME_SHIFT
-        return self._decode([logs], options, self._hinter.compile(hints), shift)
+        return Observed([logs], shift, len(logs) * shift)
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no request waits for that."""
@@ -123,21 +143,25 @@ class Recognizer:
         if self.model.observation:
             list(self.model.observation.scores(np.ones(self.model.observation.sample_rate // 2, np.float32)))
 
-    def _decode(self, blocks: Iterable[Floats], options: SearchOptions | None, hinted: Hinted, shift: float) -> Result:
-        model, language = self.model, self.model.language
+    def decode(self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()) -> Result:
+        """The second half of either: the search, and the word lattice."""
+        model, language, hinted = self.model, self.model.language, self._hinter.compile(hints)
         options, doubt, frames = options or model.search, Doubt(model.units.blank) if model.calibration else None, 0
 
-        def observed() -> Iterator[Floats]:
+        def blocks() -> Iterator[Floats]:
             nonlocal frames
-            for block in blocks:
+            for block in observed.blocks:
                 frames += len(block)
                 if doubt:
                     doubt.add(block)
                 yield block
 
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
-        tokens = search(language.graph, context, options, observed(), model.units, self.limits.max_search_seconds)
-        lattice, warnings = word_lattice(tokens, model.units, language.vocabulary), list(tokens.notices)
+        tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
+        lattice, warnings = (
+            word_lattice(tokens, model.units, language.vocabulary),
+            [*tokens.notices, *observed.warnings],
+        )
         if lattice.beam < options.finite_lattice_beam:
             message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
             warnings.append(Notice("lattice_pruned", message))
@@ -145,4 +169,5 @@ class Recognizer:
             more = f", and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)
             message = f"hints with words that the model can't produce were left out: {', '.join(unknown[:_MOST_NAMED])}"
             warnings.append(Notice("unknown_words", message + more))
-        return Result(model, lattice, frames, shift, frames * shift, None, hinted.applied, tuple(warnings), doubt)
+        clock = (frames, observed.frame_shift, observed.duration, observed.sample_rate)
+        return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt)

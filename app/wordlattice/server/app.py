@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from wordlattice.server import align, decode, evaluate, status
 from wordlattice.server.problems import add_handlers
-from wordlattice.server.schemas import components
+from wordlattice.server.schemas import gather_components
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
 
@@ -15,7 +15,7 @@ from wordlattice.service.settings import Settings
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
-        document["components"]["schemas"].update(components())
+        gather_components(document)
         return document
 
 

@@ -1,45 +1,60 @@
-"""The OpenAPI description of the decoding route, which reads its body and writes its reply without FastAPI's help."""
+"""The OpenAPI description of the routes that read their bodies and write their replies without FastAPI's help."""
 
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from wordlattice.server.problems import Problem
-from wordlattice.service.options import DecodeOptions
-from wordlattice.service.replies import TRANSCRIPTS, DecodeReply
+from wordlattice.service.operation import Operation
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
-
-
-def components() -> dict[str, Any]:
-    reply = TypeAdapter(DecodeReply).json_schema(ref_template=_REFERENCE, mode="serialization")
-    return {**reply.pop("$defs"), "DecodeReply": reply, "Problem": Problem.model_json_schema()}
-
-
-def decode_operation() -> dict[str, Any]:
-    options = {name: _not_null(schema) for name, schema in DecodeOptions.model_json_schema()["properties"].items()}
-    matrix = {
+_FILES: dict[str, Any] = {
+    "audio": _FILE | {"description": "WAV, FLAC, MP3, Ogg, WebM, M4A, or 16-bit PCM with `sample_rate`."},
+    "scores": _FILE | {"description": "Frames x units: .npy, a Kaldi matrix, CSV or TSV, or JSON lists."},
+    "lattice": _FILE | {"description": "Our JSON, a Kaldi lattice (text or binary) or HTK SLF; gzipped or not."},
+}
+_VALUES: dict[str, Any] = {
+    "scores": {
         "type": "array",
         "items": {"type": "array", "items": {"type": "number"}},
         "description": "Frames x units.",
-    }
-    files = {
-        "audio": _FILE | {"description": "WAV, FLAC, MP3, Ogg, WebM, M4A, or 16-bit PCM with `sample_rate`."},
-        "scores": _FILE | {"description": "Frames x units: .npy, a Kaldi matrix, CSV or TSV, or JSON lists."},
-    }
+    },
+    "lattice": {"$ref": _REFERENCE.format(model="LatticeJson")},
+}
+
+
+def gather_components(document: dict[str, Any]) -> None:
+    """Move the schemas that `describe` left in the operations to the document's components."""
+    schemas = document["components"]["schemas"]
+    schemas["Problem"] = Problem.model_json_schema()
+    for path in document["paths"].values():
+        for operation in path.values():
+            schemas.update(operation.pop("$defs", {}))
+
+
+def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:
+    given = operation.options.model_json_schema(ref_template=_REFERENCE)
+    options = {name: _not_null(schema) for name, schema in given["properties"].items()}
+    files, values = ({name: forms[name] for name in operation.inputs if name in forms} for forms in (_FILES, _VALUES))
     bodies = {
         "multipart/form-data": {"type": "object", "properties": files | options},
-        "application/json": {"type": "object", "properties": {"scores": matrix} | options, "required": ["scores"]},
-        "application/octet-stream": files["audio"],
+        "application/json": {"type": "object", "properties": values | options},
     }
-    replies: dict[str, Any] = {"application/json": {"$ref": _REFERENCE.format(model="DecodeReply")}}
-    replies |= {media_type: {"type": "string"} for media_type, _ in TRANSCRIPTS.values()}
+    if "audio" in files:
+        bodies["application/octet-stream"] = files["audio"]
+    reply = TypeAdapter(operation.reply).json_schema(ref_template=_REFERENCE, mode="serialization")
+    replies: dict[str, Any] = {"application/json": {"$ref": _REFERENCE.format(model=operation.reply.__name__)}}
+    replies |= {media_type: {"type": "string"} for media_type in operation.media_types}
     warnings = {"description": "The codes of the warnings, if there are any.", "schema": {"type": "string"}}
     return {
+        "$defs": given.get("$defs", {}) | reply.pop("$defs", {}) | {operation.reply.__name__: reply},
         "parameters": [
-            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
-            for name, schema in options.items()
+            *({"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in path_parameters),
+            *(
+                {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+                for name, schema in options.items()
+            ),
         ],
         "requestBody": {"required": True, "content": {kind: {"schema": schema} for kind, schema in bodies.items()}},
         "responses": {

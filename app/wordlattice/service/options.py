@@ -1,31 +1,71 @@
-"""The options of a decoding request."""
+"""The options of requests. Each model here adds to the one before."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from wordlattice.acoustics.audio import MAX_RATE, MIN_RATE
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.limits import MAX_NBEST
+from wordlattice.core.units import parse_unit_names
 from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.search.options import SearchOverrides
+from wordlattice.service.operation import LINES_FILE, FromFile, OnlyFor
 
 Part = Literal["nbest", "lattice", "index", "path"]
 Format = Literal["json", "text", "srt", "vtt", "ctm"]
 
-LISTS = frozenset({"include", "hints", "units", "separators"})
-AUDIO_OPTIONS = frozenset({"channel", "sample_rate"})
-SCORES_OPTIONS = frozenset({"scores_kind", "key", "frame_shift", "units", "blank", "separators"})
+AUDIO, SCORES, NOT_AUDIO = OnlyFor({"audio"}), OnlyFor({"scores"}), OnlyFor({"scores", "lattice"})
+NOT_LATTICE = OnlyFor({"audio", "scores"})
 
 
-class DecodeOptions(SearchOverrides):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+class MatrixOptions(BaseModel):
+    """For a request that takes scores."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     model: str | None = Field(None, description="A loaded model's name. Optional when there is a default.")
+    scores_kind: Annotated[ScoresKind | None, SCORES] = Field(
+        None, description="What the scores are. It is never guessed."
+    )
+    key: Annotated[str | None, NOT_AUDIO] = Field(None, description="Which entry of a Kaldi archive to read.")
+    frame_shift: Annotated[float | None, NOT_AUDIO] = Field(
+        None, ge=1e-4, le=10, description="Seconds per frame, if neither a model nor the input says."
+    )
+
+
+class InputOptions(MatrixOptions):
+    """For one that takes audio too, or CTC scores with no model."""
+
+    channel: Annotated[int | None, AUDIO] = Field(
+        None, ge=0, description="One channel, from 0. By default channels are mixed."
+    )
+    sample_rate: Annotated[int | None, AUDIO] = Field(
+        None, ge=MIN_RATE, le=MAX_RATE, description="The rate of headerless 16-bit PCM."
+    )
+    units: Annotated[list[str], SCORES, FromFile(parse_unit_names)] = Field(
+        [], description="The score columns' names, to decode CTC scores with no model."
+    )
+    blank: Annotated[str | None, SCORES] = Field(
+        None, description="With `units`: the blank's name, or its column (-1 is the last)."
+    )
+    separators: Annotated[list[str], NOT_AUDIO] = Field(
+        [], description="With `units` or a character lattice: the symbols that end a word."
+    )
+
+
+class RecognitionOptions(SearchOverrides, InputOptions):
+    """For one that recognises words."""
+
+    hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
+        [], description="Words or phrases to favour, known to the model or not."
+    )
+
+
+class DecodeOptions(RecognitionOptions):
     include: list[Part] = Field([], description="Further parts of the reply. Commas may separate them.")
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
     format: Format = Field("json", description="The reply's format. All but `json` hold the best path only.")
-    hints: list[str] = Field([], description="Words or phrases to favour, known to the model or not.")
 
     index_spans: Literal["merged", "word"] = Field(
         "merged",
@@ -34,16 +74,6 @@ class DecodeOptions(SearchOverrides):
     index_size: int | None = Field(None, ge=0, le=2**31, description="Keep only so many of the best entries.")
     index_min_posterior: float = Field(MIN_POSTERIOR, ge=0, le=1, description="Drop entries below this posterior.")
     index_best_only: bool = Field(False, description="Keep one entry for each word.")
-
-    channel: int | None = Field(None, ge=0, description="One channel, from 0. By default channels are mixed.")
-    sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE, description="The rate of headerless 16-bit PCM.")
-
-    scores_kind: ScoresKind | None = Field(None, description="What the scores are. It is never guessed.")
-    key: str | None = Field(None, description="Which entry of a Kaldi archive to decode.")
-    frame_shift: float | None = Field(None, ge=1e-4, le=10, description="Seconds per frame, if the model has none.")
-    units: list[str] = Field([], description="The score columns' names, to decode CTC scores with no model.")
-    blank: str | None = Field(None, description="With `units`: the blank's name, or its column (-1 is the last).")
-    separators: list[str] = Field([], description="With `units`: the units that end a word.")
 
     @field_validator("include", mode="before")
     @classmethod

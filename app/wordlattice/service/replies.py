@@ -1,9 +1,8 @@
 """A result in the format that a request asked for."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, NotRequired
+from typing import Literal, NotRequired
 
-import orjson
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import Notice
@@ -11,6 +10,7 @@ from wordlattice.lattice.lattice import Lattice
 from wordlattice.recognizer.records import Cost, Hypothesis, IndexEntry, UnitRun, Word
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcripts import as_ctm, as_srt, as_text, as_vtt
+from wordlattice.service.operation import Rendered
 from wordlattice.service.options import DecodeOptions
 
 DEFAULT_NBEST = 10
@@ -20,6 +20,7 @@ TRANSCRIPTS: dict[str, tuple[str, Callable[[Sequence[Word], str], str]]] = {
     "vtt": ("text/vtt", as_vtt),
     "ctm": ("text/plain", as_ctm),
 }
+MEDIA_TYPES = [media_type for media_type, _ in TRANSCRIPTS.values()]
 
 LatticeArc = TypedDict(
     "LatticeArc",
@@ -67,18 +68,11 @@ class DecodeReply(TypedDict):
     path: NotRequired[list[UnitRun]]
 
 
-class Rendered(NamedTuple):
-    body: bytes
-    media_type: str
-    warnings: Sequence[Notice]
-
-
 def render(result: Result, options: DecodeOptions, recording: str) -> Rendered:
     if options.format == "json":
-        reply = _reply(result, options)
-        return Rendered(orjson.dumps(reply), "application/json", reply["warnings"])
+        return Rendered.json(_reply(result, options))
     media_type, write = TRANSCRIPTS[options.format]
-    return Rendered(write(result.best.words, recording).encode(), f"{media_type}; charset=utf-8", result.warnings)
+    return Rendered.text(write(result.best.words, recording), media_type, result.warnings)
 
 
 def _reply(result: Result, options: DecodeOptions) -> DecodeReply:

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from wordlattice.core.errors import Unavailable
 from wordlattice.core.text import blame
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
-from wordlattice.service.settings import Settings
+from wordlattice.service.settings import Settings, read_settings
 
 
 class Service:
@@ -14,6 +15,15 @@ class Service:
         self.settings = settings
         self.pool = ThreadPoolExecutor(settings.threads, "decode")
         self._catalog: Catalog | None = None
+
+    @classmethod
+    def with_model(cls, model: str | None) -> "Service":
+        """For a command: ready at once, with a model folder or a bundled model as its default, or with none."""
+        service = cls(read_settings())
+        loaded = [Recognizer.load(model, limits=service.settings.limits)] if model else []
+        recognizers = {str(recognizer.model.name): recognizer for recognizer in loaded}
+        service._catalog = Catalog(recognizers, next(iter(recognizers), None), 0)
+        return service
 
     def load(self) -> None:
         """Blocks until the service is ready. Raises `ModelError`."""
