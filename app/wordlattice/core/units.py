@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from wordlattice.core.arrays import Bytes, Ints, sealed
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_SEPARATORS, MAX_UNIT_LENGTH, MAX_UNITS
+from wordlattice.core.phonetics import Phonetics
 from wordlattice.core.text import decode_text, shown, split_lines
 
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
@@ -27,7 +28,10 @@ _SPECIAL = re.compile(r"<.+>|\[.+\]")
 
 @dataclass(frozen=True)
 class Units:
-    """Words are marked by separators or word pieces; with neither, by where the graph's output labels sit."""
+    """Words are marked by separators or word pieces; with neither, by where the graph's output labels sit.
+
+    `names` are those of the score columns. A unit is a column, except with `phonetics`, where it is a transition.
+    """
 
     names: tuple[str, ...]
     blank: int | None = None
@@ -35,6 +39,7 @@ class Units:
     word_start: str | None = None
     silence: tuple[int, ...] = ()
     word_labels: WordLabels | None = None
+    phonetics: Phonetics | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.names) > MAX_UNITS or max(map(len, self.names), default=0) > MAX_UNIT_LENGTH:
@@ -74,6 +79,12 @@ class Units:
     @lazy
     def alphabet(self) -> frozenset[str]:
         return frozenset("".join(self.spellings))
+
+    def labelled(self, runs: Sequence[tuple[int, int, int]]) -> list[tuple[str, int, int]]:
+        """Runs of (unit, start frame, end frame) as a user sees them: by name, with transitions joined into phones."""
+        if self.phonetics:
+            return [(self.phonetics.phones[phone], start, end) for phone, start, end in self.phonetics.phone_runs(runs)]
+        return [(self.names[unit], start, end) for unit, start, end in runs]
 
     def spell(self, word: str) -> str | None:
         """The word in whichever letter case the units have; None if they lack one of its characters."""

@@ -41,6 +41,7 @@ class Graph(NamedTuple):
     arcs: Records
     finals: Records  # sorted by state
     potential: Floats  # [state] see `order_epsilons`; empty when no epsilon cycle has a negative arc
+    units: Ints  # [arc] the unit that it stands for; empty when that is its column. See `tied`
 
 
 def graph_of(start: int, states: Records, arcs: Records, finals: Records) -> Graph:
@@ -48,7 +49,15 @@ def graph_of(start: int, states: Records, arcs: Records, finals: Records) -> Gra
     potential = order_epsilons(states, arcs)
     _summarize(states, arcs)
     finals = finals[np.argsort(finals["state"], kind="stable")]
-    return Graph(int(start), sealed(states), sealed(arcs), sealed(finals), sealed(potential))
+    return Graph(int(start), sealed(states), sealed(arcs), sealed(finals), sealed(potential), sealed([], np.int32))
+
+
+def tied(graph: Graph, columns: Ints) -> Graph:
+    """A graph whose arcs name units, made to read the score column that each unit has in `columns`."""
+    states, arcs = graph.states.copy(), graph.arcs.copy()
+    arcs["column"] = np.append(columns, EPSILON).astype(np.int32)[graph.arcs["column"]]
+    _summarize(states, arcs)
+    return graph._replace(states=sealed(states), arcs=sealed(arcs), units=sealed(graph.arcs["column"]))
 
 
 @kernel

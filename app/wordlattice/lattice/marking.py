@@ -6,8 +6,9 @@ Each path has exactly one run through it that reaches the end; the wrong guesses
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Records
+from wordlattice.core.arrays import Bytes, Records, sealed
 from wordlattice.core.jit import i64, inner, kernel
+from wordlattice.core.phonetics import TRANSITION, after_transition
 from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, SILENT, Units
 
 MARK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cut", "?"), ("in_word", "?")], align=True)
@@ -26,13 +27,16 @@ _TAIL = 2  # silent after a word, guessing that the word is over
 _WORD = 3
 _PAUSE = 4  # silent, guessing that the word goes on
 _DONE = 5  # just after a label that ends its word
+_NO_TRANSITIONS = sealed(np.empty(0, TRANSITION))
 
 
 def mark_words(steps: Records, units: Units) -> Records | None:
     """The marks, in the order of their steps; None if the automaton multiplies the lattice beyond reason."""
     style = {None: _BY_UNITS, "start": _LABEL_STARTS, "end": _LABEL_ENDS}[units.word_labels]
     marks = np.empty(8 * len(steps) + 4096, MARK)
-    count = _mark(steps, units.roles, style, units.blank is not None, marks)
+    phonetics = units.phonetics
+    roles, transitions = (phonetics.roles, phonetics.transitions) if phonetics else (units.roles, _NO_TRANSITIONS)
+    count = _mark(steps, roles, transitions, style, units.blank is not None, marks)
     return marks[:count] if count >= 0 else None
 
 
@@ -66,8 +70,20 @@ def _after_end_label(phase: int, role: int, labelled: bool, lingers: bool) -> tu
     return _WORD, phase in (_GAP, _DONE)
 
 
+@inner
+def _phone_role(
+    step: np.record, roles: Bytes, transitions: Records, phase: int, held: int, labelled: bool
+) -> tuple[int, int]:
+    """A transition's role, and its place in its phone. A phone has its role on its first frame only."""
+    if step.unit < 0:
+        return (INITIAL if labelled and phase == _WORD else _NO_UNIT), held
+    role = i64(roles[transitions[step.unit].phone])
+    place, begins = after_transition(held, transitions[step.unit])
+    return (INITIAL if labelled and role != SEPARATOR else role if begins else _NO_UNIT), place
+
+
 @kernel
-def _mark(steps: Records, roles: Bytes, style: int, ctc: bool, marks: Records) -> int:
+def _mark(steps: Records, roles: Bytes, transitions: Records, style: int, ctc: bool, marks: Records) -> int:
     end = steps[-1].target
     newest = np.full(end + 1, -1, np.int32)  # each token's points are a linked list
     points = np.empty(len(marks) + 2, _POINT)
@@ -78,14 +94,14 @@ def _mark(steps: Records, roles: Bytes, style: int, ctc: bool, marks: Records) -
         source = newest[step.source]
         while source >= 0:
             phase, held = points[source].phase, points[source].held
-            role = i64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
-            repeat = step.unit < 0 or step.unit == held
-            if step.unit >= 0:  # a repeated unit matters only where it could be taken for a new word
-                held = step.unit if role == INITIAL or (style == _LABEL_ENDS and ctc and role != SILENT) else -1
-            if role == INITIAL and repeat:
-                role = LETTER
-            if style == _LABEL_STARTS and step.output > 0:
-                role = INITIAL
+            repeat, labelled = step.unit < 0 or step.unit == held, style == _LABEL_STARTS and step.output > 0
+            if len(transitions):
+                role, held = _phone_role(step, roles, transitions, phase, held, labelled)
+            else:
+                role = i64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
+                if step.unit >= 0:  # a repeated unit matters only where it could be taken for a new word
+                    held = step.unit if role == INITIAL or (style == _LABEL_ENDS and ctc and role != SILENT) else -1
+                role = INITIAL if labelled else LETTER if role == INITIAL and repeat else role
             for guess_end in (False, True):
                 if step.target == end:
                     onward, cut = (_DEAD if guess_end or phase == _PAUSE else phase), False

@@ -14,6 +14,7 @@ from wordlattice.lattice.lattice import Lattice, Scales
 from wordlattice.lattice.marking import mark_words
 from wordlattice.lattice.merging import SEGMENT, Merged, merge_alignments
 from wordlattice.lattice.pairing import END, pair_labels
+from wordlattice.lattice.pronouncing import keeps_best_path, mark_pronunciations
 from wordlattice.lattice.sweep import sweep, within_beam
 from wordlattice.lattice.tokens import TokenLattice, narrower
 
@@ -42,7 +43,7 @@ def word_lattice(tokens: TokenLattice, units: Units, vocabulary: Vocabulary) -> 
             steps, cost = steps[kept], cost[kept]
         if beam == 0:  # one path is left, and its size is linear in its steps
             room, most = len(steps) + 1024, 64 * len(steps) + 1024
-        marks = mark_words(steps, units)
+        marks = _marks(steps, cost, units, tokens.finished)
         while marks is not None:
             merged = merge_alignments(steps, marks, cost, beam, room)
             arcs = merged and pair_labels(merged.segments, merged.sequences, _patient(merged, tokens, units), room)
@@ -54,6 +55,15 @@ def word_lattice(tokens: TokenLattice, units: Units, vocabulary: Vocabulary) -> 
         if beam == 0:
             raise InvalidInput("the best path takes too many epsilon arcs in one frame to be put in words")
         beam = narrower(beam)
+
+
+def _marks(steps: Records, cost: Doubles, units: Units, finished: bool) -> Records | None:
+    """Pronunciations that can't account for the best path give way to the places of its labels."""
+    if units.phonetics and units.phonetics.pronunciations:
+        marks = mark_pronunciations(steps, units.phonetics.transitions, units.phonetics.pronunciations, finished)
+        if marks is None or keeps_best_path(marks, steps, cost):
+            return marks
+    return mark_words(steps, units)
 
 
 def _patient(merged: Merged, tokens: TokenLattice, units: Units) -> bool:

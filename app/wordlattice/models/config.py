@@ -20,6 +20,7 @@ from wordlattice.lattice.timing import Timing
 from wordlattice.search.options import SearchOverrides
 
 MODEL_FILE, CALIBRATION_FILE = "model.toml", "calibration.toml"
+_NOT_FOR_TRANSITIONS = {"blank", "word_separator", "word_start", "word_labels", "silence", "language_model"}
 
 
 class _Table(BaseModel):
@@ -48,7 +49,8 @@ class ModelConfig(_Table):
     graph: str | None = None
     words: str | None = None
     units: str | None = None
-    labels: Literal["columns", "names"] | None = None
+    labels: Literal["columns", "names", "transitions"] | None = None
+    transition_model: str | None = None
     frame_shift: float | None = Field(None, ge=1e-4, le=10)
     blank: str | None = None
     word_separator: str | list[str] = []
@@ -62,6 +64,12 @@ class ModelConfig(_Table):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "ModelConfig":
+        if self.labels == "transitions":
+            if stated := self.model_fields_set & _NOT_FOR_TRANSITIONS:
+                raise ValueError(f"`{min(stated)}` doesn't apply to a Kaldi model, whose own files say that")
+            return self
+        if self.transition_model:
+            raise ValueError('`transition_model` goes with labels = "transitions"')
         if self.graph and self.language_model:
             raise ValueError("a `graph` holds its own language model; give either it or [language_model]")
         if self.word_labels and (self.word_separator or self.word_start):
@@ -80,10 +88,10 @@ class CalibrationConfig(_Table):
 Config = TypeVar("Config", bound=_Table)
 
 
-def read_config(path: Path, kind: type[Config]) -> Config:
+def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
     with blame(path):
         try:
-            return check(kind, tomllib.loads(decode_text(path.read_bytes())), "setting")
+            return check(kind, defaults | tomllib.loads(decode_text(path.read_bytes())), "setting")
         except tomllib.TOMLDecodeError as error:
             raise InvalidInput(f"it is not valid TOML: {error}") from None
 

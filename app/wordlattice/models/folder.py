@@ -1,6 +1,7 @@
 """Loads a model folder, and checks that its parts fit together."""
 
 import math
+from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,9 @@ from wordlattice.acoustics.checkpoint import Checkpoint
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import blame, shown
 from wordlattice.core.units import Units, column_of, parse_unit_names, spelling_units
+from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
+from wordlattice.models.kaldi import load_kaldi
 from wordlattice.models.model import Language, Model
 from wordlattice.models.observing import (
     checkpoint_frame_shift,
@@ -28,20 +31,45 @@ def bundled_graphs() -> Path:
     return package / "graphs" if (package / "graphs").is_dir() else package.parents[1] / "graphs"
 
 
+def is_model(folder: Path) -> bool:
+    return (folder / MODEL_FILE).is_file() or model_file(folder) is not None
+
+
+def models_in(folder: Path) -> dict[str, Path]:
+    """By name: the folder itself, or if it is a Kaldi recipe each of its experiments that has a graph."""
+    found = [] if is_model(folder) else experiments(folder)
+    if len(found) > 1:
+        return {"-".join((folder.name, *path.relative_to(folder / "exp").parts)): path for path in found}
+    return {folder.name: found[0] if found else folder}
+
+
 def find_model(name: str | PathLike[str]) -> Path:
     """The folder that a user means: a path, or else a bundled model's name."""
     for folder in (Path(name), bundled_graphs() / name):
-        if (folder / MODEL_FILE).is_file():
-            return folder.absolute()
-    raise ModelError(f"{name}: it is neither a folder with a {MODEL_FILE} nor a bundled model (en, demo)")
+        first, *others = models_in(folder.absolute()).values()
+        if others:
+            raise ModelError(f"{name}: it holds several experiments; name one, such as {first}")
+        if is_model(first):
+            return first
+    raise ModelError(
+        f"{name}: it is neither a folder with a {MODEL_FILE} or a final.mdl, nor a bundled model (en, demo)"
+    )
 
 
 def load_model(folder: Path, cache: Path) -> Model:
     """Raises `ModelError`, naming the file at fault."""
-    config = read_config(folder / MODEL_FILE, ModelConfig)
-    tuning = CalibrationConfig()
+    if not is_model(folder):
+        raise ModelError(f"{folder}: it has neither a {MODEL_FILE} nor a Kaldi model (final.mdl or am/final.mdl)")
+    config, tuning = ModelConfig(labels="transitions"), CalibrationConfig()
+    if (folder / MODEL_FILE).is_file():
+        config = read_config(folder / MODEL_FILE, ModelConfig, labels="transitions" if model_file(folder) else None)
     if (folder / CALIBRATION_FILE).exists():
         tuning = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
+    model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
+    return replace(model, calibration=tuning.confidence, timing=tuning.timing)
+
+
+def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
     with blame(folder / MODEL_FILE):
         checkpoint = find_checkpoint(config.observation, folder, cache) if config.observation else None
         units_file, names = _unit_names(config, folder, checkpoint)
@@ -60,16 +88,7 @@ def load_model(folder: Path, cache: Path) -> Model:
         else:
             raise InvalidInput("an ONNX observation model needs `frame_shift`: the seconds between its output frames")
     return Model(
-        folder.name,
-        units,
-        language,
-        config.search.over(defaults),
-        kind,
-        frame_shift,
-        config.description,
-        observation,
-        tuning.confidence,
-        tuning.timing,
+        folder.name, units, language, config.search.over(defaults), kind, frame_shift, config.description, observation
     )
 
 

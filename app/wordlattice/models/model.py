@@ -6,6 +6,7 @@ from wordlattice.acoustics.observation import ObservationModel
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.units import Units
 from wordlattice.graph.graph import Graph
+from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.timing import Timing
 from wordlattice.lattice.words import Vocabulary
@@ -39,3 +40,4 @@ class Model:
     observation: ObservationModel | None = None
     calibration: Calibration | None = None
     timing: Timing | None = None
+    kaldi: KaldiSystem | None = None

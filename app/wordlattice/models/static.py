@@ -1,5 +1,6 @@
 """A prebuilt graph: read, checked against its tables, and mapped from the cache."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -24,21 +25,38 @@ def static_language(
     graph_file: Path, words_file: Path | None, units: Units, units_file: Path, by_name: bool, cache: Path
 ) -> Language:
     def read() -> tuple[Graph, Symbols]:
-        table = None
-        if words_file:
-            with blame(words_file):
-                table = parse_symbols(words_file.read_bytes())
-        data = read_model_file(graph_file)
-        if data.startswith(MAGIC):
-            fst = parse_binary_fst(data)
-        else:
-            fst = parse_text_fst(data, set(units.names), table, named_inputs=by_name)
-        with blame(words_file or graph_file):
-            words = _words(fst, table, units, graph_file.name)
+        fst, words = read_fst(graph_file, words_file, units, by_name)
         column = _columns(fst, units, by_name, units_file.name)
         if units.blank is not None:
             _check_blank(fst, column, units, units_file.name)
         return to_graph(fst, column, fst.arcs["output"]), words
+
+    return cached_language(graph_file, [words_file], (units, by_name), read, cache)
+
+
+def read_fst(graph_file: Path, words_file: Path | None, units: Units, by_name: bool = False) -> tuple[Fst, Symbols]:
+    """A graph in either format, and the words that it writes."""
+    table = None
+    if words_file:
+        with blame(words_file):
+            table = parse_symbols(words_file.read_bytes())
+    data = read_model_file(graph_file)
+    if data.startswith(MAGIC):
+        fst = parse_binary_fst(data)
+    else:
+        fst = parse_text_fst(data, set(units.names), table, named_inputs=by_name)
+    with blame(words_file or graph_file):
+        return fst, _words(fst, table, units, graph_file.name)
+
+
+def cached_language(
+    graph_file: Path,
+    others: list[Path | None],
+    settings: object,
+    read: Callable[[], tuple[Graph, Symbols]],
+    cache: Path,
+) -> Language:
+    """What `read` makes of these files and settings. A large graph is read once, and mapped from then on."""
 
     def build(folder: Path) -> None:
         graph, words = read()
@@ -49,7 +67,7 @@ def static_language(
         if graph_file.stat().st_size < _CACHED_FROM_BYTES:
             graph, words = read()
         else:
-            folder = prepared(cache, "graph", filter(None, (graph_file, words_file)), (units, by_name), build)
+            folder = prepared(cache, "graph", filter(None, (graph_file, *others)), settings, build)
             graph, words = map_arrays(folder, Graph), dict(load_json(folder, "words"))
     return Language(graph, Vocabulary(words))
 

@@ -121,6 +121,8 @@ def describe(graph: Graph, context: Context, work: Workspace) -> Records:
             continue
         arc = graph.arcs[link.arc]
         step.unit, step.output, step.graph, step.lm = arc.column, arc.output, arc.weight, 0
+        if len(graph.units):
+            step.unit = graph.units[link.arc]
         if arc.output != 0:
             step.lm, hint_cost, _, _ = consult(context, arc.output, arc.column, token.lm, token.hint)
             step.graph += step.lm + hint_cost

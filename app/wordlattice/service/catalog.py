@@ -3,13 +3,12 @@
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import blame, shown, suggestion
-from wordlattice.models.config import MODEL_FILE
-from wordlattice.models.folder import bundled_graphs, load_model
+from wordlattice.models.folder import bundled_graphs, is_model, load_model, models_in
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.settings import Settings
 
@@ -45,7 +44,7 @@ def load_catalog(settings: Settings) -> Catalog:
     recognizers = {}
     for name, folder in folders.items():
         log.info("loading model %s", name)
-        recognizers[name] = Recognizer(load_model(folder, settings.cache), settings.limits)
+        recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
         recognizers[name].warm_up()
     return Catalog(recognizers, default, int(time.time()))
 
@@ -55,9 +54,11 @@ def _model_folders(roots: list[Path]) -> dict[str, Path]:
     for root in roots:
         with blame(root):
             inside = sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "_")))
-        for folder in [root.resolve()] if (root / MODEL_FILE).is_file() else inside:
-            if folder.name == "lost+found":  # at the top of a mounted volume
+        is_one = is_model(root) or root not in models_in(root).values()
+        for child in [root.resolve()] if is_one else inside:
+            if child.name == "lost+found":  # at the top of a mounted volume
                 continue
-            if folders.setdefault(folder.name, folder) != folder:
-                raise ModelError(f"{folder}: {folders[folder.name]} has the same name; rename one")
+            for name, folder in models_in(child).items():
+                if folders.setdefault(name, folder) != folder:
+                    raise ModelError(f"{folder}: {folders[name]} has the same name; rename one")
     return folders

@@ -1,0 +1,76 @@
+"""The transition model, which begins every model file and says what each transition id means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, offsets_of, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.lazy import lazy
+from wordlattice.core.limits import MAX_UNITS
+from wordlattice.core.phonetics import TRANSITION
+from wordlattice.kaldi.objects import Reader
+from wordlattice.kaldi.topology import Topology, read_topology
+
+
+@dataclass(frozen=True, eq=False)
+class TransitionModel:
+    """A tuple is an HMM state of a phone with its pdfs. Its transitions are consecutive units, in the HMM's order.
+
+    Unit n is Kaldi's transition id n + 1.
+    """
+
+    topology: Topology
+    tuples: Ints  # [tuple] phone, HMM state, forward pdf, self-loop pdf
+    first: Longs  # [tuple] its first unit, and after the last the number of units
+    target: Ints  # [unit] the HMM state that it leads to
+    log_probs: Doubles  # [unit]
+
+    @property
+    def pdfs(self) -> int:
+        return int(self.tuples[:, 2:].max()) + 1
+
+    @property
+    def is_chain(self) -> bool:
+        return any(state.forward_class != state.loop_class for hmm in self.topology.values() for state in hmm)
+
+    @lazy
+    def table(self) -> Records:
+        """[unit] of TRANSITION."""
+        owner = np.repeat(np.arange(len(self.tuples)), np.diff(self.first))
+        phone, state, forward_pdf, loop_pdf = self.tuples[owner].T
+        last = np.array([len(self.topology.get(number, ())) - 1 for number in range(phone.max() + 1)])
+        table = np.empty(len(owner), TRANSITION)
+        table["phone"], table["state"] = phone, owner
+        table["loops"], table["exits"] = self.target == state, self.target == last[phone]
+        table["column"] = np.where(table["loops"], loop_pdf, forward_pdf)
+        return sealed(table)
+
+    @lazy
+    def first_unit(self) -> dict[tuple[int, ...], int]:
+        """By (phone, HMM state, forward pdf, self-loop pdf)."""
+        return dict(zip(map(tuple, self.tuples.tolist()), self.first.tolist(), strict=False))
+
+
+def read_transition_model(reader: Reader) -> TransitionModel:
+    if not reader.accept("<TransitionModel>"):
+        raise InvalidInput("it is not a Kaldi acoustic model: it doesn't begin with a transition model")
+    topology = read_topology(reader)
+    name = "Tuples" if reader.peek() == "<Tuples>" else "Triples"
+    reader.expect(f"<{name}>")
+    columns = [0, 1, 2, 3 if name == "Tuples" else 2]
+    tuples = reader.integer_run(reader.count() * (columns[-1] + 1)).reshape(-1, columns[-1] + 1)[:, columns]
+    reader.expect(f"</{name}>", "<LogProbs>")
+    log_probs = reader.array().ravel()[1:].astype(np.float64)
+    reader.expect("</LogProbs>", "</TransitionModel>")
+    if not len(tuples) or tuples.min() < 0 or tuples[:, 2:].max() >= MAX_UNITS:
+        raise InvalidInput(f"its transition model must have from 1 to {MAX_UNITS} pdfs")
+    try:
+        leaving = [topology[phone][state].transitions for phone, state in tuples[:, :2].tolist()]
+    except LookupError:
+        raise InvalidInput("its transition model names an HMM state that its topology lacks") from None
+    first = offsets_of(list(map(len, leaving)))
+    if first[-1] != len(log_probs):
+        raise InvalidInput(f"it has {first[-1]} transitions, but {len(log_probs)} probabilities")
+    targets = np.array([target for transitions in leaving for target, _ in transitions], np.int32)
+    return TransitionModel(topology, tuples, first, targets, log_probs)
