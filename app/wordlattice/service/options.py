@@ -9,11 +9,12 @@ from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.core.units import parse_unit_names
 from wordlattice.lattice.index import MIN_POSTERIOR
+from wordlattice.recognizer.transcripts import TranscriptFormat
 from wordlattice.search.options import SearchOverrides
 from wordlattice.service.operation import LINES_FILE, FromFile, OnlyFor
 
 Part = Literal["nbest", "lattice", "index", "path"]
-Format = Literal["json", "text", "srt", "vtt", "ctm"]
+Format = Literal["json", TranscriptFormat]
 
 AUDIO, SCORES, NOT_AUDIO = OnlyFor({"audio"}), OnlyFor({"scores"}), OnlyFor({"scores", "lattice"})
 NOT_LATTICE = OnlyFor({"audio", "scores"})

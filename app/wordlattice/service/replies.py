@@ -1,6 +1,5 @@
 """A result in the format that a request asked for."""
 
-from collections.abc import Callable, Sequence
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -9,17 +8,11 @@ from wordlattice.core.errors import Notice
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.recognizer.records import Cost, Hypothesis, IndexEntry, UnitRun, Word
 from wordlattice.recognizer.result import Result
-from wordlattice.recognizer.transcripts import as_ctm, as_srt, as_text, as_vtt
+from wordlattice.recognizer.transcripts import TRANSCRIPTS, Transcript
 from wordlattice.service.operation import Rendered
 from wordlattice.service.options import DecodeOptions
 
 DEFAULT_NBEST = 10
-TRANSCRIPTS: dict[str, tuple[str, Callable[[Sequence[Word], str], str]]] = {
-    "text": ("text/plain", as_text),
-    "srt": ("application/x-subrip", as_srt),
-    "vtt": ("text/vtt", as_vtt),
-    "ctm": ("text/plain", as_ctm),
-}
 MEDIA_TYPES = [media_type for media_type, _ in TRANSCRIPTS.values()]
 
 LatticeArc = TypedDict(
@@ -72,7 +65,7 @@ def render(result: Result, options: DecodeOptions, recording: str) -> Rendered:
     if options.format == "json":
         return Rendered.json(_reply(result, options))
     media_type, write = TRANSCRIPTS[options.format]
-    return Rendered.text(write(result.best.words, recording), media_type, result.warnings)
+    return Rendered.text(write(Transcript(result.best.words, recording, result.duration)), media_type, result.warnings)
 
 
 def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
