@@ -32,6 +32,10 @@ class OnlyFor(frozenset[InputKind]):
     """Annotates an option that applies to some kinds of input only."""
 
 
+class Nested:
+    """Annotates a list of lists. When its field is repeated, each is one item, even if it is a JSON list."""
+
+
 def _read_lines(data: bytes) -> list[Any]:
     text = decode_text(data)
     return _items(text) if text.startswith("[") else [line.strip() for line in split_lines(text) if line.strip()]
@@ -112,7 +116,9 @@ class Operation(Generic[Options]):
                 given[name.removesuffix("[]")].append(value)
         options = {}
         for name, values in given.items():
-            if name in self._lists:
+            if len(values) > 1 and name in self._marked(Nested):
+                options[name] = [_items(value) for value in values]
+            elif name in self._lists:
                 options[name] = [item for value in values for item in _items(value)]
             elif any(str(value) != str(values[0]) for value in values[1:]):
                 raise InvalidInput(f"the option {shown(name)} is given more than once, with different values")
