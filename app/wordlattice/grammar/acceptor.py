@@ -1,0 +1,76 @@
+"""A weighted acceptor over words: what every kind of grammar becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records, offsets_of, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.jit import kernel
+from wordlattice.core.lazy import lazy
+
+WORD_ARC = np.dtype([("source", "i4"), ("target", "i4"), ("label", "i4"), ("cost", "f4")], align=True)
+"""Label 0 is epsilon."""
+
+GARBAGE = "[unk]"
+"""The word that stands for any one word."""
+
+
+class NoSentences(InvalidInput):
+    """No path of an acceptor reaches a final state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Acceptor:
+    """State 0 starts, and every state lies on a path from it to a final state. `of` sees to that."""
+
+    words: tuple[str, ...]  # [label] word 0 is empty, and every other one is on some arc
+    arcs: Records  # of WORD_ARC, sorted by source
+    final: Floats  # [state] the cost of ending there; infinite where a sentence can't end
+
+    @staticmethod
+    def of(words: Sequence[str], source: Any, target: Any, label: Any, cost: Any, final: Any) -> "Acceptor":
+        """From arcs in any order. States and words that no sentence uses are dropped."""
+        arcs, final = np.empty(len(source), WORD_ARC), np.asarray(final, np.float32)
+        arcs["source"], arcs["target"], arcs["label"], arcs["cost"] = source, target, label, cost
+        arcs = arcs[arcs["cost"] < np.inf]
+        useful = _reached(arcs["source"], arcs["target"], np.arange(len(final)) == 0)
+        useful &= _reached(arcs["target"], arcs["source"], final < np.inf)
+        if not useful.any():
+            raise NoSentences("the grammar accepts no sentence")
+        arcs = arcs[useful[arcs["source"]] & useful[arcs["target"]]]
+        used = np.bincount(np.append(arcs["label"], 0)) > 0
+        for column, kept in (("source", useful), ("target", useful), ("label", used)):
+            arcs[column] = (np.cumsum(kept) - 1)[arcs[column]]
+        names = tuple(words[label] for label in np.flatnonzero(used).tolist())
+        return Acceptor(names, sealed(arcs.take(np.argsort(arcs["source"], kind="stable"))), sealed(final[useful]))
+
+    @lazy
+    def first_arc(self) -> Longs:
+        """[state] Its first arc, and after the last state the number of arcs."""
+        return sealed(offsets_of(np.bincount(self.arcs["source"], minlength=len(self.final))))
+
+    def leaving(self, state: int) -> Records:
+        return self.arcs[self.first_arc[state] : self.first_arc[state + 1]]
+
+
+def _reached(tail: Ints, head: Ints, origins: Flags) -> Flags:
+    return _flood(sealed(tail), sealed(head), origins)
+
+
+@kernel
+def _flood(tail: Ints, head: Ints, reached: Flags) -> Flags:
+    newest, older = np.full(len(reached), -1, np.int32), np.empty(len(tail), np.int32)
+    for arc in range(len(tail)):
+        older[arc], newest[tail[arc]] = newest[tail[arc]], arc
+    waiting = [state for state in range(len(reached)) if reached[state]]
+    while waiting:
+        arc = newest[waiting.pop()]
+        while arc >= 0:
+            if not reached[head[arc]]:
+                reached[head[arc]] = True
+                waiting.append(head[arc])
+            arc = older[arc]
+    return reached

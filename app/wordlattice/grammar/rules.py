@@ -1,0 +1,117 @@
+"""A grammar's rules, whichever format they were written in."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.text import shown
+from wordlattice.grammar.acceptor import GARBAGE
+from wordlattice.grammar.limits import MAX_NESTING
+
+
+class Reference(NamedTuple):
+    name: str
+
+
+class Series(NamedTuple):
+    parts: list["Expansion"]
+
+
+class Choice(NamedTuple):
+    options: list["Expansion"]
+    weights: list[float]
+
+
+class Repeat(NamedTuple):
+    body: "Expansion"
+    least: int
+    most: int | None
+    chance: float = 0.5  # of one more, where there may be one more
+
+
+Expansion = str | Reference | Series | Choice | Repeat
+"""A string is one or more words, with white space between them."""
+
+NULL, VOID = Series([]), Choice([], [])
+SPECIAL_RULES: dict[str, Expansion] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Repeat(GARBAGE, 0, None)}
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[fF]?")
+_COUNTS = re.compile(r"(\d{1,9})\s*(?:(-)\s*(\d{1,9})?)?")
+_NEARLY_SURE = 1 - 1e-6  # a repeat's probability never changes which sentences are accepted
+
+
+class Rules:
+    def __init__(self) -> None:
+        self.bodies: dict[str, Expansion] = {}
+        self.public: list[str] = []
+        self.root: str | None = None
+
+    def define(self, name: str, body: Expansion, public: bool) -> None:
+        if name in SPECIAL_RULES:
+            raise InvalidInput(f"{name} is a special rule, and can't be defined")
+        if name in self.bodies:
+            raise InvalidInput(f"the rule {shown(name)} is defined twice")
+        self.bodies[name] = body
+        self.public += [name] * public
+
+    def start(self) -> Expansion:
+        """The root rule, or with none any public rule."""
+        if self.root is None and not self.public:
+            raise InvalidInput("the grammar has no rule to start from: it has neither a root nor a public rule")
+        return any_of(map(Reference, self.public if self.root is None else [self.root]))
+
+
+def phrase_rules(phrases: Iterable[str]) -> Rules:
+    """Any one of the phrases, all equally likely. Blank ones are left out."""
+    rules = Rules()
+    rules.define("phrases", any_of(phrase for phrase in dict.fromkeys(phrases) if phrase.strip()), public=True)
+    return rules
+
+
+def any_of(expansions: Iterable[Expansion]) -> Choice:
+    options = list(expansions)
+    return Choice(options, [1.0] * len(options))
+
+
+def series(parts: list[Expansion]) -> Expansion:
+    return parts[0] if len(parts) == 1 else Series(parts)
+
+
+def parse_weight(text: str) -> float:
+    if not _NUMBER.fullmatch(text := text.strip()) or (weight := float(text.rstrip("fF"))) == math.inf:
+        raise InvalidInput(f"a weight or probability is a number from 0, such as 2 or 0.5, and not {shown(text)}")
+    return weight
+
+
+def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repeat:
+    """From SRGS's `2`, `2-5` or `2-`."""
+    if not (match := _COUNTS.fullmatch(counts.strip())):
+        raise InvalidInput(f"a repeat is written as 2, 2-5 or 2-, and not {shown(counts)}")
+    least = int(match[1])
+    most = int(match[3]) if match[3] else None if match[2] else least
+    if most is not None and most < least:
+        raise InvalidInput(f"the repeat {shown(counts)} counts down")
+    chance = 0.5 if probability is None else parse_weight(probability)
+    if chance > 1:
+        raise InvalidInput(f"a repeat's probability is from 0 to 1, and not {shown(probability)}")
+    return Repeat(body, least, most, min(max(chance, 1 - _NEARLY_SURE), _NEARLY_SURE))
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise TooLarge(f"a rule may nest groups and repeats at most {MAX_NESTING} deep")
+
+
+def external(address: str) -> InvalidInput:
+    return InvalidInput(f"{shown(address)} is another grammar, which is never fetched; copy its rules into this one")
+
+
+def check_srgs_mode(mode: str, language: str | None, how_to_declare: str) -> None:
+    if mode == "dtmf":
+        raise InvalidInput("its mode is dtmf, so it describes key presses and not speech")
+    if mode != "voice":
+        raise InvalidInput(f"the mode is voice or dtmf, and not {shown(mode)}")
+    if not language:
+        raise InvalidInput(f"SRGS requires a speech grammar to name its language; add {how_to_declare}")
