@@ -9,7 +9,7 @@ from wordlattice.core.arrays import Doubles, Ints, offsets_of
 from wordlattice.lm.automaton import UNSEEN, Automaton, pack
 from wordlattice.lm.trie import Trie, build_trie
 
-SENTENCE_START, SENTENCE_END = "<s>", "</s>"
+SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 NEVER = 300.0
 """The cost that stands for a probability of 0. It is past the -99 or -100 that toolkits write for that in log10."""
 

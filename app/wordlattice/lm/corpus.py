@@ -1,0 +1,47 @@
+"""Plain text with a sentence on each line, as word numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.core.arrays import Ints, Longs, offsets_of
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.fields import split_fields
+from wordlattice.lm.counting import BREAK
+from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START
+
+MAX_SYMBOLS = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Corpus:
+    words: list[str]  # equal ones may come twice, once letter case is folded
+    tokens: Ints  # index into `words`, without sentence marks
+    lengths: Longs  # [sentence]
+
+    def framed(self, label: Ints, start: int, end: int) -> Ints:
+        """Each sentence as a BREAK, `start`, the labels of its words, and `end`."""
+        bounds = offsets_of(self.lengths + 3)
+        text, is_word = np.empty(bounds[-1], np.int32), np.ones(bounds[-1], np.bool_)
+        for places, mark in ((bounds[:-1], BREAK), (bounds[:-1] + 1, start), (bounds[1:] - 1, end)):
+            text[places], is_word[places] = mark, False
+        text[is_word] = label.take(self.tokens)
+        return text
+
+
+def read_corpus(data: bytes, lower_case: bool = False) -> Corpus:
+    """Blank lines are skipped. Sentence marks are implied, but the text may have its own: they too end sentences."""
+    fields = split_fields(data)
+    tokens, lengths = fields.field, fields.width
+    marks = [number for number, word in enumerate(fields.strings) if word.lower() in (SENTENCE_START, SENTENCE_END)]
+    if marks:
+        is_mark = np.isin(tokens, marks)
+        opens = is_mark.copy()
+        opens[fields.first] = True
+        lengths = np.bincount(np.cumsum(opens)[~is_mark])
+        tokens, lengths = tokens[~is_mark], lengths[lengths > 0]
+    if not len(tokens):
+        raise InvalidInput("the text has no words")
+    if len(tokens) + 3 * len(lengths) > MAX_SYMBOLS:
+        raise TooLarge(f"the words of a text and three times its sentences may number at most {MAX_SYMBOLS}")
+    return Corpus([word.lower() for word in fields.strings] if lower_case else fields.strings, tokens, lengths)

@@ -1,0 +1,108 @@
+"""Writes an n-gram model as an ARPA file."""
+
+import gzip
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, sealed
+from wordlattice.core.jit import inner, kernel, u64
+from wordlattice.lm.ngrams import NGrams, Order
+
+_PIECE_BYTES = 4 << 20
+_NUMBER_BYTES = 12
+_IMPOSSIBLE = 99.0  # toolkits write a probability of 0 as -99
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+def write_arpa(model: NGrams, path: Path) -> None:
+    """Gzipped, if the name ends in `.gz`. The file is replaced only once it is whole."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as file:
+            return stream_arpa(model, file)
+    path = path.resolve()
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with unfinished.open("wb") as file:
+            stream_arpa(model, file, path.suffix == ".gz")
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    return None
+
+
+def stream_arpa(model: NGrams, file: IO[bytes], zipped: bool = False) -> None:
+    """Pieces are made on several threads. Each is a gzip member of its own, and readers join those."""
+
+    def finished(piece: Callable[[], bytes | memoryview]) -> bytes | memoryview:
+        return gzip.compress(piece(), 1, mtime=0) if zipped else piece()
+
+    pending: deque[Future[bytes | memoryview]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for piece in _pieces(model):
+            pending.append(pool.submit(finished, piece))
+            if len(pending) > _THREADS:
+                file.write(pending.popleft().result())
+        for last in pending:
+            file.write(last.result())
+
+
+def _pieces(model: NGrams) -> Iterator[Callable[[], bytes | memoryview]]:
+    encoded = [word.encode() for word in model.words]
+    letters, sizes = np.frombuffer(b"".join(encoded), np.uint8), np.array(list(map(len, encoded)))
+    bounds = offsets_of(sizes)
+
+    def lines(order: Order, part: slice) -> memoryview:
+        words, cost, backoff = (sealed(column[part]) for column in order)
+        return _lines(words, cost, backoff, letters, bounds).data
+
+    counts = "".join(f"ngram {length}={len(order.cost)}\n" for length, order in enumerate(model.orders, 1))
+    yield f"\\data\\\n{counts}".encode
+    for length, order in enumerate(model.orders, 1):
+        yield f"\n\\{length}-grams:\n".encode
+        step = max(1, int(_PIECE_BYTES / (length * sizes.mean() + 2 * _NUMBER_BYTES)))
+        for first in range(0, len(order.cost), step):
+            yield partial(lines, order, slice(first, first + step))
+    yield "\n\\end\\\n".encode
+
+
+@inner
+def _put_log(text: Bytes, at: int, cost: float) -> int:
+    """Write the cost as a log10, to six decimal places."""
+    number = u64(min(abs(cost) / math.log(10), _IMPOSSIBLE) * 1e6 + 0.5)
+    if cost > 0 and number > 0:
+        text[at], at = 45, at + u64(1)
+    end = at + u64(8 + (number >= 10_000_000))
+    for place in range(end - at):
+        if place == 6:
+            text[end - u64(7)] = 46
+        else:
+            text[end - u64(place + 1)], number = u64(48) + number % u64(10), number // u64(10)
+    return end
+
+
+@kernel
+def _lines(words: Ints, cost: Doubles, backoff: Doubles, letters: Bytes, bounds: Longs) -> Bytes:
+    size = 2 * _NUMBER_BYTES * len(cost)
+    for word in words.ravel():
+        size += bounds[u64(word + 1)] - bounds[u64(word)] + 1
+    text, at = np.empty(size, np.uint8), u64(0)
+    for gram in range(len(cost)):
+        at = _put_log(text, at, cost[gram])
+        for position in range(words.shape[1]):
+            word = u64(words[gram, position])
+            text[at], at = 32 if position else 9, at + u64(1)
+            for letter in range(u64(bounds[word]), u64(bounds[word + u64(1)])):
+                text[at], at = letters[letter], at + u64(1)
+        if backoff[gram] != 0:
+            text[at] = 9
+            at = _put_log(text, at + u64(1), backoff[gram])
+        text[at], at = 10, at + u64(1)
+    return text[:at]
