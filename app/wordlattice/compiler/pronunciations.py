@@ -1,0 +1,67 @@
+"""Pronunciation dictionaries, as Kaldi, CMU, HTK and the Montreal Forced Aligner write them."""
+
+import re
+from collections.abc import Container, Iterator
+from functools import cache
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import composed, decode_text, shown, split_lines
+
+Dictionary = dict[str, dict[tuple[str, ...], float]]
+"""Each word's pronunciations, with their probabilities."""
+
+MAX_PHONES = 1000
+"""In one pronunciation."""
+
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_NUMBER = re.compile(r"[-+]?(\d*[.,]\d+|\d+\.?)([eE][-+]?\d+)?")
+_DISAMBIGUATION = re.compile(r"#\d+")
+_TITLE = re.compile(r"(word|orthography|spelling)s?\W+(prob\w*\W+)?(pron\w*|phon\w*|transcription)\W*", re.IGNORECASE)
+
+
+def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
+    """Lines of a word, perhaps its probability, and its phones. Those must be among `phones`, if that is given."""
+    dictionary: Dictionary = {}
+    fitted = cache(lambda name: name if phones is None else known_phone(name, phones))
+    for line, word, fields in _rows(decode_text(data)):
+        numbers = 0  # a probability, and then the Montreal Forced Aligner's three for silence
+        while numbers < len(fields) and _NUMBER.fullmatch(fields[numbers]) and fields[numbers] not in (phones or ()):
+            numbers += 1
+        probability = float(fields[0].replace(",", ".")) if numbers else 1.0
+        if not 0 < probability <= 1:
+            raise InvalidInput(f"line {line}: {shown(fields[0])} is neither a phone nor a probability above 0, up to 1")
+        if len(fields) > numbers and _DISAMBIGUATION.fullmatch(fields[-1]):
+            fields.pop()
+        sounds = tuple(map(fitted, fields[numbers:]))
+        if not 0 < len(sounds) <= MAX_PHONES:
+            raise InvalidInput(f"line {line}: {shown(word)} needs a pronunciation of 1 to {MAX_PHONES} phones")
+        if "" in sounds:
+            raise InvalidInput(f"line {line}: the model has no phone {shown(fields[numbers + sounds.index('')])}")
+        known = dictionary.setdefault(word, {})
+        known[sounds] = max(probability, known.get(sounds, 0))
+    if not dictionary:
+        raise InvalidInput("it holds no words")
+    return dictionary
+
+
+def known_phone(name: str, phones: Container[str]) -> str:
+    """The phone as the model names it, in another letter case or without its stress digit; "" if it has none."""
+    forms = (form for plain in (name, name.rstrip("012") or name) for form in (plain, plain.lower(), plain.upper()))
+    return next((form for form in forms if form in phones), "")
+
+
+def dictionary_text(dictionary: Dictionary) -> str:
+    """In the form of Kaldi's `lexiconp.txt`."""
+    entries = ((word, *entry) for word, known in dictionary.items() for entry in known.items())
+    return "".join(f"{word} {float(probability)} {' '.join(phones)}\n" for word, phones, probability in entries)
+
+
+def _rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    for number, line in enumerate(split_lines(composed(text)), 1):
+        fields = line.partition(" # ")[0].split()
+        if not fields or fields[0] == "#" or line.startswith(";;;") or _TITLE.fullmatch(line):
+            continue
+        word = fields.pop(0)
+        if fields and fields[0][0] == "[" and fields[0] in ("[]", f"[{word}]"):  # HTK's output symbol
+            del fields[0]
+        yield number, _VARIANT.sub("", word) if word[-1] == ")" else word, fields
