@@ -11,7 +11,7 @@ from wordlattice.grammar.acceptor import Acceptor, NoSentences
 from wordlattice.grammar.expanding import expand
 from wordlattice.grammar.merging import merge_paths
 from wordlattice.grammar.reading import is_grammar, parse_grammar, read_grammar
-from wordlattice.grammar.sentences import judge, sample
+from wordlattice.grammar.sentences import Judge, sample
 
 ABNF = "#ABNF 1.0;\nlanguage en;\nroot $a;\n"
 JSGF = "#JSGF V1.0;\ngrammar g;\n"
@@ -21,7 +21,7 @@ SENTENCES = [words for length in range(LONGEST + 1) for words in itertools.produ
 
 
 def chance(grammar, sentence):
-    return math.exp(-judge(read_grammar(grammar), sentence.split()).cost)
+    return math.exp(-Judge(read_grammar(grammar))(sentence.split()).cost)
 
 
 def random_tree(rng, rules, depth):
@@ -113,7 +113,7 @@ def test_random_grammars_give_each_sentence_its_best_derivations_probability():
         assert acceptors or not known["a"]
         for acceptor in acceptors:
             assert acceptor.arcs["label"].all()
-            found = [math.exp(-judge(acceptor, words).cost) for words in SENTENCES]
+            found = [math.exp(-Judge(acceptor)(words).cost) for words in SENTENCES]
             assert found == pytest.approx([known["a"].get(words, 0) for words in SENTENCES], rel=1e-3), abnf
         compared, recursive = compared + 1, recursive + ("$a" in abnf.partition("$a =")[2])
     assert compared > 250 and recursive > 10
@@ -136,7 +136,7 @@ def test_merging_keeps_every_cost_of_a_random_acceptor(seed):
                     onward = q, at + (read > 0)
                     best[onward] = min(best.get(onward, math.inf), best[p, at] + weight)
         expected = min(best.get((state, len(words)), math.inf) + final[state] for state in range(states))
-        assert judge(merged, words).cost == pytest.approx(expected, abs=1e-3)
+        assert Judge(merged)(words).cost == pytest.approx(expected, abs=1e-3)
 
 
 def test_phrases_share_their_beginnings():
@@ -148,7 +148,7 @@ def test_a_long_list_after_optional_words_is_not_copied():
     names, songs = (" | ".join(form.format(n) for n in range(1000)) for form in ("a{0} [b{0}]", "c{0}"))
     acceptor = read_grammar(JSGF + f"public <a> = ({names}) ({songs});")
     assert len(acceptor.arcs) < 5000
-    assert judge(acceptor, ["a7", "c9"]).cost == pytest.approx(math.log(2e6), abs=1e-3)
+    assert Judge(acceptor)(["a7", "c9"]).cost == pytest.approx(math.log(2e6), abs=1e-3)
 
 
 def test_a_grammar_with_no_small_deterministic_form_is_still_read():

@@ -8,9 +8,10 @@ import pytest
 
 from folders import arpa_text, peak, toy_model
 from oracles import backoff_log10
+from wordlattice.core.arrays import sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm.arpa import parse_arpa
-from wordlattice.lm.automaton import sentence_costs
+from wordlattice.lm.automaton import text_costs
 from wordlattice.lm.ngrams import compile_ngrams
 from wordlattice.lm.sphinx import MAGIC, parse_sphinx
 
@@ -24,6 +25,10 @@ def random_ngrams(rng, vocabulary, order):
                 backoff = round(rng.uniform(-1, 0.05), 3) if length < order and rng.random() < 0.7 else None
                 ngrams[gram] = round(rng.uniform(-2, -0.3), 3), backoff
     return ngrams
+
+
+def sentence_costs(automaton, symbols):
+    return text_costs(automaton, sealed(symbols), sealed([0, len(symbols)]))
 
 
 def scorer(data):

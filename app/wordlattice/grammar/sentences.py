@@ -21,26 +21,35 @@ class Verdict(NamedTuple):
     expected: list[str]  # the likeliest words to come after those
 
 
-def judge(acceptor: Acceptor, words: Sequence[str]) -> Verdict:
-    """For an acceptor with no epsilon arcs. Letter case doesn't matter."""
-    folded = np.array([composed(word).casefold() for word in acceptor.words], object)
-    states, cost, read = np.array([0]), np.array([0.0]), 0
-    while True:
-        degree = acceptor.first_arc[states + 1] - acceptor.first_arc[states]
-        arcs = acceptor.arcs[ranges(acceptor.first_arc[states], degree)]
-        through = np.repeat(cost, degree) + arcs["cost"]
-        order = np.argsort(through, kind="stable")
-        arcs, through = arcs[order], through[order]
-        if read == len(words):
-            break
-        taken = ((folded == composed(words[read]).casefold()) | (folded == GARBAGE))[arcs["label"]]
-        if not taken.any():
-            break
-        states, best = np.unique(arcs["target"][taken], return_index=True)
-        cost, read = through[taken][best], read + 1
-    expected = [acceptor.words[label] for label in dict.fromkeys(arcs["label"].tolist())]
-    total = float((cost + acceptor.final[states]).min()) if read == len(words) else np.inf
-    return Verdict(total, read, expected[:_MOST_EXPECTED])
+class Judge:
+    """Tests sentences against an acceptor with no epsilon arcs. Letter case doesn't matter."""
+
+    def __init__(self, acceptor: Acceptor) -> None:
+        self._acceptor, self._numbers = acceptor, {GARBAGE: 0}
+        self._folded = np.array([self._numbers.setdefault(_fold(word), len(self._numbers)) for word in acceptor.words])
+
+    def __call__(self, words: Sequence[str]) -> Verdict:
+        acceptor, first = self._acceptor, self._acceptor.first_arc
+        states, cost, read = np.array([0]), np.array([0.0]), 0
+        while True:
+            degree = first[states + 1] - first[states]
+            arcs = acceptor.arcs.take(ranges(first[states], degree))
+            through, folded = np.repeat(cost, degree) + arcs["cost"], self._folded[arcs["label"]]
+            if read == len(words):
+                break
+            taken = np.flatnonzero((folded == self._numbers.get(_fold(words[read]), 0)) | (folded == 0))
+            if not len(taken):
+                break
+            taken = taken[np.argsort(through[taken])]
+            states, best = np.unique(arcs["target"][taken], return_index=True)
+            cost, read = through[taken[best]], read + 1
+        total = float((cost + acceptor.final[states]).min()) if read == len(words) else np.inf
+        likeliest = list(dict.fromkeys(arcs["label"][np.argsort(through, kind="stable")].tolist()))
+        return Verdict(total, read, [acceptor.words[label] for label in likeliest[:_MOST_EXPECTED]])
+
+
+def _fold(word: str) -> str:
+    return composed(word).casefold()
 
 
 def sample(acceptor: Acceptor, random: np.random.Generator) -> Iterator[list[str]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Records, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
 from wordlattice.core.hashing import pair, slot_of
 from wordlattice.core.jit import f32, inner, kernel
 
@@ -23,17 +23,25 @@ class Automaton(NamedTuple):
 
 
 @inner
+def listed(automaton: Automaton, state: int, symbol: int) -> int:
+    """The entry of the state's own arc for a symbol that isn't UNSEEN, or -1."""
+    entries, key = automaton.entries, pair(state, symbol)
+    slot = slot_of(key, len(entries))
+    while entries[slot].key != 0:
+        if entries[slot].key == key:
+            return slot
+        slot = slot + 1 if slot + 1 < len(entries) else 0
+    return -1
+
+
+@inner
 def follow(automaton: Automaton, state: int, symbol: int) -> tuple[float, int]:
     """The cost of reading a symbol, backing off as far as needed, and the state reached."""
-    entries, cost = automaton.entries, f32(0)
+    cost = f32(0)
     while True:
-        if symbol != UNSEEN:
-            key = pair(state, symbol)
-            slot = slot_of(key, len(entries))
-            while entries[slot].key != 0:
-                if entries[slot].key == key:
-                    return cost + entries[slot].cost, entries[slot].target
-                slot = slot + 1 if slot + 1 < len(entries) else 0
+        slot = -1 if symbol == UNSEEN else listed(automaton, state, symbol)
+        if slot >= 0:
+            return cost + automaton.entries[slot].cost, automaton.entries[slot].target
         if state == 0:
             return cost, 0
         cost += automaton.backoffs[state].cost
@@ -67,10 +75,20 @@ def _insert(entries: Records, source: Ints, symbol: Ints, cost: Doubles, target:
 
 
 @kernel
-def sentence_costs(automaton: Automaton, symbols: Ints) -> Doubles:
-    """The cost of each symbol in turn from the start state, and then of the end."""
-    costs, state = np.empty(len(symbols) + 1), automaton.start
-    for at in range(len(symbols)):
-        costs[at], state = follow(automaton, state, symbols[at])
-    costs[-1], _ = follow(automaton, state, automaton.end_symbol)
+def follow_each(automaton: Automaton, states: Ints, symbols: Ints) -> tuple[Doubles, Ints]:
+    costs, targets = np.empty(len(states)), np.empty(len(states), np.int32)
+    for at in range(len(states)):
+        costs[at], targets[at] = follow(automaton, states[at], symbols[at])
+    return costs, targets
+
+
+@kernel
+def text_costs(automaton: Automaton, symbols: Ints, bounds: Longs) -> Doubles:
+    """For each sentence between two bounds: the cost of each symbol from the start state on, and then of the end."""
+    costs = np.empty(len(symbols) + len(bounds) - 1)
+    for sentence in range(len(bounds) - 1):
+        state = automaton.start
+        for at in range(bounds[sentence], bounds[sentence + 1]):
+            costs[at + sentence], state = follow(automaton, state, symbols[at])
+        costs[bounds[sentence + 1] + sentence], _ = follow(automaton, state, automaton.end_symbol)
     return costs

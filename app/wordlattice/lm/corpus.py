@@ -1,5 +1,6 @@
 """Plain text with a sentence on each line, as word numbers."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from wordlattice.core.arrays import Ints, Longs, offsets_of
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.fields import split_fields
+from wordlattice.core.text import decode_text
 from wordlattice.lm.counting import BREAK
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START
 
 MAX_SYMBOLS = 2**31 - 1
+_OTHER_SPACE = re.compile(r"[^\S \t\r\n]|\ufeff")  # such as a no-break space, or the BOM of a file that was appended
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,10 +31,19 @@ class Corpus:
         text[is_word] = label.take(self.tokens)
         return text
 
+    def with_ends(self) -> list[str]:
+        """Every word in turn, and SENTENCE_END after each sentence."""
+        words = [*self.words, SENTENCE_END]
+        return [words[token] for token in np.insert(self.tokens, np.cumsum(self.lengths), -1).tolist()]
+
 
 def read_corpus(data: bytes, lower_case: bool = False) -> Corpus:
     """Blank lines are skipped. Sentence marks are implied, but the text may have its own: they too end sentences."""
     fields = split_fields(data)
+    if b"\0" in data:
+        raise InvalidInput("it is not UTF-8 text (it has zero bytes); save it as UTF-8")
+    if _OTHER_SPACE.search("".join(fields.strings)):
+        fields = split_fields(_OTHER_SPACE.sub(" ", decode_text(data)).encode())
     tokens, lengths = fields.field, fields.width
     marks = [number for number, word in enumerate(fields.strings) if word.lower() in (SENTENCE_START, SENTENCE_END)]
     if marks:

@@ -12,13 +12,12 @@ from wordlattice.compiler.speller import either
 from wordlattice.compiler.unknown import any_spelling, likely_spelling
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
-from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.text import blame
 from wordlattice.core.units import SILENT, Units
 from wordlattice.graph.graph import Graph
 from wordlattice.lattice.words import Vocabulary
-from wordlattice.lm import sphinx
-from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.automaton import Automaton
+from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import NGrams, compile_ngrams
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
@@ -44,10 +43,7 @@ def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache:
     """The model's words, and at `unknown_word_cost` any other. Those take the letter case of the known ones."""
 
     def build(folder: Path) -> None:
-        data = read_model_file(lm_file)
-        if data.startswith(b"mmap lm "):
-            raise InvalidInput("it is a KenLM binary file; use the ARPA file that it was built from")
-        ngrams = sphinx.parse_sphinx(data) if data.startswith(sphinx.MAGIC) else parse_arpa(data)
+        ngrams = read_ngrams(lm_file)
         labels, spellings = _spell_vocabulary(ngrams, units)
         costs = ngrams.unigram_costs()[labels]
         speller = lexicon_tree(spellings, np.array(labels), costs, units)

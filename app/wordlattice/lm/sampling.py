@@ -1,0 +1,84 @@
+"""Draws sentences from a language model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.jit import inner, kernel
+from wordlattice.lm.automaton import Automaton, follow, listed
+from wordlattice.lm.ngrams import SENTENCE_START
+from wordlattice.lm.scoring import IMPOSSIBLE, LanguageModel
+
+_MOST_TRIES = 50
+
+
+def sample(model: LanguageModel, random: np.random.Generator, max_words: int = 1000) -> Iterator[list[str]]:
+    """Sentences without end. One that reaches `max_words` is cut off there."""
+    automaton = model.automaton
+    state, symbol = np.divmod(automaton.entries["key"], 1 << 32)
+    usable = np.flatnonzero((symbol > 0) & (symbol != model.labels.get(SENTENCE_START, 0)))
+    usable = usable[automaton.entries["cost"][usable] < IMPOSSIBLE]
+    usable = usable[np.argsort(state[usable])]
+    first = offsets_of(np.bincount(state[usable], minlength=len(automaton.backoffs)))
+    if first[1] == 0:
+        raise InvalidInput("the model gives every word the probability 0")
+    sums = np.append(0, np.cumsum(np.exp(-automaton.entries["cost"][usable].astype(np.float64))))
+    symbols, scratch = sealed(symbol[usable], np.int32), np.empty(first[1])
+    while True:
+        drawn = _sentence(automaton, first, symbols, sums, scratch, max_words, int(random.integers(2**32)))
+        yield [model.words[word] for word in drawn.tolist()]
+
+
+@inner
+def _search(sums: Doubles, low: int, high: int, value: float) -> int:
+    """The last place from `low` and before `high` whose sum is at most the value."""
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if sums[middle] <= value else (low, middle)
+    return low
+
+
+@inner
+def _draw(automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, history: int) -> int:
+    """Propose from every state on the way to the root, and refuse (with 0) a word that an earlier one lists."""
+    chosen, total, weight, state = 0, 0.0, 1.0, history
+    while True:
+        share = weight * (sums[first[state + 1]] - sums[first[state]])
+        total += share
+        if np.random.random() * total < share:
+            chosen = state
+        if state == 0:
+            break
+        weight *= np.exp(-np.float64(automaton.backoffs[state].cost))
+        state = automaton.backoffs[state].target
+    low, high, state = first[chosen], first[chosen + 1], history
+    word = symbols[_search(sums, low, high, sums[low] + np.random.random() * (sums[high] - sums[low]))]
+    while state != chosen:
+        if listed(automaton, state, word) >= 0:
+            return 0
+        state = automaton.backoffs[state].target
+    return word
+
+
+@kernel
+def _sentence(
+    automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, scratch: Doubles, max_words: int, seed: int
+) -> Ints:
+    np.random.seed(seed)
+    words, state = np.empty(max_words, np.int32), automaton.start
+    for count in range(max_words):
+        word = tries = 0
+        while word == 0 and tries < _MOST_TRIES:
+            word, tries = _draw(automaton, first, symbols, sums, state), tries + 1
+        if word == 0:  # nearly all proposals fail here, so weigh every word instead
+            total = 0.0
+            for at in range(len(scratch)):
+                scratch[at] = total
+                total += np.exp(-np.float64(follow(automaton, state, symbols[at])[0]))
+            word = symbols[_search(scratch, 0, len(scratch), np.random.random() * total)]
+        if word == automaton.end_symbol:
+            return words[:count]
+        words[count], state = word, follow(automaton, state, word)[1]
+    return words
