@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from checkpoints import reference_log_probs, write_checkpoint
 from folders import write_model
 from test_audio import saved
-from wordlattice.acoustics.features import Fbank, filterbanks
+from wordlattice.acoustics.features import Fbank
 from wordlattice.acoustics.windows import scored_in_windows
 from wordlattice.core.errors import InvalidInput, ModelError
 
@@ -145,9 +145,9 @@ def test_very_short_audio_is_refused(samples, load, tmp_path):
 
 
 def test_filterbanks_have_kaldis_frames_and_scale():
-    features = filterbanks(NOISE, 16000, Fbank())
+    features = Fbank().at(16000)(NOISE)
     assert features.shape == (1 + (8000 - 400) // 160, 80)
-    assert features - filterbanks(NOISE, 16000, Fbank(full_scale=1)) == pytest.approx(2 * np.log(32768), abs=1e-3)
+    assert features - Fbank(full_scale=1).at(16000)(NOISE) == pytest.approx(2 * np.log(32768), abs=1e-3)
 
 
 @pytest.mark.parametrize("seconds", [36, 36.01, 45.5, 61, 1200.37])

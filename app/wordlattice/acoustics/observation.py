@@ -1,6 +1,7 @@
 """An observation model: from samples to log scores."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,23 @@ from wordlattice.core.errors import InvalidInput
 SHORTEST_SECONDS = 0.1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ObservationModel:
+class ObservationModel(ABC):
+    sample_rate: int
+    frame_shift: float
+
+    @abstractmethod
+    def scores(self, samples: Floats) -> Iterator[Floats]:
+        """Consecutive blocks of log scores, computed as they are read."""
+
+    def for_speaker(self, utterances: Iterable[Floats]) -> "ObservationModel":
+        """A model to score these utterances with, one at a time and in order, that shares what it learns of them."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class WindowedModel(ObservationModel):
+    """A network that takes a whole recording at once, unless that is long."""
+
     forward: Callable[[Floats], Floats]  # from samples to a row for each frame
     sample_rate: int
     output: ScoresKind

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.acoustics.features import Fbank, filterbanks, standardized
+from wordlattice.acoustics.features import standardized
+from wordlattice.acoustics.mel import MelFeatures
 from wordlattice.acoustics.runtime import Network
 from wordlattice.acoustics.scores import unbatched
 from wordlattice.core.arrays import Floats
@@ -14,16 +15,11 @@ from wordlattice.core.errors import InvalidInput
 @dataclass(frozen=True, slots=True, eq=False)
 class OnnxModel:
     network: Network
-    sample_rate: int
-    fbank: Fbank | None  # None feeds the waveform
+    fbank: MelFeatures | None  # None feeds the waveform
     normalize: bool
 
-    def __post_init__(self) -> None:
-        if self.fbank and not self.fbank.fits(self.sample_rate):
-            raise InvalidInput(f"the filterbank settings don't suit a sample rate of {self.sample_rate}")
-
     def __call__(self, samples: Floats) -> Floats:
-        values = filterbanks(samples, self.sample_rate, self.fbank) if self.fbank else samples
+        values = self.fbank(samples) if self.fbank else samples
         output = self.network.run(self._inputs(standardized(values) if self.normalize else values))
         return output.reshape(unbatched(output.shape))
 

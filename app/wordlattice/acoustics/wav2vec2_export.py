@@ -1,17 +1,14 @@
 """Writes a wav2vec2 CTC checkpoint as the three ONNX networks that `Wav2Vec2` runs."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 from wordlattice.acoustics.checkpoint import Checkpoint
+from wordlattice.acoustics.onnx_graph import OnnxGraph
 from wordlattice.acoustics.wav2vec2 import ENCODER, FEATURES, FIRST_LAYER, PIECE_FRAMES, POSITIONS
 from wordlattice.core.errors import ModelError
 
-_OPSET = 20
 _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
     "gelu": ("Gelu", {}),
     "gelu_new": ("Gelu", {"approximate": "tanh"}),
@@ -19,37 +16,17 @@ _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
-class _Network:
+class _Network(OnnxGraph):
     def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
         self.checkpoint, self.config = checkpoint, checkpoint.config
         self.weights = {name.removeprefix("wav2vec2."): array for name, array in checkpoint.weights().items()}
-        self.graph = onnx.GraphProto(name="wav2vec2")
-
-    def input(self, name: str, *shape: int | str) -> str:
-        self.graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
-        return name
-
-    def save(self, output: str, path: Path) -> None:
-        """Write the graph so far and begin another. The weights go beside it, since an ONNX file holds only 2 GB."""
-        self.graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
-        model = helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=9)
-        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
-        self.graph = onnx.GraphProto(name="wav2vec2")
 
     def weight(self, *names: str) -> np.ndarray:
         for name in names:
             if name in self.weights:
                 return self.weights.pop(name).astype(np.float32, copy=False)
         raise ModelError(f"{self.checkpoint.weight_files[0]}: it has no {names[0]}; is it a model fine-tuned for CTC?")
-
-    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        name, names = f"{kind}_{len(self.graph.node)}", []
-        for position, value in enumerate(inputs):
-            if not isinstance(value, str):
-                self.graph.initializer.append(numpy_helper.from_array(value, f"{name}_{position}"))
-            names.append(value if isinstance(value, str) else f"{name}_{position}")
-        self.graph.node.append(helper.make_node(kind, names, [name], **attributes))
-        return name
 
     def activation(self, x: str, setting: str) -> str:
         name = self.config.get(setting, "gelu")

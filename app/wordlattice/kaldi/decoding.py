@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from wordlattice.core.text import blame, decode_text
 from wordlattice.core.validation import check
 from wordlattice.kaldi.layout import Layout, first_file
+from wordlattice.kaldi.online import online_config
 from wordlattice.kaldi.options import option_values
 
 _GMM = {"beam": 13, "lattice_beam": 6, "acoustic_scale": 0.1}
@@ -29,10 +30,6 @@ class Decoding(BaseModel):
     max_active: int = Field(7000, gt=0)
     min_active: int = Field(200, ge=0)
     frame_subsampling_factor: int = Field(1, ge=1, le=100)
-
-
-def online_config(layout: Layout) -> Path | None:
-    return layout.conf("online.conf") or layout.conf("online_decoding.conf")
 
 
 def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:

@@ -33,6 +33,10 @@ class Layout:
         return first_file(self.folder / "conf" / name, self.folder / name)
 
     @property
+    def is_vosk(self) -> bool:
+        return self.model.parent == self.folder / "am"
+
+    @property
     def recipe(self) -> Path | None:
         """The folder that holds an experiment's `exp/` and `conf/`. A link to the experiment is followed first."""
         real = self.folder.resolve()

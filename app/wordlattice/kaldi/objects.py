@@ -34,6 +34,14 @@ class Reader:
         match = _TOKEN.match(self.data, self.at)
         return match[1].decode(errors="replace") if match else ""
 
+    def ahead(self) -> bytes:
+        """The first byte of whatever comes next."""
+        match = None if self.binary else _TOKEN.match(self.data, self.at)
+        return match[1][:1] if match else self.data[self.at : self.at + 1]
+
+    def at_array(self) -> bool:
+        return bool(_ARRAY.match(self.data, self.at)) if self.binary else self.ahead() == b"["
+
     def token(self) -> str:
         match = _TOKEN.match(self.data, self.at)
         if match is None:
@@ -58,6 +66,9 @@ class Reader:
             raise InvalidInput(_CUT_SHORT)
         text, self.at = self.data[self.at : match.start()], match.end()
         return decode_text(text)
+
+    def flag(self) -> bool:
+        return (chr(self.take("u1", 1)[0]) if self.binary else self.token()) == "T"
 
     def integer(self) -> int:
         if not self.binary:

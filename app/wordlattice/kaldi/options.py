@@ -11,6 +11,8 @@ from wordlattice.core.text import blame, decode_text, shown, split_lines
 from wordlattice.core.validation import check
 
 _OPTION = re.compile(r"""\s*(?:--([\w.-]+)(?:=(.*?))?(?=\s+--|\s*$))""")
+_WITHOUT_EFFECT = {"allow_downsample", "allow_upsample", "max_feature_vectors", "min_duration", "channel"}
+_WITHOUT_EFFECT |= {"vtln_low", "vtln_high", "debug_mel", "print_args", "verbose"}
 
 
 class Options(BaseModel):
@@ -39,6 +41,6 @@ def option_values(path: Path | None) -> dict[str, str]:
 
 
 def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
-    values = option_values(path)
+    values = {name: value for name, value in option_values(path).items() if name not in _WITHOUT_EFFECT}
     with blame(path or ""):
         return check(kind, values, "option")

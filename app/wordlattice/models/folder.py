@@ -1,6 +1,5 @@
 """Loads a model folder, and checks that its parts fit together."""
 
-import math
 from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
@@ -15,6 +14,7 @@ from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationC
 from wordlattice.models.kaldi import load_kaldi
 from wordlattice.models.model import Language, Model
 from wordlattice.models.observing import (
+    agreed_frame_shift,
     checkpoint_frame_shift,
     checkpoint_observation,
     find_checkpoint,
@@ -75,9 +75,9 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         units_file, names = _unit_names(config, folder, checkpoint)
         units = _units(config, names, checkpoint)
         kind = config.scores_kind or ("log_likelihoods" if units.blank is None else "log_probs")
-        frame_shift = checkpoint_frame_shift(checkpoint) if checkpoint else config.frame_shift
-        if frame_shift and not math.isclose(frame_shift, config.frame_shift or frame_shift):
-            raise InvalidInput(f"frame_shift is {config.frame_shift}, but the observation model's is {frame_shift}")
+        frame_shift = config.frame_shift
+        if checkpoint:
+            frame_shift = agreed_frame_shift(frame_shift, checkpoint_frame_shift(checkpoint))
         language, defaults = _language(config, folder, units, units_file, cache)
         if config.observation is None:
             observation = None

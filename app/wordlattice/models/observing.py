@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wordlattice.acoustics.checkpoint import Checkpoint, open_checkpoint
 from wordlattice.acoustics.hub import download_checkpoint
-from wordlattice.acoustics.observation import ObservationModel
+from wordlattice.acoustics.observation import ObservationModel, WindowedModel
 from wordlattice.acoustics.onnx_model import OnnxModel
 from wordlattice.acoustics.runtime import Network
 from wordlattice.acoustics.scores import ScoresKind
@@ -34,6 +34,12 @@ def checkpoint_frame_shift(checkpoint: Checkpoint) -> float:
     return math.prod(checkpoint.config.get("conv_stride", ())) / checkpoint.sample_rate
 
 
+def agreed_frame_shift(stated: float | None, actual: float) -> float:
+    if stated and not math.isclose(stated, actual):
+        raise InvalidInput(f"frame_shift is {stated}, but the observation model's is {actual}")
+    return actual
+
+
 def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, cache: Path) -> ObservationModel:
     def build(folder: Path) -> None:
         from wordlattice.acoustics.wav2vec2_export import export  # the onnx package is slow to import
@@ -44,7 +50,7 @@ def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, ca
     with blame(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, checkpoint.config, build)
         forward = Wav2Vec2(folder, round(shift * rate), checkpoint.normalize, config.precision or "bf16")
-    return ObservationModel(forward, rate, "logits", len(checkpoint.unit_names), shift)
+    return WindowedModel(forward, rate, "logits", len(checkpoint.unit_names), shift)
 
 
 def onnx_observation(
@@ -53,9 +59,9 @@ def onnx_observation(
     """`kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not."""
     with blame(path := folder / config.source):
         path.stat()
-        fbank = config.fbank if config.features == "fbank" else None
-        forward = OnnxModel(Network(path, config.precision or "f32"), config.sample_rate, fbank, config.normalize)
+        fbank = config.fbank.at(config.sample_rate) if config.features == "fbank" else None
+        forward = OnnxModel(Network(path, config.precision or "f32"), fbank, config.normalize)
         output = config.output or ("logits" if kind == "log_probs" else kind)
-        observation = ObservationModel(forward, config.sample_rate, output, columns, frame_shift)
+        observation = WindowedModel(forward, config.sample_rate, output, columns, frame_shift)
         observation.check()
     return observation

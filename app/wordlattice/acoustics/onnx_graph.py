@@ -1,0 +1,37 @@
+"""Builds ONNX networks operation by operation. The onnx package is slow to import, so import this when needed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+_OPSET = 20
+
+
+class OnnxGraph:
+    """Values are known by their names."""
+
+    def __init__(self) -> None:
+        self.graph = onnx.GraphProto(name="network")
+
+    def input(self, name: str, *shape: int | str) -> str:
+        self.graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        return name
+
+    def save(self, output: str, path: Path) -> None:
+        """Write the graph so far and begin another. The weights go beside it, since an ONNX file holds only 2 GB."""
+        self.graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
+        model = helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=9)
+        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
+        self.graph = onnx.GraphProto(name="network")
+
+    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        name, names = f"{kind}_{len(self.graph.node)}", []
+        for position, value in enumerate(inputs):
+            if not isinstance(value, str):
+                self.graph.initializer.append(numpy_helper.from_array(value, f"{name}_{position}"))
+            names.append(value if isinstance(value, str) else f"{name}_{position}")
+        self.graph.node.append(helper.make_node(kind, names, [name], **attributes))
+        return name

@@ -1,0 +1,117 @@
+"""A network as its model file gives it, and the frames at which each of its nodes is needed."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import shown, split_lines
+from wordlattice.kaldi.nnet3.components import Component, read_component
+from wordlattice.kaldi.nnet3.descriptors import MAX_OFFSET, Descriptor, parse_descriptor
+from wordlattice.kaldi.objects import Reader
+
+FEATURES, IVECTOR, OUTPUT = "input", "ivector", "output"
+"""The names that Kaldi's decoders expect of nodes."""
+_SETTING = re.compile(r"([\w-]+)=(.*?)(?=\s+[\w-]+=|\s*$)")
+
+
+class Node(NamedTuple):
+    source: Descriptor
+    component: Component | None = None
+    columns: tuple[int, int] | None = None  # the first and the end, if it takes only some
+
+    @property
+    def time_offsets(self) -> list[int]:
+        return self.component.time_offsets if self.component else [0]
+
+    def reads(self) -> Iterator[tuple[str, int]]:
+        return ((name, offset + more) for name, offset in self.source.reads() for more in self.time_offsets)
+
+
+class Frames(NamedTuple):
+    """Every `step`th frame, from `first` after the first frame of output to `last` after the last one."""
+
+    first: int
+    last: int
+    step: int
+
+    def shifted(self, offset: int) -> "Frames":
+        return Frames(self.first + offset, self.last + offset, self.step)
+
+    def joined(self, other: "Frames") -> "Frames":
+        step = math.gcd(self.step, other.step, self.first - other.first)
+        return Frames(min(self.first, other.first), max(self.last, other.last), step)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Nnet:
+    inputs: dict[str, int]  # their widths
+    nodes: dict[str, Node]  # those that the output needs, each after those that it reads
+    priors: np.ndarray  # [pdf] or empty
+
+    def frames(self, subsampling: int) -> dict[str, Frames]:
+        """Where each node and input is needed, for output at every so many frames."""
+        needed = {OUTPUT: Frames(0, 0, subsampling)}
+        for name, node in reversed(self.nodes.items()):
+            for source, offset in node.reads():
+                frames = needed[name].shifted(offset)
+                needed[source] = frames.joined(needed.get(source, frames))
+        if max(max(-frames.first, frames.last) for frames in needed.values()) > MAX_OFFSET:
+            raise InvalidInput(f"its network looks more than {MAX_OFFSET} frames away")
+        return needed
+
+
+def read_nnet(reader: Reader, runnable: Collection[str]) -> Nnet:
+    """The reader stands after the transition model. A component whose type isn't `runnable` is refused."""
+    reader.expect("<Nnet3>")
+    lines = [line.split(None, 1) for line in split_lines(reader.paragraph()) if line.strip()]
+    reader.expect("<NumComponents>")
+    components = {}
+    for _ in range(reader.count()):
+        reader.expect("<ComponentName>")
+        name, kind = reader.token(), reader.token().strip("<>")
+        if kind not in runnable:
+            raise InvalidInput(f"its component {shown(name)} is a {kind[:60]}, which can't be run; TDNNs and CNNs can")
+        components[name] = read_component(reader, kind)
+    reader.expect("</Nnet3>")
+    for token in ("<LeftContext>", "<RightContext>"):
+        reader.expect(token)
+        reader.integer()
+    reader.expect("<Priors>")
+    priors = reader.array().ravel()
+    try:
+        return _connect([(kind, dict(_SETTING.findall(rest))) for kind, rest in lines], components, priors)
+    except KeyError as error:
+        raise InvalidInput(f"its network lacks {shown(error.args[0])}") from None
+    except CycleError as error:
+        raise InvalidInput(f"its network is recurrent, at node {shown(error.args[1][0])}, and can't be run") from None
+    except ValueError as error:
+        raise InvalidInput(f"its list of nodes is damaged ({str(error)[:100]})") from None
+
+
+def _connect(lines: list[tuple[str, dict[str, str]]], components: dict[str, Component], priors: np.ndarray) -> Nnet:
+    settings = {values["name"]: (kind, values) for kind, values in lines}
+    inputs, nodes, waiting = dict[str, int](), dict[str, Node](), [OUTPUT]
+    while waiting:
+        if (name := waiting.pop()) in nodes:
+            continue
+        kind, values = settings[name]
+        if kind == "input-node":
+            inputs[name] = int(values["dim"])
+            continue
+        if kind == "dim-range-node":
+            first = int(values["dim-offset"])
+            node = Node(Descriptor("Node", node=values["input-node"]), columns=(first, first + int(values["dim"])))
+        else:
+            node = Node(parse_descriptor(values["input"]), components[values["component"]] if name != OUTPUT else None)
+        nodes[name] = node
+        waiting += [source for source, _ in node.reads()]
+    if not {FEATURES} <= inputs.keys() <= {FEATURES, IVECTOR}:
+        raise InvalidInput(f"its network's inputs are {', '.join(inputs)}; it can be given {FEATURES} and {IVECTOR}")
+    order = TopologicalSorter({name: [source for source, _ in node.reads()] for name, node in nodes.items()})
+    return Nnet(inputs, {name: nodes[name] for name in order.static_order() if name in nodes}, priors)
