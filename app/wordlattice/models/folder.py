@@ -12,6 +12,7 @@ from wordlattice.core.units import Units, column_of, parse_unit_names, spelling_
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.kaldi import load_kaldi
+from wordlattice.models.lexicons import find_compiler
 from wordlattice.models.model import Language, Model
 from wordlattice.models.observing import (
     agreed_frame_shift,
@@ -66,7 +67,8 @@ def load_model(folder: Path, cache: Path) -> Model:
     if (folder / CALIBRATION_FILE).exists():
         tuning = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
     model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
-    return replace(model, calibration=tuning.confidence, timing=tuning.timing)
+    compiler = find_compiler(folder, model.units, model.kaldi)
+    return replace(model, calibration=tuning.confidence, timing=tuning.timing, compiler=compiler)
 
 
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:

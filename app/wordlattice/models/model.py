@@ -1,9 +1,11 @@
 """A loaded model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from wordlattice.acoustics.observation import ObservationModel
 from wordlattice.acoustics.scores import ScoresKind
+from wordlattice.compiler.compiling import Compiler
 from wordlattice.core.units import Units
 from wordlattice.graph.graph import Graph
 from wordlattice.kaldi.system import KaldiSystem
@@ -41,3 +43,4 @@ class Model:
     calibration: Calibration | None = None
     timing: Timing | None = None
     kaldi: KaldiSystem | None = None
+    compiler: Callable[[], Compiler] | None = None  # if it has a lexicon; see `wording_of`

@@ -56,5 +56,7 @@ class Wording:
 
 def wording_of(model: Model) -> Wording | None:
     """None for a prebuilt graph that has no lexicon, unless its units spell."""
+    if model.compiler:
+        return Wording(model, model.compiler())
     spells = model.units.blank is not None and not model.units.word_labels
     return Wording(model, _speller(model.units)) if spells else None
