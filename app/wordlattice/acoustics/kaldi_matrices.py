@@ -29,7 +29,7 @@ def is_kaldi(data: bytes) -> bool:
 def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
     """The only matrix in the file, or the one with this key."""
     keys, only = list[str](), None
-    for name, read in _entries(data, limits):
+    for name, read in matrix_entries(data, limits):
         if name == key:
             return read()
         keys, only = [*keys[:3], name], read
@@ -41,9 +41,10 @@ def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
     return only()
 
 
-def _entries(data: bytes, limits: Limits) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+def matrix_entries(data: bytes, limits: Limits, at: int = 0) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+    """Each matrix's key and how to read it, from byte `at` on. The data may be a memory map."""
     read: Callable[[], np.ndarray]
-    at = count = 0
+    count = 0
     while entry := _ENTRY.match(data, at):
         if (count := count + 1) > MAX_ENTRIES:
             raise TooLarge(f"a Kaldi archive may hold {MAX_ENTRIES} matrices; send only the one to decode")
@@ -60,8 +61,11 @@ def _entries(data: bytes, limits: Limits) -> Iterator[tuple[str, Callable[[], np
 
 
 def _text_matrix(data: bytes, start: int, end: int, limits: Limits) -> np.ndarray:
-    earlier_lines = "\n" * data.count(b"\n", 0, start)  # keeps the line numbers of messages right
-    return parse_delimited(earlier_lines + decode_text(data[start:end]).replace("\t", " "), limits)
+    text = decode_text(data[start:end]).replace("\t", " ")
+    try:
+        return parse_delimited(text, limits)
+    except InvalidInput:  # again, for a message with the archive's own line number
+        return parse_delimited("\n" * data[:start].count(b"\n") + text, limits)
 
 
 def _binary_entry(data: bytes, at: int, limits: Limits) -> tuple[int, Callable[[], np.ndarray]]:
