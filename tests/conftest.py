@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -52,3 +54,22 @@ def en():
 def en_client(en, tmp_path_factory):
     with running_server(tmp_path_factory.mktemp("data")) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def no_models(tmp_path_factory):
+    """A client of a server that has no model."""
+    folder = tmp_path_factory.mktemp("bare")
+    with running_server(folder, "--graphs", tmp_path_factory.mktemp("graphs")) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def kaldi_tool():
+    """Finds one of Kaldi's programs, on the path or where the benchmarks install them."""
+
+    def find(name):
+        places = os.pathsep.join([os.environ["PATH"], str(Path.home() / ".cache/kaldi-peer/bin")])
+        return shutil.which(name, path=places) or pytest.skip(f"Kaldi's {name} isn't installed")
+
+    return find

@@ -75,7 +75,7 @@ def split_fields(data: bytes) -> Fields:
 
 
 @inner
-def _is_space(byte: int) -> bool:
+def is_space(byte: int) -> bool:
     return byte == 32 or 9 <= byte <= 13
 
 
@@ -84,12 +84,12 @@ def _split(text: Bytes, field: Ints, rows: Longs, spans: Longs, seen: Longs) -> 
     strings = fields = count = at = 0
     line, last_line = 1, 0
     while at < len(text):
-        if _is_space(text[at]):
+        if is_space(text[at]):
             line += text[at] == 10 or (text[at] == 13 and (at + 1 == len(text) or text[at + 1] != 10))
             at += 1
             continue
         start, key = at, 0
-        while at < len(text) and not _is_space(text[at]):
+        while at < len(text) and not is_space(text[at]):
             key = extend_hash(key, text[at])
             at += 1
         if line != last_line:

@@ -8,8 +8,12 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from wordlattice.core.errors import InvalidInput, ModelError
+from wordlattice.core.errors import InvalidInput, ModelError, TooLarge
+from wordlattice.core.limits import MAX_ARCHIVE_ENTRIES
+
+T = TypeVar("T")
 
 
 def decode_text(data: bytes) -> str:
@@ -60,3 +64,20 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(name[:100].lower(), choices, 1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"known are: {', '.join(choices) or 'none'}"
+
+
+def pick_entry(entries: Iterable[tuple[str, T]], key: str | None, kind: str) -> tuple[str, T] | None:
+    """The entry of a Kaldi archive that has this key, or else its only one. `kind` is what it holds, in the plural."""
+    keys, only = list[str](), None
+    for count, entry in enumerate(entries, 1):
+        if count > MAX_ARCHIVE_ENTRIES:
+            raise TooLarge(f"a Kaldi archive may hold {MAX_ARCHIVE_ENTRIES} {kind}; send only the one to decode")
+        if entry[0] == key:
+            return entry
+        keys, only = [*keys[:3], entry[0]], entry
+    listed = ", ".join(map(shown, keys[:3])) + ", ..." * (len(keys) > 3)
+    if key is not None:
+        raise InvalidInput(f"the archive has no key {shown(key)}; it has {listed if any(keys) else 'no keys'}")
+    if len(keys) > 1:
+        raise InvalidInput(f"the Kaldi archive holds several {kind} ({listed}); pick one with `key`")
+    return only

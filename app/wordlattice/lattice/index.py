@@ -23,12 +23,16 @@ class WordSpans:
 
 def word_spans(lattice: Lattice, *, merged: bool = True) -> WordSpans:
     """One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it."""
-    start, end = lattice.start_frame, lattice.end_frame
-    spoken = np.flatnonzero(lattice.word)
-    order = spoken[np.lexsort((end[spoken], start[spoken], lattice.word[spoken]))]
-    arc, span_of = _group(order, lattice.word, start, end, lattice.posterior, merged)
-    span_of = sealed(span_of)
-    return WordSpans(sealed(arc), span_posteriors(lattice, span_of, len(arc)), span_of)
+    arc, span_of = group_spans(lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior, merged=merged)
+    return WordSpans(arc, span_posteriors(lattice, span_of, len(arc)), span_of)
+
+
+def group_spans(word: Ints, start: Ints, end: Ints, posterior: Doubles, *, merged: bool) -> tuple[Ints, Ints]:
+    """Each span's leading occurrence, and each occurrence's span. A word's spans come together, best first."""
+    spoken = np.flatnonzero(word)
+    order = spoken[np.lexsort((end[spoken], start[spoken], word[spoken]))]
+    leader, span_of = _group(order, sealed(word), sealed(start), sealed(end), sealed(posterior), merged)
+    return sealed(leader), sealed(span_of)
 
 
 def span_posteriors(lattice: Lattice, span_of: Ints, spans: int) -> Doubles:
@@ -36,12 +40,12 @@ def span_posteriors(lattice: Lattice, span_of: Ints, spans: int) -> Doubles:
     return sealed(_at_least_once(lattice.source, lattice.target, lattice.posterior, span_of, spans))
 
 
-def ranked(lattice: Lattice, spans: WordSpans, min_posterior: float, best_only: bool, size: int | None) -> Longs:
-    """The spans to list, most probable first."""
+def ranked(word: Ints, spans: WordSpans, min_posterior: float, best_only: bool, size: int | None) -> Longs:
+    """The spans to list, most probable first. `word` is for each arc."""
     order = np.lexsort((spans.arc, -spans.posterior))
     order = order[spans.posterior[order] >= min_posterior]
     if best_only:
-        order = order[np.sort(np.unique(lattice.word[spans.arc[order]], return_index=True)[1])]
+        order = order[np.sort(np.unique(word[spans.arc[order]], return_index=True)[1])]
     return order[:size]
 
 

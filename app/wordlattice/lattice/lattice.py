@@ -14,7 +14,10 @@ from wordlattice.lattice.sweep import sweep
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
 """A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
 
-_ARC_COLUMNS: dict[str, Any] = {
+WIDEST_BEAM = 1e20
+"""What stands for no pruning where infinity would mark a dead end."""
+
+ARC_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("source", "target", "word", "last_run"), np.int32),
     **dict.fromkeys(("graph_cost", "acoustic_cost", "lm_cost", "log_mass"), np.float64),
 }
@@ -54,9 +57,9 @@ class Lattice:
     beam: float  # no path that the search found within so much of the best is missing
 
     def __post_init__(self) -> None:
-        for name, dtype in (_ARC_COLUMNS | {"frame": np.int32}).items():
+        for name, dtype in (ARC_COLUMNS | {"frame": np.int32}).items():
             object.__setattr__(self, name, sealed(getattr(self, name), dtype))
-        lengths = {len(getattr(self, name)) for name in _ARC_COLUMNS}
+        lengths = {len(getattr(self, name)) for name in ARC_COLUMNS}
         if len(lengths) > 1 or not _is_sound(self.frame, self.source, self.target):
             raise InvalidInput(
                 "a lattice's arcs go forward and are sorted by source, "

@@ -26,7 +26,7 @@ from wordlattice.models.folder import find_model, load_model
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.models.spelling import free_language
 from wordlattice.recognizer.hinting import Hinter
-from wordlattice.recognizer.result import Result
+from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.search.search import search
 
@@ -158,16 +158,11 @@ class Recognizer:
 
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
         tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
-        lattice, warnings = (
-            word_lattice(tokens, model.units, language.vocabulary),
-            [*tokens.notices, *observed.warnings],
-        )
-        if lattice.beam < options.finite_lattice_beam:
-            message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
-            warnings.append(Notice("lattice_pruned", message))
+        lattice = word_lattice(tokens, model.units, language.vocabulary)
+        warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice, options.lattice_beam)]
         if unknown := hinted.unknown:
             more = f", and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)
             message = f"hints with words that the model can't produce were left out: {', '.join(unknown[:_MOST_NAMED])}"
             warnings.append(Notice("unknown_words", message + more))
         clock = (frames, observed.frame_shift, observed.duration, observed.sample_rate)
-        return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt)
+        return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt, tokens)

@@ -48,3 +48,36 @@ class UnitRun:
     label: str
     start_frame: int
     end_frame: int
+
+
+@dataclass
+class CharacterEntry(IndexEntry):
+    """A word with one segmentation: the start frame of each character, and then the word's end frame."""
+
+    character_frames: list[int]
+
+
+@dataclass
+class Choice:
+    """`word` is null for the choice of no word."""
+
+    word: str | None
+    posterior: float
+
+
+@dataclass
+class Slot:
+    """The words that compete for one place, likeliest first. The times are the likeliest word's, as means."""
+
+    start: float
+    end: float
+    choices: list[Choice]
+
+
+@dataclass
+class ConfusionNetwork:
+    """`text` takes each slot's first choice. It has the least expected number of word errors, which is `risk`."""
+
+    text: str
+    risk: float
+    slots: list[Slot]

@@ -1,7 +1,10 @@
 """Everything that is read off one decoding."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +12,27 @@ from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
-from wordlattice.lattice.confidence import Doubt, logistic, sentence_features, tempered, word_features
+from wordlattice.lattice.characters.entries import best_entries
+from wordlattice.lattice.characters.lattice import Characters, from_tokens
+from wordlattice.lattice.confidence import Calibration, Doubt, logistic, sentence_features, tempered, word_features
+from wordlattice.lattice.confusions import confusions
 from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
-from wordlattice.lattice.lattice import Lattice
+from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice
 from wordlattice.lattice.paths import best_paths, sequence_posterior
 from wordlattice.lattice.timing import Clock, neighbours
+from wordlattice.lattice.tokens import TokenLattice
 from wordlattice.models.model import Model
-from wordlattice.recognizer.records import Cost, Hypothesis, IndexEntry, UnitRun, Word
+from wordlattice.recognizer.records import (
+    CharacterEntry,
+    Choice,
+    ConfusionNetwork,
+    Cost,
+    Hypothesis,
+    IndexEntry,
+    Slot,
+    UnitRun,
+    Word,
+)
 
 _NONE = np.array([-1], np.int32)
 
@@ -24,15 +41,22 @@ _NONE = np.array([-1], np.int32)
 class Result:
     """A lattice, and what is needed to put it in words and seconds. Nothing is computed until it is asked for."""
 
-    model: Model
+    model: Model | None  # a lattice may be read with none
     lattice: Lattice
     frames: int
     frame_shift: float
     duration: float
-    sample_rate: int | None  # the recording's own
-    hints: Sequence[str]  # those that were applied
-    warnings: tuple[Notice, ...]
-    doubt: Doubt | None  # kept when confidences are to be calibrated
+    sample_rate: int | None = None  # the recording's own
+    hints: Sequence[str] = ()  # those that were applied
+    warnings: tuple[Notice, ...] = ()
+    doubt: Doubt | None = None  # kept when confidences are to be calibrated
+    tokens: TokenLattice | None = None  # what the search left
+    labels: Mapping[str, int] | None = None  # the numbers that the words of a lattice came with
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """None for a lattice that was read, since it lacks the scores that a calibration looks at."""
+        return self.model.calibration if self.model and self.doubt else None
 
     @lazy
     def best_arcs(self) -> Ints:
@@ -60,15 +84,51 @@ class Result:
         """Every word of the lattice with its times, most probable first. `merged` joins a word's overlapping spans."""
         spans = self.spans if merged else word_spans(self.lattice, merged=False)
         confidence = self._span_confidence if merged else self._confidences(spans)
-        order = ranked(self.lattice, spans, min_posterior, best_only, size)
+        order = ranked(self.lattice.word, spans, min_posterior, best_only, size)
         arcs = spans.arc[order]
         columns = self._columns(arcs, *neighbours(self.lattice, arcs))
-        return list(map(IndexEntry, *columns, _rounded(confidence[order], 6), _rounded(spans.posterior[order], 8)))
+        return list(map(IndexEntry, *columns, _rounded(confidence[order], 6), _significant(spans.posterior[order])))
+
+    def character_index(
+        self, *, min_posterior: float = MIN_POSTERIOR, best_only: bool = False, size: int | None = None
+    ) -> list[CharacterEntry]:
+        """An entry for each word and way to time its characters, most probable first."""
+        found = best_entries(
+            self.characters, by_character=True, min_posterior=min_posterior, best_only=best_only, size=size
+        )
+        recase = self.model.language.vocabulary.recase if self.model else str
+        words = list(map(recase, found.words(self.characters)))
+        frames = [[*starts, end] for starts, end in zip(found.split(found.frame), found.end.tolist(), strict=True)]
+        return list(map(CharacterEntry, *self._entry_columns(words, found.start, found.end, found.posterior), frames))
+
+    def confusions(self, *, min_posterior: float = MIN_POSTERIOR) -> ConfusionNetwork:
+        """The lattice as a row of slots. Words below `min_posterior` are left out, unless they lead their slot."""
+        found, words = confusions(self.lattice, self.best_arcs), (None, *self.lattice.words[1:])
+        kept = (found.posterior >= min_posterior) | (np.diff(found.slot, prepend=0) > 0)
+        times = (_rounded(frames[kept] * self.frame_shift, 4) for frames in (found.start, found.end))
+        columns = (found.slot[kept].tolist(), found.word[kept].tolist(), _rounded(found.posterior[kept], 8), *times)
+        slots = []
+        for _, group in groupby(zip(*columns, strict=True), itemgetter(0)):
+            choices = list(group)
+            if spoken := next((row for row in choices if row[1]), None):
+                slots.append(Slot(spoken[3], spoken[4], [Choice(words[row[1]], row[2]) for row in choices]))
+        text = " ".join(filter(None, (slot.choices[0].word for slot in slots)))
+        return ConfusionNetwork(text, round(found.risk, 6), slots)
 
     def path(self) -> list[UnitRun]:
-        """The best path's units, run by run."""
-        names = self.model.units.names
-        return [UnitRun(names[unit], start, end) for unit, start, end in self.lattice.alignment(self.best_arcs)]
+        """The best path's units, run by run. With no model they are a Kaldi lattice's input labels."""
+        if not len(self.lattice.runs) and not self.tokens:
+            raise InvalidInput("`path` needs the units of each frame, which this lattice doesn't hold")
+        runs = self.lattice.alignment(self.best_arcs)
+        if self.model and (self.tokens or self.model.units.phonetics):
+            return [UnitRun(*run) for run in self.model.units.labelled(runs)]
+        return [UnitRun(str(unit + 1), start, end) for unit, start, end in runs]
+
+    @lazy
+    def characters(self) -> Characters:
+        if not (self.tokens and self.model):
+            raise InvalidInput("index_spans=character needs a lattice of characters; name its `separators`")
+        return from_tokens(self.tokens, self.model.units)
 
     @lazy
     def spans(self) -> WordSpans:
@@ -86,7 +146,7 @@ class Result:
         return word_features(posterior, start, end, self.doubt, self.frame_shift)
 
     def _confidences(self, spans: WordSpans) -> Doubles:
-        calibration = self.model.calibration
+        calibration = self.calibration
         return logistic(self.span_features(spans), calibration.word) if calibration else spans.posterior
 
     @lazy
@@ -95,20 +155,20 @@ class Result:
 
     @lazy
     def _clock(self) -> Clock:
-        return Clock(self.lattice, self.model.timing, self.frame_shift, self.duration)
+        return Clock(self.lattice, self.model.timing if self.model else None, self.frame_shift, self.duration)
 
     @lazy
     def _coverage(self) -> float:
         """The chance that the lattice holds the right word sequence."""
-        assert self.doubt is not None and self.model.calibration is not None
-        return float(logistic(sentence_features(self.doubt), self.model.calibration.sentence))
+        assert self.doubt is not None and self.calibration is not None
+        return float(logistic(sentence_features(self.doubt), self.calibration.sentence))
 
     def _hypothesis(self, path: Ints) -> Hypothesis:
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))
         columns = self._columns(arcs, padded[:-2], padded[2:])
-        if self.model.calibration:
+        if self.calibration:
             confidence = self._coverage * sequence_posterior(self.tempered, lattice.word[arcs])
         else:
             confidence = sequence_posterior(lattice, lattice.word[arcs])
@@ -133,6 +193,22 @@ class Result:
             lattice.end_frame[arcs].tolist(),
         )
 
+    def _entry_columns(self, words: list[str], start: Ints, end: Ints, posterior: Doubles) -> list[list[Any]]:
+        """For index entries that are no arcs, and so have plain times and posteriors."""
+        times = (_rounded(frames * self.frame_shift, 4) for frames in (start, end))
+        return [words, *times, start.tolist(), end.tolist(), _rounded(posterior, 6), _significant(posterior)]
 
-def _rounded(values: Doubles, places: int) -> list[float]:
+
+def pruning_notices(lattice: Lattice, beam: float) -> tuple[Notice, ...]:
+    """The warning for a lattice that was to have this beam, if it has less."""
+    message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
+    return (Notice("lattice_pruned", message),) * (lattice.beam < min(beam, WIDEST_BEAM))
+
+
+def _significant(posterior: Doubles) -> list[float]:
+    """Eight places, unless that leaves fewer than four digits."""
+    return np.where(posterior < 1e-4, posterior, posterior.round(8)).tolist()
+
+
+def _rounded(values: np.ndarray, places: int) -> list[float]:
     return values.round(places).tolist()

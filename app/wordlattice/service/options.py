@@ -2,22 +2,24 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator
 
 from wordlattice.acoustics.audio import MAX_RATE, MIN_RATE
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.limits import MAX_NBEST
+from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.units import parse_unit_names
 from wordlattice.lattice.index import MIN_POSTERIOR
+from wordlattice.recognizer.exports import LatticeFormat
 from wordlattice.recognizer.transcripts import TranscriptFormat
 from wordlattice.search.options import SearchOverrides
 from wordlattice.service.operation import LINES_FILE, FromFile, OnlyFor
 
-Part = Literal["nbest", "lattice", "index", "path"]
-Format = Literal["json", TranscriptFormat]
+Part = Literal["nbest", "lattice", "index", "path", "confusions"]
+Format = Literal["json", TranscriptFormat, LatticeFormat]
 
 AUDIO, SCORES, NOT_AUDIO = OnlyFor({"audio"}), OnlyFor({"scores"}), OnlyFor({"scores", "lattice"})
-NOT_LATTICE = OnlyFor({"audio", "scores"})
+LATTICE, NOT_LATTICE = OnlyFor({"lattice"}), OnlyFor({"audio", "scores"})
 
 
 class MatrixOptions(BaseModel):
@@ -61,16 +63,25 @@ class RecognitionOptions(SearchOverrides, InputOptions):
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
         [], description="Words or phrases to favour, known to the model or not."
     )
+    symbols: Annotated[Symbols | None, LATTICE, FromFile(parse_symbols), WithJsonSchema({"type": "string"})] = Field(
+        None, description="The words of a Kaldi lattice's labels: lines of a symbol and its number."
+    )
+
+    @field_validator("symbols", mode="before")
+    @classmethod
+    def _parse_table(cls, value: Any) -> Any:
+        return parse_symbols(value.encode()) if isinstance(value, str) else value
 
 
 class DecodeOptions(RecognitionOptions):
     include: list[Part] = Field([], description="Further parts of the reply. Commas may separate them.")
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
-    format: Format = Field("json", description="The reply's format. All but `json` hold the best path only.")
+    format: Format = Field("json", description="The reply's format: JSON, a transcript, or the lattice.")
 
-    index_spans: Literal["merged", "word"] = Field(
+    index_spans: Literal["merged", "word", "character"] = Field(
         "merged",
-        description="`merged`: a word's best span absorbs those that overlap it. `word`: one per start and end.",
+        description="`merged`: a word's best span absorbs those that overlap it. `word`: one per start and end. "
+        "`character`: one per segmentation of its characters.",
     )
     index_size: int | None = Field(None, ge=0, le=2**31, description="Keep only so many of the best entries.")
     index_min_posterior: float = Field(MIN_POSTERIOR, ge=0, le=1, description="Drop entries below this posterior.")

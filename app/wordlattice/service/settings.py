@@ -33,7 +33,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     threads: int = Field(default_factory=lambda: 2 * _usable_cores(), gt=0)
     max_upload_bytes: int = Field(2 << 30, gt=0)
-    max_text_bytes: int = Field(128 << 20, gt=0)
+    max_text_bytes: int = Field(_DEFAULT.max_text_bytes, gt=0)
     max_audio_seconds: float = Field(_DEFAULT.max_audio_seconds, gt=0)
     max_frames: int = Field(_DEFAULT.max_frames, gt=0)
     max_matrix_cells: int = Field(_DEFAULT.max_matrix_cells, gt=0)

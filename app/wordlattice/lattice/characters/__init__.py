@@ -1,0 +1,1 @@
+"""Lattices whose arcs are characters, and the words that lie between their separators."""

@@ -1,0 +1,109 @@
+"""A character lattice as a Markov chain, in which the posterior of a stretch of path is a plain product."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, Records, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.hashing import intern, new_map, pair
+from wordlattice.core.jit import kernel
+from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, Units
+from wordlattice.lattice.lattice import Lattice
+from wordlattice.lattice.sweep import sweep
+from wordlattice.lattice.tokens import TokenLattice
+
+NOTHING, GAP, HELD = 0, -1, -2
+"""What an arc may be besides a character: epsilon, a separator, or more frames of the character before it."""
+NEGLIGIBLE = 1e-14
+"""The share of a word's probability below which a way to go on with it is dropped."""
+
+
+class Chain(NamedTuple):
+    """Nodes go by time, and arcs by source. Node 0 starts and the last one ends."""
+
+    frame: Ints  # [node]
+    first: Longs  # [node] its first arc, and after the last node the number of arcs
+    target: Ints  # [arc]
+    symbol: Ints  # [arc] a character from 1, or NOTHING, GAP or HELD
+    chance: Doubles  # [arc] that a path at its source takes it
+    opening: Doubles  # [node] the posterior of being there between words
+    closing: Doubles  # [node] the chance that a word which has got there has no more characters or frames
+
+
+class Characters(NamedTuple):
+    chain: Chain
+    names: Sequence[str]  # of the symbols
+
+
+def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
+    """Each of the lattice's words is a character. `separators` are indexes into them."""
+    symbol = np.where(np.isin(lattice.word, list(separators)), GAP, lattice.word)
+    return Characters(_chain(lattice.frame, lattice.source, lattice.target, symbol, lattice.summed_cost), lattice.words)
+
+
+def from_tokens(tokens: TokenLattice, units: Units) -> Characters:
+    """What a CTC search left. A character lasts while its unit repeats."""
+    if units.blank is None or units.word_labels or INITIAL in units.roles:
+        raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
+    steps, room = tokens.steps, 2 * len(tokens.steps)
+    while not len(arcs := _by_last_unit(steps, units.roles, np.empty((room, 4), np.int32), new_map(room))):
+        room *= 4
+    source, target, symbol, step = arcs.T
+    last_in = np.full(target.max() + 1, -1)
+    last_in[target] = np.arange(len(arcs))
+    by_time = np.argsort(last_in)
+    node = np.argsort(by_time)
+    frame, order = np.append(0, steps["frame"][step[last_in[by_time[1:]]]]), np.argsort(node[source], kind="stable")
+    cost = tokens.scales.total(steps["graph"], steps["acoustic"], steps["output"] > 0)
+    chain = _chain(frame, node[source[order]], node[target[order]], symbol[order], cost[step[order]])
+    return Characters(chain, ("", *units.spellings))
+
+
+@kernel
+def _by_last_unit(steps: Records, roles: Bytes, arcs: Ints, seen: Longs) -> Ints:
+    """Split each token by the letter that it last read. Rows are source, target, symbol and step; none if too many."""
+    end = steps[-1].target
+    newest, held, sibling = np.full(end + 1, -1), np.zeros(len(arcs) + 1, np.int64), np.full(len(arcs) + 1, -1)
+    newest[0], nodes, count = 0, 1, 0
+    for number, step in enumerate(steps):
+        source = newest[step.source]
+        while source >= 0:
+            if count == len(arcs):
+                return arcs[:0]
+            letter = held[source] if step.unit < 0 else (step.unit + 1) * (roles[step.unit] == LETTER)
+            symbol = GAP if step.unit >= 0 and roles[step.unit] == SEPARATOR else letter
+            target = intern(seen, pair(step.target, letter * (step.target != end)), nodes)
+            if target == nodes:
+                held[target], sibling[target], newest[step.target] = letter, newest[step.target], target
+                nodes += 1
+            arcs[count, 0], arcs[count, 1], arcs[count, 3] = source, target, number
+            arcs[count, 2] = HELD if 0 < letter == held[source] else symbol
+            source, count = sibling[source], count + 1
+    return arcs[:count]
+
+
+def _chain(frame: Ints, source: Ints, target: Ints, symbol: Ints, cost: Doubles) -> Chain:
+    _, after = sweep(source, target, cost, len(frame) - 1, summed=True)
+    first = sealed(np.searchsorted(source, np.arange(len(frame) + 1)))
+    chance = sealed(np.exp(np.minimum(after[source] - cost - after[target], 0)))
+    arcs = first, sealed(target, np.int32), sealed(symbol, np.int32), chance
+    return Chain(sealed(frame, np.int32), *arcs, *map(sealed, _word_edges(*arcs)))
+
+
+@kernel
+def _word_edges(first: Longs, target: Ints, symbol: Ints, chance: Doubles) -> tuple[Doubles, Doubles]:
+    nodes = len(first) - 1
+    through, opening, closing = np.zeros(nodes), np.zeros(nodes), np.zeros(nodes)
+    through[0] = opening[0] = closing[-1] = 1.0
+    for node in range(nodes):
+        for arc in range(first[node], first[node + 1]):
+            through[target[arc]] += chance[arc] * through[node]
+            if symbol[arc] in (GAP, NOTHING):
+                opening[target[arc]] += chance[arc] * (through[node] if symbol[arc] == GAP else opening[node])
+    for node in range(nodes - 1, -1, -1):
+        for arc in range(first[node], first[node + 1]):
+            if symbol[arc] in (GAP, NOTHING):
+                closing[node] += chance[arc] * (1.0 if symbol[arc] == GAP else closing[target[arc]])
+    return opening, closing

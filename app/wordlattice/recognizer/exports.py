@@ -1,0 +1,77 @@
+"""A result's lattice in the formats of other programs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import count
+from typing import Literal
+
+from wordlattice.core.arrays import Ints
+from wordlattice.core.errors import Notice, TooLarge
+from wordlattice.lattice.editing import pruned_to_fit
+from wordlattice.lattice.formats.drawing import MOST_ARCS, write_dot, write_svg
+from wordlattice.lattice.formats.kaldi import write_kaldi
+from wordlattice.lattice.formats.slf import write_slf
+from wordlattice.lattice.lattice import Lattice
+from wordlattice.lattice.paths import best_paths
+from wordlattice.models.model import Model
+from wordlattice.recognizer.result import Result, pruning_notices
+
+LatticeFormat = Literal["kaldi", "kaldi_binary", "kaldi_words", "slf", "dot", "svg"]
+Exported = tuple[bytes, Sequence[Notice]]
+
+_MOST_DRAWN = 20_000  # arcs of a best path, which no pruning can shorten
+
+
+def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
+    return (model.kaldi.words if model.kaldi else None) or model.language.vocabulary.names
+
+
+def word_labels(result: Result) -> dict[str, int]:
+    """A number for each word of the lattice: the one that it came with, or the model's, or else a new one."""
+    known: Mapping[str, int] = result.labels or (_model_labels(result.model) if result.model else {})
+    words = result.lattice.words[1:]
+    fresh = count(1 if all(map(known.get, words)) else max(known.values(), default=0) + 1)
+    return {word: known.get(word) or next(fresh) for word in words}
+
+
+@lru_cache(maxsize=8)
+def _model_labels(model: Model) -> dict[str, int]:
+    table = word_table(model)
+    return {word: label for label, word in (table.items() if isinstance(table, Mapping) else enumerate(table))}
+
+
+def _as_kaldi(result: Result, name: str, *, binary: bool) -> Exported:
+    return write_kaldi(result.lattice, word_labels(result), name, binary=binary), ()
+
+
+def _as_kaldi_words(result: Result, name: str) -> Exported:
+    numbered = sorted((label, "_".join(word.split()) or "_") for word, label in word_labels(result).items())
+    return "".join(f"{word} {label}\n" for label, word in [(0, "<eps>"), *numbered]).encode(), ()
+
+
+def _as_slf(result: Result, name: str) -> Exported:
+    return write_slf(result.lattice, result.frame_shift, name).encode(), ()
+
+
+def _drawn(result: Result, name: str, *, write: Callable[[Lattice, Ints, float], str]) -> Exported:
+    lattice = pruned_to_fit(result.lattice, MOST_ARCS)
+    if len(lattice.word) > _MOST_DRAWN:
+        raise TooLarge(f"a drawing can show {_MOST_DRAWN} arcs, and the best path alone has {len(lattice.word)}")
+    picture = write(lattice, best_paths(lattice, 1)[0], result.frame_shift)
+    return picture.encode(), pruning_notices(lattice, result.lattice.beam)
+
+
+EXPORTS: dict[str, tuple[str, Callable[[Result, str], Exported]]] = {
+    "kaldi": ("text/plain", partial(_as_kaldi, binary=False)),
+    "kaldi_binary": ("application/octet-stream", partial(_as_kaldi, binary=True)),
+    "kaldi_words": ("text/plain", _as_kaldi_words),
+    "slf": ("text/plain", _as_slf),
+    "dot": ("text/vnd.graphviz", partial(_drawn, write=write_dot)),
+    "svg": ("image/svg+xml", partial(_drawn, write=write_svg)),
+}
+"""Each format's media type, and its writer, which takes the recording's name too."""
+
+
+def export_lattice(result: Result, format: LatticeFormat, name: str = "recording") -> bytes:
+    """`kaldi_words` is the symbol table for the two Kaldi formats. A drawing of a large lattice is pruned."""
+    return EXPORTS[format][1](result, name)[0]
