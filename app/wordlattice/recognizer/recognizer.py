@@ -3,14 +3,16 @@
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from copy import copy
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from wordlattice.acoustics.audio import Audio as Sound
 from wordlattice.acoustics.audio import read_audio
 from wordlattice.acoustics.matrices import as_matrix
 from wordlattice.acoustics.scores import ScoresKind, log_scores
@@ -105,20 +107,38 @@ class Recognizer:
             raise InvalidInput(
                 f"model {self.model.name!r} has no observation model, so it takes `scores` and not audio"
             )
-        with ExitStack() as stack:
-            if isinstance(audio, str | PathLike):
-                audio = stack.enter_context(Path(audio).open("rb"))
-            sound = read_audio(
-                io.BytesIO(audio) if isinstance(audio, bytes) else audio,
-                observation.sample_rate,
-                max_seconds=self.limits.max_audio_seconds,
-                channel=channel,
-                stated_rate=sample_rate,
-            )
+        sound = self._read(audio, observation.sample_rate, channel, sample_rate)
         message = f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
         warnings = (Notice("truncated_audio", message),) * sound.truncated
         blocks = observation.scores(sound.samples)
         return Observed(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
+
+    def for_speaker(
+        self, recordings: Iterable[Audio], *, channel: int | None = None, sample_rate: int | None = None
+    ) -> "Recognizer":
+        """A recognizer for one speaker's recordings, which a Kaldi model normalises and adapts to together.
+
+        Decode each with it, one at a time and in order. They are read here too if the model needs them all first.
+        """
+        if (observation := self.model.observation) is None:
+            return self
+
+        def sounds() -> Iterator[Floats]:
+            for audio in recordings:
+                with suppress(InvalidInput, OSError):  # it is refused when it is decoded
+                    yield self._read(audio, observation.sample_rate, channel, sample_rate).samples
+
+        adapted = copy(self)
+        adapted.model = replace(self.model, observation=observation.for_speaker(sounds()))
+        return adapted
+
+    def _read(self, audio: Audio, rate: int, channel: int | None, stated_rate: int | None) -> Sound:
+        with ExitStack() as stack:
+            if isinstance(audio, str | PathLike):
+                audio = stack.enter_context(Path(audio).open("rb"))
+            file = io.BytesIO(audio) if isinstance(audio, bytes) else audio
+            seconds = self.limits.max_audio_seconds
+            return read_audio(file, rate, max_seconds=seconds, channel=channel, stated_rate=stated_rate)
 
     def observe_scores(
         self, scores: Any, *, kind: ScoresKind | None = None, frame_shift: float | None = None
@@ -140,6 +160,7 @@ class Recognizer:
         )
         result.nbest(2)
         result.index()
+        result.path()
         if self.model.observation:
             list(self.model.observation.scores(np.ones(self.model.observation.sample_rate // 2, np.float32)))
 
