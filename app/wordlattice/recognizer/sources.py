@@ -1,0 +1,168 @@
+"""Lists the recordings in files, folders, Kaldi script files and archives. Nothing is read until it is wanted."""
+
+import io
+import mmap
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from wordlattice.acoustics.kaldi_matrices import is_kaldi, matrix_entries
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import Limits
+from wordlattice.core.text import blame, decode_text, shown, split_lines
+
+Kind = Literal["audio", "scores", "lattice"]
+
+SUFFIXES: dict[Kind, frozenset[str]] = {
+    "audio": frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"}),
+    "scores": frozenset({".npy", ".npz", ".ark", ".mat", ".csv", ".tsv"}),
+    "lattice": frozenset({".lat", ".slf"}),
+}
+"""Those of the files that a folder is searched for."""
+
+_KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
+_SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
+_OFFSET = re.compile(r"(.+):(\d{1,18})")
+_SCRIPT_LINE = re.compile(r"\s*(\S+)\s+(.*?)\s*")
+_AUDIO = re.compile(rb"RIF[FX]|RF64|fLaC|OggS|ID3|NIST|FORM|\x1aE\xdf\xa3|....ftyp|\xff[\xe0-\xfd]", re.DOTALL)
+_MATRIX = re.compile(rb"\x93NUMPY|PK\x03\x04|(\xef\xbb\xbf)?\s*\[|(\S+ )?\0B[FDC][MV]")
+
+
+class Source(NamedTuple):
+    name: str
+    kind: Kind
+    load: Callable[[], Any]  # an open binary file, or an archive's entry; raises `InvalidInput` or `OSError`
+
+
+def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
+    """Each argument is a file, a folder or `-`; Kaldi's `ark:` and `scp:` may come first. No command is ever run.
+
+    Unless `kind` says, a file's first bytes and its suffix tell what it holds.
+    """
+    sources: dict[str, Source] = {}
+    for argument in arguments:
+        prefix = None if Path(argument).exists() else _SPECIFIER.match(argument)
+        path = Path(argument[prefix.end() :] if prefix else argument)
+        with blame(path):
+            if str(path) == "-":
+                found = list(_in_data(sys.stdin.buffer.read(), Path("recording"), "recording", limits, kind))
+            elif path.is_dir():
+                found = list(_in_folder(path, limits, kind))
+            elif path.suffix.lower() == ".scp" or (prefix and prefix[1] == "scp"):
+                found = list(_in_script(path, limits, kind))
+            else:
+                found = list(_in_file(path, path.stem, limits, kind))
+            if not found:
+                raise InvalidInput("it holds no recordings")
+            for source in found:
+                if sources.setdefault(source.name, source) is not source:
+                    raise InvalidInput(f"a second recording is called {shown(source.name)}; name their common folder")
+    return list(sources.values())
+
+
+def _in_folder(folder: Path, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    """Its `wav.scp`, or else the files of the first kind that it has, at any depth."""
+    if (folder / "wav.scp").is_file() and kind in (None, "audio"):
+        yield from _in_script(folder / "wav.scp", limits, "audio")
+        return
+    inside = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    inside = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
+    for wanted in [kind] if kind else SUFFIXES:
+        files = [path for path in inside if path.suffix.lower() in SUFFIXES[wanted]]
+        files += [path for path in inside if wanted == "lattice" and _KALDI_LATTICES.fullmatch(path.name)]
+        for path in files:
+            name = path.with_suffix("").as_posix()
+            if wanted == "audio" or path.suffix == ".npy":
+                yield Source(name, wanted, partial((folder / path).open, "rb"))
+            else:
+                with blame(folder / path):
+                    yield from _in_file(folder / path, name, limits, kind)
+        if files:
+            return
+
+
+def _in_file(path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    if not path.is_file():  # a pipe can be read only once
+        return _in_data(path.read_bytes(), path, name, limits, kind)
+    with path.open("rb") as file:
+        head = file.read(1024)
+    kind = kind or _kind_of(head, path)
+    if kind == "lattice" or (kind == "scores" and (is_kaldi(head) or head.startswith(b"PK"))):
+        return _in_data(_mapped(path), path, name, limits, kind)
+    return iter([Source(name, kind, partial(path.open, "rb"))])
+
+
+def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    head = data[:1024]
+    kind = kind or _kind_of(head, path)
+    if kind == "scores" and head.startswith(b"PK"):
+        try:
+            archive = zipfile.ZipFile(path if path.is_file() else io.BytesIO(data))
+        except zipfile.BadZipFile:
+            raise InvalidInput("the .npz file is damaged") from None
+        for member in archive.namelist():
+            yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member))
+    elif kind == "scores" and is_kaldi(head) and not re.match(rb"\W*\[\s*(\[|[^\s\]]+\s*,)", head):
+        yield from (Source(key or name, kind, read) for key, read in matrix_entries(data, limits))
+    else:
+        yield Source(name, kind, lambda: io.BytesIO(data))
+
+
+def _kind_of(head: bytes, path: Path) -> Kind:
+    suffix = path.suffix.lower()
+    if _AUDIO.match(head) or suffix in SUFFIXES["audio"] or suffix in (".raw", ".pcm"):
+        return "audio"
+    if _MATRIX.match(head) or is_kaldi(head) or suffix in (".csv", ".tsv"):
+        return "scores"
+    is_text = head and b"\0" not in head
+    return "lattice" if is_text or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
+
+
+def _in_script(script: Path, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    """Lines of a name and a file, or a place in an archive. A relative path starts here, or else near the script."""
+    mapped, homes = lru_cache(64)(_mapped), (Path(), *script.absolute().parents[:3])
+    for number, line in enumerate(split_lines(decode_text(script.read_bytes())), 1):
+        if not line.strip():
+            continue
+        if (row := _SCRIPT_LINE.fullmatch(line)) is None or not row[2] or "\0" in line:
+            raise InvalidInput(f"line {number}: expected a recording's name and its file")
+        if row[2].endswith("|"):
+            raise InvalidInput(
+                f"line {number} is a command, and commands are never run; list the audio files themselves"
+            )
+        place = _OFFSET.fullmatch(row[2])
+        written = place[1] if place else row[2].strip('"')
+        path = next((home / written for home in homes if (home / written).is_file()), Path(written))
+        if place is None:
+            by_suffix = (kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes)
+            yield Source(row[1], kind or next(by_suffix, "audio"), partial(path.open, "rb"))
+        else:
+            head = mapped(path)[int(place[2]) : int(place[2]) + 1024]
+            found = kind or _kind_of(head, path)
+            yield Source(row[1], found, partial(_at_offset, partial(mapped, path), int(place[2]), found, limits))
+
+
+def _at_offset(mapped: Callable[[], Any], offset: int, kind: Kind, limits: Limits) -> Any:
+    data = mapped()
+    if kind == "audio":
+        return io.BytesIO(data[offset : offset + 8 + int.from_bytes(data[offset + 4 : offset + 8], "little")])
+    for _, read in matrix_entries(data, limits, offset):
+        return read()
+    raise InvalidInput(f"its archive has nothing at byte {offset}")
+
+
+def _unzipped(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
+    try:
+        return io.BytesIO(archive.read(member))
+    except (zipfile.BadZipFile, zlib.error, RuntimeError):
+        raise InvalidInput("its part of the .npz file is damaged") from None
+
+
+def _mapped(path: Path) -> Any:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
