@@ -1,5 +1,6 @@
 """OpenFst's text format, with labels as numbers or as names."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -12,6 +13,7 @@ from wordlattice.core.text import shown
 from wordlattice.graph.fst import FST_ARC, Fst
 from wordlattice.graph.graph import records
 
+_WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
 _EPSILONS = {"<eps>", "<epsilon>", "eps", "epsilon", "ε", "ϵ", "𝜖", "𝜀", "@0@", "@_epsilon_symbol_@", "!null", "-", "0"}
 
 
@@ -27,7 +29,7 @@ def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *
         raise InvalidInput("the file is empty")
     fields.refuse(rows, fields.width > 5, "expected `source target input output [weight]` or `state [weight]`")
     arcs, ends = rows[fields.width > 2], rows[fields.width <= 2]
-    weight_at = 3 if np.any(fields.width == 3) and not np.any(fields.width == 5) else 4  # 3 in an acceptor
+    weight_at = 3 if _is_acceptor(fields, arcs) else 4
     fields.refuse(arcs, fields.width[arcs] < weight_at, "the arc lacks its output label")
 
     numbers, states = np.unique(np.r_[_states(fields, rows, 0), _states(fields, arcs, 1)], return_inverse=True)
@@ -48,7 +50,9 @@ def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *
         epsilon = epsilon or min(epsilons & written_names, default=None)
     if words is None:
         if all(map(_is_label, written_names)):
-            raise InvalidInput("its output labels are numbers; name their table with `words` in model.toml")
+            raise InvalidInput(
+                "its output labels are numbers; name their table with `words` (in model.toml, or --words)"
+            )
         usual = {name for name in written_names if name.lower() in _EPSILONS}
         epsilons = {epsilon} if epsilon else usual - {"eps", "epsilon", "-", "0"} or usual  # those may be words
         output_symbols = _number_names(written_names, epsilons)
@@ -69,6 +73,14 @@ def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *
         output_symbols,
         inputs_were_names=input_symbols is not None,
     )
+
+
+def _is_acceptor(fields: Fields, arcs: Longs) -> bool:
+    """Some arc has no fourth field, or that field holds only numbers and some are fractions."""
+    if np.any(fields.width == 5) or np.any(fields.width == 3):
+        return not np.any(fields.width == 5)
+    fourth = [fields.strings[i] for i in fields.used(fields.column(arcs, 3))]
+    return all(map(_WEIGHT.fullmatch, fourth)) and not all(map(_is_label, fourth))
 
 
 def _is_label(name: str) -> bool:
