@@ -38,7 +38,7 @@ class _Extraction(NamingConfig):
 def read_extractor(layout: Layout, online: Online, width: int, size: int) -> IvectorExtractor:
     """For features of this `width`, and a network that takes i-vectors of this `size`."""
     path = online.file("ivector_extraction_config")
-    home = None if path else _extractor_folder(layout)
+    home = None if path else extractor_folder(layout)
     values: dict[str, object] = {**option_values(path), "path": path, "folder": layout.folder}
     if home:
         values["max_count"] = _VOSK_MAX_COUNT if home.name == "ivector" else 0
@@ -73,7 +73,7 @@ def read_extractor(layout: Layout, online: Online, width: int, size: int) -> Ive
     )
 
 
-def _extractor_folder(layout: Layout) -> Path:
+def extractor_folder(layout: Layout) -> Path:
     """The model's own, or else its recipe's. Kaldi's scripts leave an id beside both, which must agree."""
     stamp, recipe = layout.beside_model("final.ie.id"), layout.recipe
     found = [path for name in EXTRACTOR_FOLDERS if (path := first_file(layout.folder / name / "final.ie"))][:1]

@@ -1,7 +1,6 @@
 """`model.toml` and `calibration.toml`."""
 
 import tomllib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -97,16 +96,23 @@ def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
 
 
 def write_calibration(path: Path, config: CalibrationConfig) -> None:
-    lines = ["# Written by `wordlattice calibrate`.", f"version = {config.version}"]
-    for name, table in (("confidence", config.confidence), ("timing", config.timing)):
-        if table is not None:
-            lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in asdict(table).items())]
     partial = path.with_suffix(".partial")
-    partial.write_text("\n".join(lines) + "\n", "utf-8")
+    partial.write_text("# Written by `wordlattice calibrate`.\n" + toml_text(config.model_dump()), "utf-8")
     partial.replace(path)
+
+
+def toml_text(settings: dict[str, Any]) -> str:
+    """Dictionaries become tables, and None is left out."""
+    tables = {name: value for name, value in settings.items() if isinstance(value, dict)}
+    lines = [f"{key} = {_toml(value)}" for key, value in settings.items() if key not in tables and value is not None]
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items() if value is not None)]
+    return "\n".join(lines) + "\n"
 
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(key)} = {item}" for key, item in value.items()) + " }"
-    return orjson.dumps(value).decode().replace(",", ", ") if isinstance(value, tuple) else orjson.dumps(value).decode()
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return str(value) if isinstance(value, float) else orjson.dumps(value).decode()

@@ -73,9 +73,7 @@ def load_model(folder: Path, cache: Path) -> Model:
 
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
     with blame(folder / MODEL_FILE):
-        checkpoint = find_checkpoint(config.observation, folder, cache) if config.observation else None
-        units_file, names = _unit_names(config, folder, checkpoint)
-        units = _units(config, names, checkpoint)
+        units, units_file, checkpoint = described_units(folder, config, cache)
         kind = config.scores_kind or ("log_likelihoods" if units.blank is None else "log_probs")
         frame_shift = config.frame_shift
         if checkpoint:
@@ -86,12 +84,19 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         elif checkpoint:
             observation = checkpoint_observation(checkpoint, config.observation, cache)
         elif frame_shift:
-            observation = onnx_observation(config.observation, folder, len(names), frame_shift, kind)
+            observation = onnx_observation(config.observation, folder, len(units.names), frame_shift, kind)
         else:
             raise InvalidInput("an ONNX observation model needs `frame_shift`: the seconds between its output frames")
     return Model(
         folder.name, units, language, config.search.over(defaults), kind, frame_shift, config.description, observation
     )
+
+
+def described_units(folder: Path, config: ModelConfig, cache: Path) -> tuple[Units, Path, Checkpoint | None]:
+    """The units, the file that names them, and the observation model's checkpoint if it has one."""
+    checkpoint = find_checkpoint(config.observation, folder, cache) if config.observation else None
+    units_file, names = _unit_names(config, folder, checkpoint)
+    return _units(config, names, checkpoint), units_file, checkpoint
 
 
 def _unit_names(config: ModelConfig, folder: Path, checkpoint: Checkpoint | None) -> tuple[Path, list[str]]:
