@@ -5,5 +5,3 @@ MAX_NESTING = 100
 MAX_WORD_LENGTH = 200
 MAX_ARCS = 300_000
 """Of the acceptor, with every rule reference and repeat written out."""
-MAX_LETTERS = 2_000_000
-"""On all the arcs together."""

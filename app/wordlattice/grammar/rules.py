@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown
 from wordlattice.grammar.acceptor import GARBAGE
-from wordlattice.grammar.limits import MAX_NESTING
+from wordlattice.grammar.limits import MAX_BYTES, MAX_NESTING
 
 
 class Reference(NamedTuple):
@@ -63,8 +63,12 @@ class Rules:
         return any_of(map(Reference, self.public if self.root is None else [self.root]))
 
 
-def phrase_rules(phrases: Iterable[str]) -> Rules:
+def phrase_rules(phrases: Sequence[str]) -> Rules:
     """Any one of the phrases, all equally likely. Blank ones are left out."""
+    if len(phrases) + sum(map(len, phrases)) > MAX_BYTES:
+        raise TooLarge(f"the phrases may have at most {MAX_BYTES} characters in all")
+    if not any(map(str.strip, phrases)):
+        raise InvalidInput("every phrase is blank")
     rules = Rules()
     rules.define("phrases", any_of(phrase for phrase in dict.fromkeys(phrases) if phrase.strip()), public=True)
     return rules

@@ -1,7 +1,6 @@
 """From a request's hints to the automaton that favours them."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,11 +11,11 @@ from wordlattice.core.arrays import Doubles, Longs, offsets_of
 from wordlattice.core.errors import TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
-from wordlattice.core.text import composed
 from wordlattice.lm.context import NO_HINTS, WORD_GAP, Hints
 from wordlattice.lm.hints import compile_hints
 from wordlattice.lm.unigrams import gapped
 from wordlattice.models.model import Model
+from wordlattice.recognizer.sayable import sayable
 
 # A hinted word gets back what it costs without the hint, less _USUAL_COST, and then some for each letter: the longer
 # the word, the more letters the observation model can get wrong, and the less it can be confused with other words.
@@ -24,7 +23,6 @@ _USUAL_COST, _PER_LETTER, _LEAST_REWARD = 4.0, 1.0, 1.0
 _UNKNOWN_COST, _UNKNOWN_COST_PER_LETTER = 9.0, 2.0
 _COST_IN_A_GRAPH, _COST_WITHOUT_LEXICON = 10.0, 6.0
 _LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
-_WORD = re.compile(r"\w+(?:'\w+)*")
 
 
 class Hinted(NamedTuple):
@@ -74,17 +72,12 @@ class Hinter:
         return re.compile(f"(?:{word}[ \n])*+{word}").fullmatch
 
     def _words_of(self, phrase: str, unknown: list[str]) -> list[str]:
-        """The phrase in words that the model has. A word may lose its accents and punctuation, or split at hyphens."""
+        """The phrase in words that the model has; none if it lacks one."""
         words, missing = [], len(unknown)
-        for written in composed(phrase).split():
-            plain = "".join(c for c in unicodedata.normalize("NFKD", written) if not unicodedata.combining(c))
-            for parts in ([written], _WORD.findall(written), _WORD.findall(plain)):
-                found = list(filter(None, map(self._lookup, parts)))
-                if len(found) == len(parts):
-                    words += found
-                    break
-            else:
+        for written in phrase.split():
+            if (parts := sayable(written, self._lookup)) is None:
                 unknown.append(written)
+            words += [found for _, found in parts or ()]
         return words if len(unknown) == missing else []
 
     def _lookup(self, word: str) -> str | None:

@@ -1,0 +1,47 @@
+"""The grammars that requests have sent, compiled."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from threading import Lock
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.recognizer.grammars import GrammarRecognizer
+from wordlattice.recognizer.recognizer import Recognizer
+
+MOST_BYTES = 256 << 20
+_BYTES_PER_WORD, _LEAST_BYTES = 250, 256 << 10
+
+_Key = tuple[Recognizer, str | bytes | tuple[str, ...]]
+
+
+class GrammarCache:
+    """Keeps those used most recently, within a total size."""
+
+    def __init__(self, most_bytes: int = MOST_BYTES) -> None:
+        self._entries: OrderedDict[_Key, tuple[GrammarRecognizer, int]] = OrderedDict()
+        self._room, self._lock = most_bytes, Lock()
+
+    def restrict(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | bytes | None) -> Recognizer:
+        """The recognizer itself, if there are neither phrases nor a grammar."""
+        if grammar is None and not phrases:
+            return recognizer
+        if grammar is not None and phrases:
+            raise InvalidInput("send either `phrases` or `grammar`, and not both")
+        key = recognizer, tuple(phrases) if grammar is None else grammar
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key][0]
+        if grammar is None:
+            restricted, text = GrammarRecognizer.of_phrases(recognizer, phrases), sum(len(p) + 64 for p in phrases)
+        else:
+            restricted, text = GrammarRecognizer.of_grammar(recognizer, grammar), len(grammar)
+        graph, words = restricted.model.language.graph, restricted.model.language.vocabulary.names
+        size = graph.states.nbytes + graph.arcs.nbytes + graph.units.nbytes + text + _LEAST_BYTES
+        size += _BYTES_PER_WORD * (len(words) + len(restricted.unknown_words))
+        with self._lock:
+            if key not in self._entries:
+                self._entries[key], self._room = (restricted, size), self._room - size
+            while self._room < 0 and len(self._entries) > 1:
+                self._room += self._entries.popitem(last=False)[1][1]
+        return restricted
