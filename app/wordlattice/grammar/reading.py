@@ -27,14 +27,14 @@ def read_grammar(source: bytes | str) -> Acceptor:
 
 
 def is_grammar(data: bytes) -> bool:
-    return bool(_OPENING.match(_decoded(data[:1000]).lstrip(_LEADING)))
+    return bool(_OPENING.match(grammar_text(data[:1000]).lstrip(_LEADING)))
 
 
 def parse_grammar(source: bytes | str) -> Rules:
     if len(source) > MAX_BYTES:
         raise TooLarge(f"a grammar may have at most {MAX_BYTES} bytes")
     whole = (
-        _decoded(source)
+        grammar_text(source)
         if isinstance(source, bytes)
         else source.encode(errors="surrogatepass").decode(errors="replace")
     )
@@ -46,7 +46,7 @@ def parse_grammar(source: bytes | str) -> Rules:
     return (parse_abnf if text.startswith("#ABNF") else parse_jsgf)(whole, len(whole) - len(text))
 
 
-def _decoded(data: bytes) -> str:
+def grammar_text(data: bytes) -> str:
     """Each format names its encoding in its header, unless a byte order mark does. Bad bytes matter only in words."""
     encoding = "utf-8"
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -11,7 +11,7 @@ from wordlattice.core.arrays import Doubles, Flags, Ints, offsets_of, sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import shown
-from wordlattice.lm.automaton import UNSEEN, Automaton, text_costs
+from wordlattice.lm.automaton import UNSEEN, Automaton, follow_each, text_costs
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 
@@ -40,6 +40,22 @@ class LanguageModel:
     def symbols(self, words: Iterable[str]) -> Ints:
         labels, unknown = self.labels, self.unknown
         return np.array([labels.get(word, unknown) for word in words], np.int32)
+
+    def in_any_case(self, words: Iterable[str]) -> Ints:
+        """The symbols of words as they are written or else in another letter case; UNSEEN for the rest."""
+        labels = self.labels
+        return np.array([labels.get(word) or self._folded.get(word.casefold(), UNSEEN) for word in words], np.int32)
+
+    @lazy
+    def _folded(self) -> dict[str, int]:
+        return {word.casefold(): label for word, label in self.labels.items()}
+
+    @lazy
+    def rarest(self) -> float:
+        """The highest cost of a word with no history, among those that are possible."""
+        symbols = sealed(np.arange(len(self.words)), np.int32)
+        costs, _ = follow_each(self.automaton, sealed(np.zeros_like(symbols)), symbols)
+        return float(costs[costs < IMPOSSIBLE].max())
 
     def probability(self, word: str, history: Sequence[str] = ()) -> float:
         """Of a word after others. They begin a sentence only if the first is `<s>`."""

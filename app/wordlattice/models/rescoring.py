@@ -1,0 +1,36 @@
+"""A model's extra language models, and its own one, whose costs they replace."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles
+from wordlattice.lm.automaton import UNSEEN
+from wordlattice.lm.replacing import Pricing
+from wordlattice.lm.scoring import LanguageModel
+
+SpellingCosts = Callable[[Sequence[str]], Doubles]
+
+
+@dataclass(frozen=True, eq=False)
+class Rescoring:
+    own: LanguageModel
+    in_graph: bool  # whether the graph holds it, and not the search
+    spelling: SpellingCosts | None  # if words can be spelled out
+    others: Mapping[str, LanguageModel]
+
+    def pricings(self, name: str, words: Sequence[str]) -> tuple[Pricing, Pricing]:
+        """The model's own, and the named one's."""
+        own, other = self.own, self.others[name]
+        spelled = self.spelling(words) if self.spelling else np.full(len(words), math.inf)
+        if self.in_graph:
+            old = Pricing(own.automaton, own.in_any_case(words), spelled, True)
+        else:  # a word in another letter case was spelled
+            old = Pricing(
+                own.automaton, np.array([own.labels.get(word, UNSEEN) for word in words], np.int32), spelled, False
+            )
+        symbols = other.in_any_case(words)
+        symbols[(symbols == UNSEEN) & (spelled == math.inf)] = other.unknown
+        return old, Pricing(other.automaton, symbols, np.where(spelled < math.inf, spelled, other.rarest), False)
