@@ -60,13 +60,14 @@ def segment(
     mean_lengths: Sequence[float] | None = None,
     frame_sampling: int = 1,
     max_length: int | None = None,
-    kind: ScoresKind = "log_probs",
+    kind: ScoresKind | None = None,
     units: Sequence[str] = (),
     limits: Limits = _DEFAULT_LIMITS,
 ) -> Segmentation:
     """Cut frames x classes `scores` by the transcript, or by the best of the candidates; the first wins a tie.
 
     A label is a class number, or a name from `units`. Without `mean_lengths`, lengths are not scored.
+    The scores are log-probabilities unless `kind` says otherwise.
     """
     if (transcript is None) == (candidates is None):
         raise InvalidInput("give either `transcript` or `candidates`")
@@ -78,7 +79,7 @@ def segment(
     if frame_sampling < 1 or (max_length is not None and max_length < 1):
         raise InvalidInput("frame_sampling and max_length must be at least 1")
     matrix = as_matrix(scores, limits)
-    logs = log_scores(matrix, len(units) or matrix.shape[1], kind)
+    logs = log_scores(matrix, len(units) or matrix.shape[1], kind or "log_probs")
     classes = Classes(units, logs.shape[1])
     columns = [classes.columns(labels) for labels in transcripts]
     cuts = best_cuts(
