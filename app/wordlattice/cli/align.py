@@ -1,5 +1,148 @@
-"""`wordlattice align`."""
+"""`wordlattice align`, `segment` and `lengths`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from wordlattice.cli.arguments import InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite
+from wordlattice.cli.flags import Fields, with_options
+from wordlattice.core.errors import InvalidInput
+
 app = typer.Typer()
+
+Text = Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The transcript itself.")]
+Table = Annotated[
+    Path | None, typer.Option("--transcripts", metavar="FILE", help="Lines of a recording's name and its transcript.")
+]
+
+
+@app.command(cls=with_options("wordlattice.service.aligning:AlignOptions", leave_out={"key"}))
+def align(
+    context: typer.Context,
+    inputs: Inputs,
+    text: Text = None,
+    table: Table = None,
+    model: ModelFolder = None,
+    kind: InputKind = None,
+    jobs: Jobs = None,
+    output_dir: OutputDir = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Time the words of known transcripts, with the options of POST /v1/align. The format is ctm by default.
+
+    With no transcript given, each recording's is the .txt or .lab file beside it, or its line of the file `text` there.
+    """
+    from wordlattice.cli.batch import start
+    from wordlattice.service.aligning import ALIGN
+
+    fields = context.obj
+    if not dict(fields).keys() & {"format", "include"}:
+        fields.append(("format", "ctm"))
+    own = _transcripts(fields, text, table, inputs)
+    form = ALIGN.read_options({"transcript": "-", **dict(fields)}.items()).format  # before the model loads
+    service, batch = start(inputs, kind, model, fields, jobs)
+    with batch:
+        batch.write(
+            lambda given: ALIGN.run(service, ALIGN.task(fields + own(given.name), [given])), form, output_dir, overwrite
+        )
+
+
+@app.command(cls=with_options("wordlattice.service.segmenting:SegmentOptions", leave_out={"key", "frame_shift"}))
+def segment(
+    context: typer.Context,
+    inputs: Annotated[list[str], typer.Argument(metavar="SCORES...", help="Score files, archives or folders.")],
+    text: Text = None,
+    table: Table = None,
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="DIR", help="A model whose units name the classes.")
+    ] = None,
+    jobs: Jobs = None,
+    output_dir: OutputDir = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Give each label of a transcript one segment of the frames, with the options of POST /v1/segment.
+
+    With no transcript or candidates given, they are looked for as by `align`.
+    """
+    from wordlattice.cli.batch import Batch
+    from wordlattice.recognizer.sources import list_sources
+    from wordlattice.service.segmenting import SEGMENT
+    from wordlattice.service.service import Service
+
+    fields = context.obj
+    own = _transcripts(fields, text, table, inputs)
+    form = "json" if SEGMENT.read_options(fields).format == "json" else "txt"  # frame labels can't share a file
+    service = Service.with_model(model)
+    fields.append(("model", service.catalog.default))
+    sources = list_sources(inputs, service.settings.limits, "scores")
+    with Batch(sources, jobs or max(service.settings.threads // 2, 1)) as batch:
+        batch.write(
+            lambda given: SEGMENT.run(service, SEGMENT.task(fields + own(given.name), [given])),
+            form,
+            output_dir,
+            overwrite,
+        )
+
+
+@app.command()
+def lengths(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Each has a label for every frame, or is what `segment` wrote."),
+    ],
+    units: Annotated[Path | None, typer.Option(metavar="FILE", help="The classes' names, in order.")] = None,
+    classes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many classes there are. [default: the highest label's]")
+    ] = None,
+) -> None:
+    """Print each class's mean segment length, for `segment --mean-lengths`. An unseen class gets the overall mean."""
+    from wordlattice.align.lengths import estimate_mean_lengths, parse_alignment, parse_class_names
+
+    names = _read(units, parse_class_names) if units else []
+    alignments = (_read(path, lambda data: parse_alignment(data, names)) for path in files)
+    typer.echo("\n".join(f"{mean:.8g}" for mean in estimate_mean_lengths(alignments, classes=classes, units=names)))
+
+
+def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
+    from wordlattice.core.text import blame
+
+    with blame(path):
+        return parse(path.read_bytes())
+
+
+def _transcripts(
+    fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str]
+) -> Callable[[str], Fields]:
+    """What to add to the fields for the recording of a name."""
+    from functools import cache
+
+    given = dict(fields).keys() & {"transcript", "candidates"}
+    if bool(given) + (text is not None) + (table is not None) > 1:
+        raise InvalidInput("give the transcript in one way only")
+    if given or text is not None:
+        return lambda name: [("transcript", text)]
+    homes = [] if table else list(dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, inputs)))
+    rows = cache(lambda path: _read(path, _parse_table))
+
+    def find(name: str) -> Fields:
+        for path in (home / f"{name}{suffix}" for home in homes for suffix in (".txt", ".lab")):
+            if path.is_file():
+                return [("transcript", _read(path, bytes))]
+        for path in [table] if table else (home / "text" for home in homes if (home / "text").is_file()):
+            if name in rows(path):
+                return [("transcript", rows(path)[name].encode())]
+        raise InvalidInput(
+            f"{table} has no line for it"
+            if table
+            else "no .txt or .lab file lies beside it; give --transcript or --text"
+        )
+
+    return find
+
+
+def _parse_table(data: bytes) -> dict[str, str]:
+    from wordlattice.core.text import decode_text, split_lines
+
+    return {row[0]: "".join(row[1:]) for line in split_lines(decode_text(data)) if (row := line.split(None, 1))}

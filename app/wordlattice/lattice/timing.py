@@ -4,8 +4,9 @@ A CTC model marks each unit with a spike somewhere inside it, so a word's frames
 that depend on its edge letters. A `Timing` moves the edges out, and makes words with no pause between them meet.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,18 +31,31 @@ class Timing:
     last_letter: dict[str, float] = field(default_factory=dict)  # added to a joint after the word
 
 
-class Clock:
-    """Puts one lattice's words in seconds. Without a `Timing` they are just its frames."""
+class Spoken(Protocol):
+    """Words with their frames, as a lattice's arcs are."""
 
-    def __init__(self, lattice: Lattice, timing: Timing | None, frame_shift: float, duration: float) -> None:
-        seconds = np.minimum(lattice.frame * frame_shift, duration)
-        self._start, self._end = seconds[lattice.source], seconds[lattice.target]
+    @property
+    def start_frame(self) -> Ints: ...
+    @property
+    def end_frame(self) -> Ints: ...
+    @property
+    def word(self) -> Ints: ...
+    @property
+    def words(self) -> Sequence[str]: ...
+
+
+class Clock:
+    """Puts words in seconds. Without a `Timing` they are just their frames."""
+
+    def __init__(self, arcs: Spoken, timing: Timing | None, frame_shift: float, duration: float) -> None:
+        self._start = np.minimum(arcs.start_frame * frame_shift, duration)
+        self._end = np.minimum(arcs.end_frame * frame_shift, duration)
         self._refinement: tuple[Any, ...] | None = None
         if timing:
-            words, first, last = lattice.words, timing.first_letter.get, timing.last_letter.get
+            words, first, last = arcs.words, timing.first_letter.get, timing.last_letter.get
             self._refinement = (
-                np.array([first(word[:1].lower(), 0.0) for word in words])[lattice.word],
-                np.array([last(word[-1:].lower(), 0.0) for word in words])[lattice.word],
+                np.array([first(word[:1].lower(), 0.0) for word in words])[arcs.word],
+                np.array([last(word[-1:].lower(), 0.0) for word in words])[arcs.word],
                 *map(float, (timing.after_pause, timing.before_pause, timing.joint, timing.share, duration)),
             )
 

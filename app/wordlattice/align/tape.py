@@ -1,0 +1,63 @@
+"""Scores that are computed once and read twice, in bounded memory."""
+
+import tempfile
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from wordlattice.core.arrays import Floats
+from wordlattice.core.errors import Unavailable
+
+KEPT_BYTES = 256 << 20
+"""Past this, blocks go to a temporary file. An hour of English characters takes 23 MB; of 3,000 pdfs, 4 GB."""
+_BLOCK_CELLS = 1 << 20
+
+
+class Tape:
+    def __init__(self) -> None:
+        self._blocks: list[Floats | int] = []  # or where the file has it
+        self._starts, self._columns = [0], 0
+        self._file: IO[bytes] | None = None
+
+    @property
+    def frames(self) -> int:
+        return self._starts[-1]
+
+    def record(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
+        """Pass the blocks on, and keep them."""
+        for block in blocks:
+            self._columns = block.shape[1]
+            self._blocks.append(block if 4 * self._columns * self._starts[-1] <= KEPT_BYTES else self._write(block))
+            self._starts.append(self._starts[-1] + len(block))
+            yield block
+
+    def replay(self, start: int, end: int, extra: Floats) -> Iterator[Floats]:
+        """Those frames again, with one more column. `extra` has a score for every frame."""
+        while start < end:
+            number = bisect_right(self._starts, start) - 1
+            block, skip = self._blocks[number], start - self._starts[number]
+            count = min(end - start, self._starts[number + 1] - start, _BLOCK_CELLS // self._columns + 1)
+            if isinstance(block, int):
+                assert self._file is not None
+                self._file.seek(block + 4 * self._columns * skip)
+                rows = np.frombuffer(self._file.read(4 * self._columns * count), np.float32).reshape(count, -1)
+            else:
+                rows = block[skip : skip + count]
+            yield np.concatenate((rows, extra[start : start + count, None]), axis=1)
+            start += count
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _write(self, block: Floats) -> int:
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+            place = self._file.tell()
+            self._file.write(np.ascontiguousarray(block, np.float32).data)
+            self._file.flush()
+        except OSError as error:
+            raise Unavailable(f"the scores can't be kept in a temporary file: {error.strerror}") from None
+        return place
