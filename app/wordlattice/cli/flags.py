@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+_SHAPES = {Path: "FILE", float: "NUMBER", int: "N"}
+
 Fields = list[tuple[str, Any]]
 """As `Operation.read_options` takes them."""
 
@@ -66,7 +68,7 @@ def _described(name: str, info: Any) -> Iterator[tuple[str, Any, Any]]:
         yield name, bool, typer.Option(f"{flag}/--no-{flag[2:]}" if info.default else flag, help=help_text)
     else:
         choices = "|".join(kind for kind in kinds if isinstance(kind, str))
-        shape = choices or ("NUMBER" if float in kinds else "N" if int in kinds else "TEXT")
+        shape = choices or next((shape for kind, shape in _SHAPES.items() if kind in kinds), "TEXT")
         yield name, list[str] if list in kinds else str, typer.Option(flag, metavar=shape, help=help_text)
         if reader:
             yield f"{name}_file", Path, typer.Option(f"{flag}-file", metavar="FILE", help="The same, one a line.")

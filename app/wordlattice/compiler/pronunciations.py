@@ -1,11 +1,12 @@
 """Pronunciation dictionaries, as Kaldi, CMU, HTK and the Montreal Forced Aligner write them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
+from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import composed, decode_text, shown, split_lines
+from wordlattice.core.text import blame, composed, decode_text, read_model_file, shown, split_lines
 
 Dictionary = dict[str, dict[tuple[str, ...], float]]
 """Each word's pronunciations, with their probabilities."""
@@ -41,6 +42,16 @@ def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
         known[sounds] = max(probability, known.get(sounds, 0))
     if not dictionary:
         raise InvalidInput("it holds no words")
+    return dictionary
+
+
+def read_dictionaries(paths: Iterable[Path], phones: Container[str] | None) -> Dictionary:
+    """A word has the pronunciations of all the files. Raises `ModelError`, naming the one at fault."""
+    dictionary: Dictionary = {}
+    for path in paths:
+        with blame(path):
+            more = parse_dictionary(read_model_file(path), phones)
+        dictionary |= more | {word: dictionary[word] | more[word] for word in dictionary.keys() & more.keys()}
     return dictionary
 
 

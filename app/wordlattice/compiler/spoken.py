@@ -14,7 +14,7 @@ from wordlattice.grammar.acceptor import Acceptor
 from wordlattice.graph.fst import Fst
 from wordlattice.graph.graph import ARC, EPSILON, FINAL, Graph, assemble, records
 
-FILLER = "$FILLER"
+FILLER = "\nfiller"  # no word that a user writes has a line break
 """As a word of an acceptor: one or more frames of a unit after the model's last. It costs and writes nothing."""
 
 

@@ -8,7 +8,7 @@ from wordlattice.compiler.blanks import CtcTopology
 from wordlattice.compiler.compiling import Compiler
 from wordlattice.compiler.hmms import MonophoneTopology
 from wordlattice.compiler.inverting import transducer_entries
-from wordlattice.compiler.pronunciations import Dictionary, parse_dictionary
+from wordlattice.compiler.pronunciations import Dictionary, read_dictionaries
 from wordlattice.compiler.tied import TiedTopology
 from wordlattice.compiler.topology import Topology
 from wordlattice.core.errors import InvalidInput
@@ -30,8 +30,7 @@ def find_compiler(folder: Path, units: Units, system: KaldiSystem | None) -> Cal
             return spelling_compiler(units)
         with blame(folder / MANIFEST_FILE):
             topology = make_topology(manifest, units, system)
-        with blame(path := folder / LEXICON_FILE):
-            return Compiler.pronouncing(topology, parse_dictionary(path.read_bytes(), topology.phones))
+        return Compiler.pronouncing(topology, read_dictionaries([folder / LEXICON_FILE], topology.phones))
 
     def kaldi() -> Compiler:
         assert system is not None
