@@ -1,6 +1,6 @@
 """Spellers for words that are in no lexicon."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -20,34 +20,53 @@ def any_spelling(units: Units, label: int) -> Speller:
 
 
 def likely_spelling(units: Units, examples: Iterable[str], label: int, entry_cost: float) -> Speller:
-    """Every sequence of units, weighted by an n-gram model of how the examples are spelled.
+    """Every sequence of units, weighted by the examples' `spelling_model`."""
+    return _speller(units, _letters(units), spelling_model(units, examples), label, entry_cost)
+
+
+def spelling_model(units: Units, examples: Iterable[str]) -> Doubles:
+    """The costs of an n-gram model of how the examples are spelled, with an axis for each symbol.
 
     The order is the highest, up to 4, that keeps the automaton small: 4 for an alphabet, 1 for thousands of pieces.
     """
-    letters = _letters(units)
-    size = len(letters) + 1  # symbol 0 stands for the word's edges
+    size = len(_letters(units)) + 1  # symbol 0 stands for the word's edges
     order = max(n for n in range(1, _HIGHEST_ORDER + 1) if n == 1 or size**n <= _MOST_EDGES)
-    text = np.array(_cut_into_units(examples, units, letters, order))
-    return _speller(units, letters, -np.log(_witten_bell(text, size, order)), label, entry_cost)
+    text = [0] * order
+    for symbols in _cut_into_units(examples, units):
+        text += symbols + [0] * max(order - 1, 1)  # enough to hide it from the next word
+    return -np.log(_witten_bell(np.array(text), size, order))
+
+
+def spelling_costs(units: Units, model: Doubles, words: Iterable[str]) -> Doubles:
+    """Of each whole word, under a `spelling_model`."""
+    size, costs = len(model), []
+    for symbols in _cut_into_units(words, units):
+        gram, cost = 0, 0.0
+        for symbol in (*symbols, 0):
+            gram = (gram * size + symbol) % model.size
+            cost += model.item(gram)
+        costs.append(cost)
+    return np.array(costs)
 
 
 def _letters(units: Units) -> Longs:
     return np.flatnonzero((units.roles == LETTER) | (units.roles == INITIAL))
 
 
-def _cut_into_units(words: Iterable[str], units: Units, letters: Longs, order: int) -> list[int]:
-    """The words as symbols, longest piece first, each between enough 0s to hide it from the others."""
-    symbol = {units.names[unit]: number for number, unit in enumerate(letters.tolist(), 1)}
-    longest, text = max(map(len, symbol)), [0] * order
+def _cut_into_units(words: Iterable[str], units: Units) -> Iterator[list[int]]:
+    """Each word as symbols, longest piece first."""
+    symbol = {units.names[unit]: number for number, unit in enumerate(_letters(units).tolist(), 1)}
+    longest = max(map(len, symbol))
     for word in words:
-        rest = (units.word_start or "") + word
+        rest, symbols = (units.word_start or "") + word, []
         while rest:
-            size = next((n for n in range(min(longest, len(rest)), 1, -1) if rest[:n] in symbol), 1)
+            size = longest
+            while size > 1 and rest[:size] not in symbol:
+                size -= 1
             if rest[:size] in symbol:
-                text.append(symbol[rest[:size]])
+                symbols.append(symbol[rest[:size]])
             rest = rest[size:]
-        text += [0] * max(order - 1, 1)
-    return text
+        yield symbols
 
 
 def _witten_bell(text: Longs, size: int, order: int) -> Doubles:
