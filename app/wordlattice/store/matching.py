@@ -1,0 +1,94 @@
+"""A query's hits in passages that have been read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.lattice.index import group_spans
+from wordlattice.store.phrases import RANKS, Pool, as_postings, occurrences
+from wordlattice.store.query import Phrase, Query
+from wordlattice.store.terms import terms_of
+
+_PRESENT = 0.5
+"""NOT rules a recording out from this confidence on. Below it, it only lessens the confidence of the hits."""
+
+
+class Match(NamedTuple):
+    """A hit. The fields up to `term` are its place in the order of hits."""
+
+    rank: int
+    recording: int
+    start: int
+    term: int
+    length: int
+    posterior: int
+    text: str
+
+
+Key = tuple[int, int, int, int]
+
+
+def matches(query: Query, pool: Pool) -> list[Match]:
+    """A query that isn't local needs whole recordings in the pool."""
+    hits, _ = _judge(query, pool, set(np.unique(pool.recording).tolist()))
+    return hits
+
+
+def weighted(rank: int, weight: float) -> int:
+    return RANKS - round(weight * (RANKS - rank))
+
+
+def _judge(query: Query, pool: Pool, recordings: set[int]) -> tuple[list[Match], Mapping[int, float]]:
+    """The hits, and the confidence that each recording matches."""
+    if isinstance(query, Phrase):
+        hits, best = _phrase_matches(query, pool), defaultdict[int, float](float)
+        for hit in hits:
+            best[hit.recording] = max(best[hit.recording], 1 - hit.rank / RANKS)
+        return hits, best
+    parts, chances = zip(*(_judge(part, pool, recordings) for part in query.parts), strict=True)
+    if query.operator == "NOT":
+        return [], {r: (1 - chances[0][r]) * (chances[0][r] < _PRESENT) for r in recordings}
+    if query.operator == "OR":
+        return [hit for part in parts for hit in part], {r: max(chance[r] for chance in chances) for r in recordings}
+    hits = [
+        hit._replace(rank=weighted(hit.rank, others))
+        for own, part in enumerate(parts)
+        for hit in part
+        if (others := math.prod(chance[hit.recording] for at, chance in enumerate(chances) if at != own))
+    ]
+    return hits, {r: math.prod(chance[r] for chance in chances) for r in recordings}
+
+
+def _phrase_matches(phrase: Phrase, pool: Pool) -> list[Match]:
+    """Where several of a word's choices were heard in one place, the best one stands for them."""
+    if not all(phrase.choices):
+        return []
+    positions = []  # for each: its choices in order of their terms, and each span's choice
+    for choices in phrase.choices:
+        terms = terms_of(choices)
+        order = np.argsort(terms)
+        choice = order[np.searchsorted(terms[order], pool.spans["term"]).clip(max=len(terms) - 1)]
+        positions.append(np.where(terms[choice] == pool.spans["term"], choice, -1))
+    *_, found = occurrences(pool, [choice >= 0 for choice in positions])
+    chosen = [choice[spans] for choice, spans in zip(positions, found.spans.T, strict=True)]
+    term, rank, recording, start, length, posterior = as_postings(pool, found).T
+    weights = [np.array(list(choices.values()))[at] for choices, at in zip(phrase.choices, chosen, strict=True)]
+    rank = RANKS - np.rint(np.prod(weights, axis=0) * (RANKS - rank)).astype(np.int64)
+    kept = np.arange(len(rank))
+    if len(kept) and any(len(choices) > 1 for choices in phrase.choices):
+        kept = _best_in_each_place(recording, start, length, rank, term)
+    words = [np.array(list(choices), object)[at[kept]] for choices, at in zip(phrase.choices, chosen, strict=True)]
+    columns = (column[kept].tolist() for column in (rank, recording, start, term, length, posterior))
+    return list(map(Match, *columns, map(" ".join, zip(*words, strict=True))))
+
+
+def _best_in_each_place(*columns: np.ndarray) -> np.ndarray:
+    """Places are the middle halves of the hits, since the edges of neighbours may overlap a little."""
+    recording, start, length, rank, term = columns
+    place = np.unique(recording * (1 << 15) + start // 60_000, return_inverse=True)[1] + 1
+    low, high = (((start % 60_000 + share * length // 4).clip(max=120_000) // 10).astype(np.int32) for share in (1, 3))
+    merit = np.argsort(np.lexsort((term, start, rank)))
+    return group_spans(place.astype(np.int32), low, high, 0.5 ** np.log1p(merit) , merged=True)[0]

@@ -1,0 +1,83 @@
+"""What a keyword index answers with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from wordlattice.core.errors import Notice
+
+
+@dataclass
+class IndexInfo:
+    name: str
+    recordings: int
+    duration: float
+
+
+@dataclass
+class IndexList:
+    indexes: list[IndexInfo]
+    next: str | None
+
+
+@dataclass
+class RecordingInfo:
+    """`indexed_at` is in seconds since 1970."""
+
+    id: str
+    model: str | None
+    duration: float
+    indexed_at: float
+    metadata: dict[str, Any]
+
+
+@dataclass
+class RecordingList:
+    recordings: list[RecordingInfo]
+    next: str | None
+
+
+@dataclass
+class SpokenWord:
+    word: str
+    start: float
+    end: float
+
+
+@dataclass
+class Recording(RecordingInfo):
+    """With its best path."""
+
+    text: str
+    words: list[SpokenWord]
+
+
+@dataclass
+class Stored(RecordingInfo):
+    """`replaced` says whether the index had a recording with this id before."""
+
+    text: str
+    replaced: bool
+    warnings: list[Notice]
+
+
+@dataclass
+class Hit:
+    """`text` is what matched, and `context` is that among the best path's words around it."""
+
+    recording: str
+    start: float
+    end: float
+    posterior: float
+    confidence: float
+    text: str
+    context: str
+    metadata: dict[str, Any]
+
+
+@dataclass
+class Page:
+    """Most confident first. `next` is the cursor of the following page, if there is one."""
+
+    hits: list[Hit]
+    next: str | None
+    warnings: list[Notice] = field(default_factory=list)
