@@ -80,9 +80,9 @@ class CharacterResult(Result):
         np.minimum.at(earliest, span_of[span_of >= 0], start[span_of >= 0])
         return merged_posteriors(self.characters, words, word[leader], start[leader], end[leader], earliest)
 
-    def _hypothesis(self, path: Ints) -> Hypothesis:
+    def hypothesis(self, path: Ints) -> Hypothesis:
         """Its confidence is a share of all paths, and not only of those that the word lattice kept."""
-        hypothesis = super()._hypothesis(path)
+        hypothesis = super().hypothesis(path)
         kept = math.exp(min(self.spelled.summed_sweep[1][0] - self.lattice.summed_sweep[1][0], 0))
         hypothesis.confidence = int(hypothesis.confidence * kept * 1e8) / 1e8
         hypothesis.cost.graph = round(hypothesis.cost.graph - float(self.lattice.lm_cost[path].sum()), 4) + 0.0

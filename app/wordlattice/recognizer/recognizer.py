@@ -29,10 +29,10 @@ from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.models.spelling import free_language
 from wordlattice.recognizer.hinting import Hinter
 from wordlattice.recognizer.result import Result, pruning_notices
+from wordlattice.recognizer.sayable import unknown_notices
 from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.search.search import search
 
-_MOST_NAMED = 100
 _DEFAULT_LIMITS = Limits()
 
 Audio = bytes | IO[bytes] | str | PathLike[str]
@@ -181,9 +181,6 @@ class Recognizer:
         tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
         lattice = word_lattice(tokens, model.units, language.vocabulary)
         warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice, options.lattice_beam)]
-        if unknown := hinted.unknown:
-            more = f", and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)
-            message = f"hints with words that the model can't produce were left out: {', '.join(unknown[:_MOST_NAMED])}"
-            warnings.append(Notice("unknown_words", message + more))
+        warnings += unknown_notices("hints", hinted.unknown)
         clock = (frames, observed.frame_shift, observed.duration, observed.sample_rate)
         return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt, tokens)

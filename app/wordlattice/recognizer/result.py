@@ -1,7 +1,7 @@
 """Everything that is read off one decoding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints
-from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.errors import InvalidInput, Notice, NoticeCode
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.lattice.characters.entries import best_entries
@@ -58,6 +58,13 @@ class Result:
         """None for a lattice that was read, since it lacks the scores that a calibration looks at."""
         return self.model.calibration if self.model and self.doubt else None
 
+    def warns(self, code: NoticeCode) -> bool:
+        return any(notice.code == code for notice in self.warnings)
+
+    def parts(self) -> dict[str, Any]:
+        """Its fields, from which to make another kind of result."""
+        return {field.name: getattr(self, field.name) for field in fields(Result)}
+
     @lazy
     def best_arcs(self) -> Ints:
         return best_paths(self.lattice, 1)[0]
@@ -65,13 +72,13 @@ class Result:
     @lazy
     def best(self) -> Hypothesis:
         """The path of least total cost."""
-        return self._hypothesis(self.best_arcs)
+        return self.hypothesis(self.best_arcs)
 
     def nbest(self, count: int = 10) -> list[Hypothesis]:
         """The best distinct word sequences within the lattice beam, by their best paths. There may be fewer."""
         if not 1 <= count <= MAX_NBEST:
             raise InvalidInput(f"nbest must be from 1 to {MAX_NBEST}")
-        return [self.best, *map(self._hypothesis, best_paths(self.lattice, count)[1:])]
+        return [self.best, *map(self.hypothesis, best_paths(self.lattice, count)[1:])]
 
     def index(
         self,
@@ -163,7 +170,7 @@ class Result:
         assert self.doubt is not None and self.calibration is not None
         return float(logistic(sentence_features(self.doubt), self.calibration.sentence))
 
-    def _hypothesis(self, path: Ints) -> Hypothesis:
+    def hypothesis(self, path: Ints) -> Hypothesis:
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))

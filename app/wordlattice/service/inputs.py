@@ -32,7 +32,7 @@ def observe(service: Service, options: InputOptions, given: Input) -> tuple[Reco
     else:
         recognizer = service.catalog.get(options.model)
         if given.kind == "audio":
-            return recognizer, recognizer.observe_audio(
+            return recognizer, (given.speaker or recognizer).observe_audio(
                 given.file, channel=options.channel, sample_rate=options.sample_rate
             )
         matrix = read_matrix(settings, given, options.key, recognizer.model.units.names)

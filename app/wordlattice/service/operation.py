@@ -14,6 +14,7 @@ from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import decode_text, shown, split_lines
 from wordlattice.core.validation import check
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.service import Service
 
 InputKind = Literal["audio", "scores", "lattice"]
@@ -49,6 +50,7 @@ class Input:
     kind: InputKind
     content: Any  # an open binary file, or a value from a JSON body
     name: str = "recording"  # what CTM lines and archive entries are called
+    speaker: Recognizer | None = None  # observes the audio in the model's place; see `Recognizer.for_speaker`
 
     def read(self) -> Any:
         """The file's bytes, or the JSON value. A JSON string is a file's text."""
