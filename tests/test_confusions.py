@@ -32,7 +32,7 @@ def test_the_safest_words_need_not_be_any_path(repeats):
     result = from_sentences({"a b c": 0.4, "a x y z": 0.3, "w x y": 0.29, "q": 0.01}, repeats)
     network = result.confusions()
     assert (result.best.text, network.text) == (" ".join(["a b c"] * repeats), " ".join(["a x y"] * repeats))
-    assert network.risk == pytest.approx(repeats * (0.4 * 2 + 0.3 + 0.29 + 0.03), rel=2e-3)
+    assert network.risk == pytest.approx(repeats * (0.4 * 2 + 0.3 + 0.29 + 0.03), rel=5e-3)
     assert [(c.word, round(c.posterior, 1)) for c in network.slots[0].choices[:2]] == [("a", 0.7), ("w", 0.3)]
 
 

@@ -20,7 +20,11 @@ class TooLarge(InvalidInput):
     """An input exceeds a stated limit."""
 
 
-class UnknownModel(WordlatticeError):
+class NotFound(WordlatticeError):
+    """Nothing has the name."""
+
+
+class UnknownModel(NotFound):
     """No loaded model has the name."""
 
 

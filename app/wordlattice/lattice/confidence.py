@@ -66,21 +66,30 @@ def tempered(lattice: Lattice) -> Lattice:
     return replace(lattice, scales=scales, log_mass=lattice.log_mass / TEMPERATURE)
 
 
-def word_features(posterior: Doubles, start: Ints, end: Ints, doubt: Doubt, frame_shift: float) -> Doubles:
-    """A row for each word span, given its tempered posterior and its frames."""
+def word_evidence(posterior: Doubles, start: Ints, end: Ints, doubt: Doubt, frame_shift: float) -> Doubles:
+    """A row for each word span: its tempered posterior, the entropy under it, and the mean entropy around it."""
     margin, surroundings = (round(seconds / frame_shift) for seconds in (_MARGIN_SECONDS, _SURROUNDINGS_SECONDS))
-    return _word_features(posterior, start, end, doubt.sums, margin, surroundings)
+    return _word_evidence(posterior, start, end, doubt.sums, margin, surroundings)
 
 
 @kernel
-def _word_features(
+def _word_evidence(
     posterior: Doubles, start: Ints, end: Ints, sums: Doubles, margin: int, surroundings: int
 ) -> Doubles:
-    features, frames = np.empty((len(posterior), 6)), len(sums) - 1
+    evidence, frames = np.empty((len(posterior), 3)), len(sums) - 1
     for span, chance in enumerate(posterior):
         under = sums[min(end[span] + margin, frames), 0] - sums[max(start[span] - margin, 0), 0]
         first, last = max(start[span] - surroundings, 0), min(end[span] + surroundings, frames)
         around = (sums[last, 0] - sums[first, 0]) / (sums[last, 1] - sums[first, 1] + 1)
+        evidence[span, 0], evidence[span, 1], evidence[span, 2] = chance, under, around
+    return evidence
+
+
+@kernel
+def word_features(evidence: Doubles) -> Doubles:
+    features = np.empty((len(evidence), 6))
+    for span in range(len(evidence)):
+        chance, under, around = evidence[span, 0], evidence[span, 1], evidence[span, 2]
         features[span, 0], features[span, 1], features[span, 2] = 1, np.log(chance + 1e-6), np.log(1.001 - chance)
         # Clear speech vouches for the likely word, and not for its rivals.
         features[span, 3], features[span, 4] = chance * np.log(under + 0.02), chance * np.log(around + 0.003)

@@ -28,14 +28,14 @@ def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
 
 def word_labels(result: Result) -> dict[str, int]:
     """A number for each word of the lattice: the one that it came with, or the model's, or else a new one."""
-    known: Mapping[str, int] = result.labels or (_model_labels(result.model) if result.model else {})
+    known: Mapping[str, int] = result.labels or (model_labels(result.model) if result.model else {})
     words = result.lattice.words[1:]
     fresh = count(1 if all(map(known.get, words)) else max(known.values(), default=0) + 1)
     return {word: known.get(word) or next(fresh) for word in words}
 
 
 @lru_cache(maxsize=8)
-def _model_labels(model: Model) -> dict[str, int]:
+def model_labels(model: Model) -> dict[str, int]:
     table = word_table(model)
     return {word: label for label, word in (table.items() if isinstance(table, Mapping) else enumerate(table))}
 

@@ -163,5 +163,8 @@ def _finished(result: MatchedResult) -> bool:
 
 
 def _silence(like: Lattice, frames: int) -> Lattice:
-    columns: dict[str, Any] = dict.fromkeys(ARC_COLUMNS, np.zeros(1)) | {"target": np.ones(1), "last_run": np.full(1, -1)}
+    columns: dict[str, Any] = dict.fromkeys(ARC_COLUMNS, np.zeros(1)) | {
+        "target": np.ones(1),
+        "last_run": np.full(1, -1),
+    }
     return replace(like, frame=np.array([0, frames], np.int32), words=("",), **columns)

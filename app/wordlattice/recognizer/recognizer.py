@@ -18,7 +18,7 @@ from wordlattice.acoustics.matrices import as_matrix
 from wordlattice.acoustics.scores import ScoresKind, log_scores
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.limits import Limits
+from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
 from wordlattice.core.units import spelling_units
 from wordlattice.lattice.confidence import Doubt
 from wordlattice.lattice.words import word_lattice
@@ -34,6 +34,7 @@ from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.search.search import search
 
 _DEFAULT_LIMITS = Limits()
+_DEEPER = {"beam": 1.4, "lattice_beam": 1.7, "max_active": 2.5}
 
 Audio = bytes | IO[bytes] | str | PathLike[str]
 
@@ -47,6 +48,7 @@ class Observed:
     duration: float
     sample_rate: int | None = None  # the recording's own
     warnings: tuple[Notice, ...] = ()
+    for_index: bool = False  # search deeply, and keep what a later calibration will need
 
 
 class Recognizer:
@@ -152,6 +154,18 @@ class Recognizer:
         shift = model.frame_shift or frame_shift or DEFAULT_FRAME_SHIFT
         return Observed([logs], shift, len(logs) * shift)
 
+    def search_defaults(self, observed: Observed) -> SearchOptions:
+        """For an index, an n-gram search goes deeper: a faint word is of no use to a transcript, but may be looked for."""
+        options = self.model.search
+        if not (observed.for_index and self.model.language.unigrams):
+            return options
+        wider = {name: getattr(options, name) * factor for name, factor in _DEEPER.items()}
+        return replace(options, **wider | {"max_active": round(wider["max_active"])})
+
+    def can_write(self, word: str) -> bool:
+        """Whether the word, in some letter case, can be in a result."""
+        return not self._hinter.compile([word[:MAX_HINT_LENGTH]]).unknown
+
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no request waits for that."""
         columns = len(self.model.units.names)
@@ -167,7 +181,8 @@ class Recognizer:
     def decode(self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()) -> Result:
         """The second half of either: the search, and the word lattice."""
         model, language, hinted = self.model, self.model.language, self._hinter.compile(hints)
-        options, doubt, frames = options or model.search, Doubt(model.units.blank) if model.calibration else None, 0
+        options = options or self.search_defaults(observed)
+        doubt, frames = Doubt(model.units.blank) if model.calibration or observed.for_index else None, 0
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames

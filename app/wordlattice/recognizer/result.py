@@ -14,7 +14,15 @@ from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.lattice.characters.entries import best_entries
 from wordlattice.lattice.characters.lattice import Characters, from_tokens
-from wordlattice.lattice.confidence import Calibration, Doubt, logistic, sentence_features, tempered, word_features
+from wordlattice.lattice.confidence import (
+    Calibration,
+    Doubt,
+    logistic,
+    sentence_features,
+    tempered,
+    word_evidence,
+    word_features,
+)
 from wordlattice.lattice.confusions import confusions
 from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice
@@ -93,7 +101,7 @@ class Result:
         confidence = self._span_confidence if merged else self._confidences(spans)
         order = ranked(self.lattice.word, spans, min_posterior, best_only, size)
         arcs = spans.arc[order]
-        columns = self._columns(arcs, *neighbours(self.lattice, arcs))
+        columns = self._columns(arcs, *self.arc_times(arcs))
         return list(map(IndexEntry, *columns, _rounded(confidence[order], 6), _significant(spans.posterior[order])))
 
     def character_index(
@@ -146,11 +154,18 @@ class Result:
         return tempered(self.lattice)
 
     def span_features(self, spans: WordSpans) -> Doubles:
-        """What a calibration sees of each span."""
+        """What a calibration weighs for each span."""
+        return word_features(self.span_evidence(spans))
+
+    def span_evidence(self, spans: WordSpans) -> Doubles:
         assert self.doubt is not None
         lattice, posterior = self.lattice, span_posteriors(self.tempered, spans.span_of, len(spans.arc))
         start, end = lattice.start_frame[spans.arc], lattice.end_frame[spans.arc]
-        return word_features(posterior, start, end, self.doubt, self.frame_shift)
+        return word_evidence(posterior, start, end, self.doubt, self.frame_shift)
+
+    def arc_times(self, arcs: Ints) -> tuple[Doubles, Doubles]:
+        """The start and end of word arcs in seconds, each on the best path through it."""
+        return self._clock.times(arcs, *neighbours(self.lattice, arcs))
 
     def _confidences(self, spans: WordSpans) -> Doubles:
         calibration = self.calibration
@@ -174,7 +189,7 @@ class Result:
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))
-        columns = self._columns(arcs, padded[:-2], padded[2:])
+        columns = self._columns(arcs, *self._clock.times(arcs, padded[:-2], padded[2:]))
         if self.calibration:
             confidence = self._coverage * sequence_posterior(self.tempered, lattice.word[arcs])
         else:
@@ -188,10 +203,9 @@ class Result:
         )
 
     def _columns(
-        self, arcs: Ints, before: Ints, after: Ints
+        self, arcs: Ints, start: Doubles, end: Doubles
     ) -> tuple[list[str], list[float], list[float], list[int], list[int]]:
         lattice = self.lattice
-        start, end = self._clock.times(arcs, before, after)
         return (
             [lattice.words[word] for word in lattice.word[arcs].tolist()],
             _rounded(start, 4),

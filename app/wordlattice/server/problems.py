@@ -9,14 +9,14 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from wordlattice.core.errors import InvalidInput, TooLarge, Unavailable, UnknownModel, UnsupportedAudio
+from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable, UnsupportedAudio
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
     TooLarge: 413,
     UnsupportedAudio: 415,
     InvalidInput: 422,
-    UnknownModel: 404,
+    NotFound: 404,
     Unavailable: 503,
     ClientDisconnect: 400,
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from wordlattice.core.errors import InvalidInput
@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     graphs: Annotated[list[Path], NoDecode] = []
     default_model: str | None = None
     data: Path = Field(default_factory=lambda: user_data_path("wordlattice"))
+    database_url: SecretStr | None = None
     cache: Path = Field(default_factory=default_cache)
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)

@@ -44,7 +44,9 @@ class Database:
             pool_use_lifo=True,
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
-            connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 10, "client_encoding": "utf8"},
+            connect_args={"timeout": _WAIT_SECONDS}
+            if self.is_sqlite
+            else {"connect_timeout": 10, "client_encoding": "utf8"},
         )
         # Threads queue here, since SQLite would have them poll.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -54,7 +56,9 @@ class Database:
             self._migrate()
         except Unavailable as error:
             cause = str(getattr(error.__cause__, "orig", error)).strip().splitlines()[0]
-            raise Unavailable(f"the database {url.render_as_string().partition('?')[0]} can't be opened: {cause}") from None
+            raise Unavailable(
+                f"the database {url.render_as_string().partition('?')[0]} can't be opened: {cause}"
+            ) from None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -66,7 +70,12 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """All or nothing, and on disk when the block has ended."""
-        with self._turn, self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED") as connection:
+        with (
+            self._turn,
+            self._transaction(
+                "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
+            ) as connection,
+        ):
             yield connection
 
     @contextmanager

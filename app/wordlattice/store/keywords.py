@@ -1,7 +1,7 @@
 """`KeywordStore`: indexes of recordings, and searches in them."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Row, bindparam, exists, select
 
-from wordlattice.core.errors import InvalidInput, Notice, NotFound, TooLarge
+from wordlattice.core.errors import InvalidInput, NotFound, Notice, TooLarge
 from wordlattice.core.text import blame, shown
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.recognizer.recognizer import Recognizer
@@ -196,7 +196,9 @@ def _filters(metadata: Mapping[str, Any]) -> list[list[int]]:
     return [[tag_of(name, as_text(value)) for value in values] for name, values in lists.items()]
 
 
-def _unknown_words(connection: Connection, index: int, query: Query, recognizers: Collection[Recognizer]) -> list[Notice]:
+def _unknown_words(
+    connection: Connection, index: int, query: Query, recognizers: Collection[Recognizer]
+) -> list[Notice]:
     words = list({word.text: 0 for phrase in phrases_of(query) for word in phrase.words if word.match == "exact"})
     known = present(connection, index, words)
     unknown = [word for word in words if word not in known]

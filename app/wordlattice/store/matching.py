@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wordlattice.core.arrays import Ints, Longs
 from wordlattice.lattice.index import group_spans
+from wordlattice.store.passages import MOST_PASSAGES, PASSAGE_MS
 from wordlattice.store.phrases import RANKS, Pool, as_postings, occurrences
 from wordlattice.store.query import Phrase, Query
 from wordlattice.store.terms import terms_of
@@ -77,18 +79,17 @@ def _phrase_matches(phrase: Phrase, pool: Pool) -> list[Match]:
     term, rank, recording, start, length, posterior = as_postings(pool, found).T
     weights = [np.array(list(choices.values()))[at] for choices, at in zip(phrase.choices, chosen, strict=True)]
     rank = RANKS - np.rint(np.prod(weights, axis=0) * (RANKS - rank)).astype(np.int64)
-    kept = np.arange(len(rank))
+    kept = np.arange(len(rank), dtype=np.int32)
     if len(kept) and any(len(choices) > 1 for choices in phrase.choices):
-        kept = _best_in_each_place(recording, start, length, rank, term)
+        kept = _best_in_each_place(recording, start, length, rank)
     words = [np.array(list(choices), object)[at[kept]] for choices, at in zip(phrase.choices, chosen, strict=True)]
     columns = (column[kept].tolist() for column in (rank, recording, start, term, length, posterior))
     return list(map(Match, *columns, map(" ".join, zip(*words, strict=True))))
 
 
-def _best_in_each_place(*columns: np.ndarray) -> np.ndarray:
+def _best_in_each_place(recording: Longs, start: Longs, length: Longs, rank: Longs) -> Ints:
     """Places are the middle halves of the hits, since the edges of neighbours may overlap a little."""
-    recording, start, length, rank, term = columns
-    place = np.unique(recording * (1 << 15) + start // 60_000, return_inverse=True)[1] + 1
-    low, high = (((start % 60_000 + share * length // 4).clip(max=120_000) // 10).astype(np.int32) for share in (1, 3))
-    merit = np.argsort(np.lexsort((term, start, rank)))
-    return group_spans(place.astype(np.int32), low, high, 0.5 ** np.log1p(merit) , merged=True)[0]
+    number, start = np.divmod(start, PASSAGE_MS)
+    passage = np.unique(recording * MOST_PASSAGES + number, return_inverse=True)[1].astype(np.int32)
+    low, high = (((start + part * length.clip(max=PASSAGE_MS) // 4) // 10).astype(np.int32) for part in (1, 3))
+    return group_spans(passage + 1, low, high, (RANKS - rank).astype(np.float64), merged=True)[0]

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import orjson
 
-from wordlattice.core.arrays import Doubles, Flags, Ints, Records, ranges
+from wordlattice.core.arrays import Doubles, Flags, Ints, Records
 from wordlattice.core.errors import TooLarge
-from wordlattice.lattice.confidence import Calibration, features_of, logistic
+from wordlattice.lattice.confidence import Calibration, logistic, word_features
 from wordlattice.lattice.index import group_spans
+from wordlattice.recognizer.characters import CharacterResult
+from wordlattice.recognizer.exports import model_labels
 from wordlattice.recognizer.result import Result
 from wordlattice.store.terms import folded, terms_of
 
@@ -65,7 +67,7 @@ class Passage:
         spans = self.spans.copy()
         spans["confidence"] = spans["posterior"]
         if calibration and not np.isnan(spans["evidence"]).any():
-            spans["confidence"] = logistic(features_of(spans["evidence"].astype(np.float64)), calibration.word)
+            spans["confidence"] = logistic(word_features(spans["evidence"].astype(np.float64)), calibration.word)
         return replace(self, spans=spans)
 
 
@@ -99,20 +101,24 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     """The spans to keep, in order of their starts; their words; and each arc's span, or -1."""
     lattice, found, table = result.lattice, result.spans, {"": 0}
     place = np.array([0, *(table.setdefault(folded(word), len(table)) for word in lattice.words[1:])], np.int32)
-    word, posterior, joined = place[lattice.word[found.arc]], found.posterior, np.arange(len(found.arc))
+    word, posterior, joined = place[lattice.word[found.arc]], found.posterior, np.arange(len(found.arc), dtype=np.int32)
     evidence = result.span_evidence(found) if result.doubt else np.full((len(word), 3), np.nan)
     leader = joined
     if len(table) < len(place):  # spellings that differ only in case or punctuation are one word
         frames = lattice.start_frame[found.arc], lattice.end_frame[found.arc]
-        leader, joined = group_spans(word, *frames, posterior, merged=True)  # type: ignore[assignment]
-        posterior, evidence = np.minimum(np.bincount(joined, posterior), 1), evidence[leader]
-        evidence[:, 0] = np.minimum(np.bincount(joined, found.posterior * 0 + result.span_evidence(found)[:, 0]), 1) if result.doubt else np.nan
+        leader, joined = group_spans(word, *frames, posterior, merged=True)
+        tempered, evidence = np.bincount(joined, evidence[:, 0]), evidence[leader]
+        posterior, evidence[:, 0] = np.minimum(np.bincount(joined, posterior), 1), np.minimum(tempered, 1)
     kept = np.flatnonzero((posterior >= LEAST_SPELLED) | _is_listed(result)[lattice.word[found.arc[leader]]])
     start, end = map(_milliseconds, result.arc_times(found.arc[leader[kept]]))
     order = np.argsort(start, kind="stable")
     spans, kept = np.zeros(len(kept), SPAN), kept[order]
     spans["start"], spans["end"], spans["word"] = start[order], end[order], word[leader[kept]]
-    spans["posterior"], spans["evidence"], spans["term"] = posterior[kept], evidence[kept], terms_of(table)[spans["word"]]
+    spans["posterior"], spans["evidence"], spans["term"] = (
+        posterior[kept],
+        evidence[kept],
+        terms_of(table)[spans["word"]],
+    )
     number = np.full(len(leader) + 1, -1, np.int32)
     number[kept] = np.arange(len(kept))
     return spans, list(table), number[np.append(joined, -1)[found.span_of]]
@@ -120,10 +126,10 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
 
 def _is_listed(result: Result) -> Flags:
     """[word] Whether it comes from a word list, and was not spelled out."""
-    words = result.lattice.words
-    if result.spells_words:
-        return np.array(list(map((result.model.listed_words if result.model else ()).__contains__, words)))
-    return np.ones(len(words), np.bool_)
+    words, model = result.lattice.words, result.model
+    if model and result.tokens and model.language.open_vocabulary:
+        return np.array(list(map(model_labels(model).__contains__, words)))
+    return np.full(len(words), not isinstance(result, CharacterResult))
 
 
 def _arcs(result: Result, spans: Records, span_of: Ints) -> Records:

@@ -37,7 +37,8 @@ def pooled(rows: Sequence[tuple[int, bytes, bytes]]) -> Pool:
     ids, span_blobs, arc_blobs = zip(*rows, strict=True) if rows else ((), (), ())
     spans, arcs = np.frombuffer(b"".join(span_blobs), SPAN), np.frombuffer(bytearray().join(arc_blobs), ARC)
     span_counts, arc_counts = (
-        np.fromiter(map(len, blobs), np.int64) // kind.itemsize for blobs, kind in ((span_blobs, SPAN), (arc_blobs, ARC))
+        np.fromiter(map(len, blobs), np.int64) // kind.itemsize
+        for blobs, kind in ((span_blobs, SPAN), (arc_blobs, ARC))
     )
     recording, number = np.divmod(np.repeat(np.array(ids, np.int64), span_counts), MOST_PASSAGES)
     first = _join(arcs, offsets_of(arc_counts), offsets_of(span_counts))
@@ -74,14 +75,23 @@ def occurrences(pool: Pool, allowed: Sequence[Flags]) -> Iterator[Found]:
     for mask in allowed[1:]:
         order, latest = np.argsort(phrase, kind="stable"), pool.spans["end"][spans[:, -1]] + LONGEST_PAUSE_MS
         reached = (phrase[order], node[order], mass[order])
-        parent, span, total, phrase, node, mass = _extend(pool.arcs, pool.first, pool.spans, sealed(mask), latest, *reached)
+        parent, span, total, phrase, node, mass = _extend(
+            pool.arcs, pool.first, pool.spans, sealed(mask), latest, *reached
+        )
         spans, total = np.column_stack((spans[parent], span)), np.minimum(total, 1)
         yield Found(spans, total, np.floor(total * trust[spans].prod(1) * 1e4 + 0.05) / 1e4)
 
 
 @kernel
 def _extend(
-    arcs: Records, first: Longs, spans: Records, allowed: Flags, latest: Longs, phrase: Longs, node: Longs, mass: Doubles
+    arcs: Records,
+    first: Longs,
+    spans: Records,
+    allowed: Flags,
+    latest: Longs,
+    phrase: Longs,
+    node: Longs,
+    mass: Doubles,
 ) -> tuple[Longs, Longs, Doubles, Longs, Longs, Doubles]:
     """Each phrase has a posterior at some nodes. Returns the longer phrases, and the same for them."""
     here, by_span, number = np.zeros(len(first)), np.zeros(len(spans)), np.full(len(spans), -1)
@@ -138,4 +148,7 @@ def all_postings(pool: Pool) -> Longs:
     """In the order of their keys, in which they are quickest to insert."""
     everything = [np.ones(len(pool.spans), np.bool_)] * LONGEST_TERM
     rows = np.concatenate([as_postings(pool, found) for found in occurrences(pool, everything)])
-    return rows[np.lexsort(rows.T[3::-1])]
+    term, rank, recording, start, length, _ = rows.T
+    rows = rows[np.lexsort((length, rank, start, recording, term))]
+    rows = rows[np.diff(rows[:, [0, 2, 3]], axis=0, prepend=-1).any(1)]  # the best of those that start together
+    return rows[np.lexsort(rows.T[1::-1])]

@@ -64,7 +64,9 @@ def parse_query(text: str, *, near: bool = False) -> Query:
             raise TooLarge(f"a query may be nested {MAX_NESTING} deep")
         if token in (None, "AND", "OR", ")"):
             place = f"before {token}" if token else "at its end"
-            raise InvalidInput(f"the query needs a word {place}; AND, OR and NOT in capitals are operators unless quoted")
+            raise InvalidInput(
+                f"the query needs a word {place}; AND, OR and NOT in capitals are operators unless quoted"
+            )
         if token == "NOT":
             return Group("NOT", [single(depth + 1)])
         if token != "(":

@@ -74,7 +74,7 @@ class Search:
         seen, size, waiting = set[int](), self.count, next(candidates, None)
         while waiting and not (len(hits) == self.count and hits[-1][:2] < waiting[:2]):
             wanted = set()
-            for _, recording, start in (waiting, *itertools.islice(candidates, size)):
+            for _, _, recording, start in (waiting, *itertools.islice(candidates, size)):
                 places = (passage_id(recording, max(start - early, 0) // PASSAGE_MS) for early in (0, reach))
                 wanted.update(places if local else [recording])
             fresh = sorted(wanted - seen)
@@ -119,7 +119,9 @@ class Search:
             if len(windows) == 1:
                 return windows[0]
             heads = self._heads([term for window in windows for term in window])
-            return max(windows, key=lambda window: min((heads.get(term, math.inf) for term in window), default=math.inf))
+            return max(
+                windows, key=lambda window: min((heads.get(term, math.inf) for term in window), default=math.inf)
+            )
         parts = [self._drivers(part) for part in query.parts if is_positive(part)]
         if query.operator == "AND":
             return min(parts, key=self._size)
@@ -137,27 +139,34 @@ class Search:
         rows = select(_p.rank).where(_p.index_id == self.index, among, _p.rank <= self.worst).limit(_MOST_COUNTED)
         return self.connection.scalar(select(func.count()).select_from(rows.subquery())) or 0
 
-    def _candidates(self, drivers: Drivers) -> Iterator[tuple[int, int, int]]:
-        """The drivers' postings as rank, recording and start, best first. A list is opened when its turn comes."""
+    def _candidates(self, drivers: Drivers) -> Iterator[tuple[int, int, int, int]]:
+        """The drivers' postings, best first: a bound on the rank and recording of what follows, then the posting's place.
+
+        A list is opened when its turn comes. Weighting makes some ranks equal, and their recordings are in no order.
+        """
         heads = self._heads(list(drivers)) if len(drivers) > 1 else dict.fromkeys(drivers, 0)
-        queue = [(weighted(rank, drivers[term]), 0, 0, term) for term, rank in heads.items()]
-        heapq.heapify(queue)
-        opened: dict[int, Iterator[Any]] = {}
+        queue = sorted((weighted(rank, drivers[term]), 0, 0, 0, term) for term, rank in heads.items())
+        opened: dict[int, Iterator[tuple[int, ...]]] = {}
         while queue and queue[0][0] <= self.worst:
-            rank, recording, start, term = heapq.heappop(queue)
-            if term in opened:  # weighting makes ranks equal, and then their recordings are in no order
-                yield rank, recording * (drivers[term] == 1), start if drivers[term] == 1 else -recording
+            *_, term = candidate = heapq.heappop(queue)
+            if term in opened:
+                yield candidate[:4]
             else:
                 opened[term] = self._postings(term, BEGINNING[:3], self.count + 2)
             if row := next(opened[term], None):
-                heapq.heappush(queue, (weighted(row[0], drivers[term]), row[1], row[2], term))
+                weight = drivers[term]
+                heapq.heappush(queue, (weighted(row[0], weight), row[1] * (weight == 1), row[1], row[2], term))
 
     def _postings(self, term: int, after: tuple[int, ...], size: int) -> Iterator[tuple[int, ...]]:
-        statement = reduce(Select.where, (_tagged(self.index, wanted, _p.recording) for wanted in self.filters), _POSTINGS)
+        statement = reduce(
+            Select.where, (_tagged(self.index, wanted, _p.recording) for wanted in self.filters), _POSTINGS
+        )
         while True:
             self._check_clock()
             values = {"index": self.index, "term": term, "worst": self.worst, "count": size}
-            rows = self.connection.execute(statement, values | dict(zip(("rank", "recording", "start"), after, strict=True))).all()
+            rows = self.connection.execute(
+                statement, values | dict(zip(("rank", "recording", "start"), after, strict=True))
+            ).all()
             yield from map(tuple, rows)
             if len(rows) < size:
                 return

@@ -20,12 +20,16 @@ from wordlattice.store.tables import indexes, passages, postings, recordings, ta
 from wordlattice.store.terms import term_of
 
 _ROWS_AT_ONCE = 100_000
-_CREATE = text(f"INSERT INTO {indexes.name} (name, recordings, milliseconds) VALUES (:name, 0, 0) ON CONFLICT DO NOTHING")
+_CREATE = text(
+    f"INSERT INTO {indexes.name} (name, recordings, milliseconds) VALUES (:name, 0, 0) ON CONFLICT DO NOTHING"
+)
 _LOCK = select(indexes.c.id).where(indexes.c.name == bindparam("name")).with_for_update()
 _COUNT = (
     update(indexes)
     .where(indexes.c.id == bindparam("index"))
-    .values(recordings=indexes.c.recordings + bindparam("more"), milliseconds=indexes.c.milliseconds + bindparam("longer"))
+    .values(
+        recordings=indexes.c.recordings + bindparam("more"), milliseconds=indexes.c.milliseconds + bindparam("longer")
+    )
 )
 _ADD = insert(recordings).returning(recordings.c.id, sort_by_parameter_order=True)
 _BY_NAME = select(recordings).where(
