@@ -10,6 +10,7 @@ from folders import arpa_text, peak, toy_model
 from oracles import backoff_log10
 from wordlattice.core.arrays import sealed
 from wordlattice.core.errors import InvalidInput
+from wordlattice.lm import arpa
 from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.automaton import text_costs
 from wordlattice.lm.ngrams import compile_ngrams
@@ -60,6 +61,9 @@ QUIRKS = {
     "a preamble": lambda text: "Made by a toolkit, with 3 = its order\n\n" + text,
     "an empty order": lambda text: text.replace("\n\n\\1", "\nngram 4=0\n\n\\1").replace("\\end", "\\4-grams:\n\\end"),
     "-inf": lambda text: text.replace("-99\t", "-inf\t"),
+    "other ways to write numbers": lambda text: re.sub(r"(-\d\.\d+)", lambda m: f"{float(m[1]):+.20E}", text).replace(
+        "-99", "-Infinity"
+    ),
     "upper-case marks": lambda text: text.replace("s>", "S>"),
     "a count that is too low": lambda text: re.sub(r"ngram 2=\d+", "ngram 2=1", text),
 }
@@ -78,6 +82,9 @@ def test_a_toolkits_quirks_change_no_score(quirk):
         (CLEAN.replace("-99\t", "x\t"), "line 7: 'x' is not a number"),
         (CLEAN.replace("\\2-grams:\n", "\\2-grams:\n-1 a zebra\n"), "line 14: .* not among the unigrams"),
         (CLEAN.replace("\\2-grams:\n", "\\2-grams:\n-1 a\n"), "line 14: a 2-gram is"),
+        (CLEAN.replace("-99\t", "-1e\t"), "line 7: '-1e' is not a number"),
+        (CLEAN.replace("\t-0.5\n", "\t-0,5\n"), "line 7: '-0,5' is not a number"),
+        (CLEAN.replace("-99\t", "nan\t"), "line 7: 'nan' is not a number"),
         ("the cat sat\n", "not an ARPA file"),
         ("", "not an ARPA file"),
     ],
@@ -85,6 +92,12 @@ def test_a_toolkits_quirks_change_no_score(quirk):
 def test_a_damaged_file_is_refused_with_its_line(text, message):
     with pytest.raises(InvalidInput, match=message):
         parse_arpa(text.encode())
+
+
+def test_a_file_read_in_pieces_is_the_same(monkeypatch):
+    whole = scorer(CLEAN.encode())("abcabba")
+    monkeypatch.setattr(arpa, "_PIECE_BYTES", 7)
+    assert scorer(CLEAN.replace("\n", "\r\n").encode())("abcabba") == pytest.approx(whole)
 
 
 def test_a_gzipped_model_loads(load, tmp_path):

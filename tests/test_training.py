@@ -47,7 +47,7 @@ def table(model):
 
 def ppl(model, text):
     corpus = read_corpus(text)
-    return perplexity(score_text(LanguageModel.of(model), corpus), len(corpus.lengths))
+    return perplexity(score_text(LanguageModel.for_text(model, corpus), corpus), len(corpus.lengths))
 
 
 def assert_normalised(model):
@@ -234,7 +234,7 @@ def test_tuned_weights_follow_the_texts_sources():
     assert best_weights(parts, read_corpus(text)) == pytest.approx([0.8, 0.2], abs=0.04)
 
 
-@pytest.mark.parametrize("text", [ALA, b"a\n" * 500 + b"a a\n" * 500 + b"b"])
+@pytest.mark.parametrize("text", [ALA, b"a\n" * 3000 + b"a a\n" * 3000 + b"b"])
 def test_samples_are_as_common_as_they_are_probable(text):
     model = LanguageModel.of(train(text, SRILM))
     counts = Counter(map(tuple, itertools.islice(sample(model, np.random.default_rng(0)), 20000)))

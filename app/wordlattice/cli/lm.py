@@ -76,7 +76,8 @@ def perplexity(
     """Measure how well a model predicts a text, with SRILM's figures."""
     from wordlattice.lm.scoring import perplexity, score_text
 
-    corpus, loaded = _read_corpus(texts, lower), _load(model)
+    corpus = _read_corpus(texts, lower)
+    loaded = _load(model, corpus)
     if unk and not loaded.unknown:
         raise InvalidInput("--unk needs a model that has <unk>")
     scored = score_text(loaded, corpus)
@@ -97,8 +98,10 @@ def prob(
     model: Model, words: Annotated[list[str], typer.Argument(help="A history, and then a word. It may begin with <s>.")]
 ) -> None:
     """Print the probability of the last word after the others."""
+    from wordlattice.lm.corpus import Corpus
+
     *history, word = " ".join(words).split() or [""]
-    chance = _load(model).probability(word, history)
+    chance = _load(model, Corpus.of([*history, word])).probability(word, history)
     given = f" | {' '.join(history)}" if history else ""
     print(f"P({word}{given}) = {chance:.4g}  log10 = {math.log10(chance) if chance else -math.inf:.6f}")
 
@@ -155,7 +158,7 @@ def _read_texts(paths: list[Path]) -> bytes:
     for path in paths:
         with blame(path):
             data = sys.stdin.buffer.read() if str(path) == "-" else read_model_file(path)
-            parts.append(decode_text(data).encode())
+            parts.append(data if data.isascii() else decode_text(data).encode())
     return b"\n".join(parts)
 
 
@@ -165,11 +168,12 @@ def _read_corpus(paths: list[Path], lower: bool) -> "Corpus":
     return read_corpus(_read_texts(paths), lower)
 
 
-def _load(path: Path) -> "LanguageModel":
+def _load(path: Path, only_for: "Corpus | None" = None) -> "LanguageModel":
     from wordlattice.lm.files import read_ngrams
     from wordlattice.lm.scoring import LanguageModel
 
-    return LanguageModel.of(read_ngrams(path))
+    ngrams = read_ngrams(path)
+    return LanguageModel.for_text(ngrams, only_for) if only_for else LanguageModel.of(ngrams)
 
 
 def _check_writable(output: Path | None) -> None:

@@ -1,75 +1,122 @@
-"""The ARPA text format, as any toolkit writes it."""
+"""Reads the ARPA text format, as any toolkit writes it."""
 
-import math
 import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Longs
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.fields import Fields, split_fields
+from wordlattice.core.hashing import new_map
 from wordlattice.core.text import shown
-from wordlattice.lm.ngrams import NEVER, SENTENCE_END, SENTENCE_START, NGrams, Order
+from wordlattice.lm.arpa_rows import NOT_A_NUMBER, NOT_A_UNIGRAM, TOO_LARGE, WRONG_WIDTH, read_rows
+from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, THREADS, NGrams, Order
 
-_MARKER = re.compile(r"\\(data\\|end\\|(\d{1,3})-grams:)", re.IGNORECASE)
-_COUNT = re.compile(r"ngram(\d{1,3})=(\d{1,12})", re.IGNORECASE)
+_MARKER = re.compile(rb"\\(data\\|end\\|\d{1,3}-grams:)(?=[ \t]*(?:[\r\n]|\Z))", re.IGNORECASE)
+_COUNT = re.compile(rb"ngram(\d{1,3})=(\d{1,12})", re.IGNORECASE)
+_LINE, _LINE_END, _FIELD = re.compile(rb"\S[^\r\n]*"), re.compile(rb"[\r\n]"), re.compile(rb"\S*")
 _SENTENCE_MARKS = {SENTENCE_START.upper(): SENTENCE_START, SENTENCE_END.upper(): SENTENCE_END}
+_PIECE_BYTES = 4 << 20
+_NO_SPANS = np.empty((0, 2), np.int64)
+
+
+class _Section(NamedTuple):
+    start: int = 0
+    end: int = 0
+    promised: int = 0
+    promised_at: int = 0
 
 
 def parse_arpa(data: bytes) -> NGrams:
-    fields = split_fields(data)
-    sections = _sections(fields)
-    if not len(sections[0]):
+    """Long sections are read in pieces, on several threads."""
+    sections = _sections(data)
+    start, end = sections[0][:2]
+    spans = np.zeros((data.count(b"\n", start, end) + data.count(b"\r", start, end) + 1, 2), np.int64)
+    labels = new_map(len(spans))
+    orders = [_rows(data, start, end, 1, labels, spans)]
+    if not len(orders[0].cost):
         raise InvalidInput("it has no unigrams")
-    for length, rows in enumerate(sections, 1):
-        wrong = (fields.width[rows] <= length) | (fields.width[rows] > length + 2)
-        fields.refuse(rows, wrong, f"a {length}-gram is a log-probability, {length} word(s) and perhaps a back-off")
-    vocabulary = np.array(fields.used(fields.column(sections[0], 1)))
-    label = np.zeros(len(fields.strings), np.int32)
-    label[vocabulary] = np.arange(1, len(vocabulary) + 1)
-    orders = []
-    for length, rows in enumerate(sections, 1):
-        words = np.stack([label[fields.column(rows, 1 + position)] for position in range(length)], 1)
-        fields.refuse(rows, words.min(1) == 0, "the n-gram has a word that is not among the unigrams")
-        backoff, backs_off = np.zeros(len(rows)), fields.width[rows] == length + 2
-        backoff[backs_off] = fields.numbers(rows[backs_off], length + 1)
-        probability = fields.numbers(rows, 0)
-        fields.refuse(rows, (probability > 1) | (backoff > 1000), "its log10 weights are too large to be right")
-        cost, backoff_cost = (np.minimum(-math.log(10) * logs, NEVER) for logs in (probability, backoff))
-        orders.append(Order(words, cost, backoff_cost))
-    names = (fields.strings[string] for string in vocabulary.tolist())
-    return NGrams(["", *(_SENTENCE_MARKS.get(name, name) for name in names)], orders)
+    with ThreadPoolExecutor(THREADS) as pool:
+        for length, section in enumerate(sections[1:], 2):
+            pieces = [pool.submit(_rows, data, *piece, length, labels) for piece in pairwise(_cuts(data, section))]
+            orders.append(Order._make(map(np.concatenate, zip(*(piece.result() for piece in pieces), strict=True))))
+    for length, (section, order) in enumerate(zip(sections, orders, strict=True), 1):
+        if len(order.cost) < section.promised:
+            line = _line(data, section.promised_at)
+            raise InvalidInput(f"{line} promises {section.promised} {length}-grams, but the file has {len(order.cost)}")
+    return NGrams(["", *_names(data, start + spans[spans[:, 1] > 0])], orders)
 
 
-def _sections(fields: Fields) -> list[Longs]:
-    """The rows of each order, checked against the header's counts."""
-    markers = [
-        number for number, string in enumerate(fields.strings) if string[0] == "\\" and _MARKER.fullmatch(string)
-    ]
-    rows = np.flatnonzero(np.isin(fields.field[fields.first], markers) & (fields.width == 1)).tolist()
-    names = [fields.row(row)[0].lower() for row in rows]
-    if "\\data\\" not in names:
-        raise InvalidInput("it is not an ARPA file: it has no \\data\\ line")
-    if "\\end\\" not in names[names.index("\\data\\") :]:
-        raise InvalidInput(f"it is cut short: it ends at line {fields.line[-1]} without \\end\\")
-    first = names.index("\\data\\")
-    last = names.index("\\end\\", first)
-    counts = {}
-    for row in range(rows[first] + 1, rows[first + 1]):
-        match = _COUNT.fullmatch("".join(fields.row(row)))
-        if match is None:
-            raise InvalidInput(
-                f"line {fields.line[row]}: expected `ngram N=COUNT`, got {shown(' '.join(fields.row(row)))}"
-            )
-        counts[int(match[1])] = int(match[2]), fields.line[row]
-    listed: dict[int, Longs] = {}
-    for name, row, end in zip(names[first + 1 : last], rows[first + 1 : last], rows[first + 2 : last + 1], strict=True):
-        if name == "\\data\\" or int(name[1:-7]) in listed or int(name[1:-7]) < 1:
-            raise InvalidInput(f"line {fields.line[row]}: {name} is out of place")
-        listed[int(name[1:-7])] = np.arange(row + 1, end)
-    sections = [listed.get(length, np.arange(0)) for length in range(1, max([1, *counts, *listed]) + 1)]
-    for length, section in enumerate(sections, 1):
-        count, line = counts.get(length, (0, 0))
-        if len(section) < count:
-            raise InvalidInput(f"line {line} promises {count} {length}-grams, but the file has {len(section)}")
-    return sections
+def _names(data: bytes, spans: Longs) -> Iterator[str]:
+    for start, end in spans.tolist():
+        try:
+            name = data[start:end].decode()
+        except UnicodeDecodeError:
+            raise InvalidInput(f"{_line(data, start)}: it is not UTF-8 text; save it as UTF-8") from None
+        yield _SENTENCE_MARKS.get(name, name)
+
+
+def _rows(data: bytes, start: int, end: int, length: int, labels: Longs, spans: Longs = _NO_SPANS) -> Order:
+    most = (end - start) // (2 * length + 1)  # pages that stay untouched cost no memory
+    order = Order(np.empty((most + 1, length), np.int32), np.empty(most + 1), np.empty(most + 1))
+    count, fault, at = read_rows(np.frombuffer(data, np.uint8)[start:end], labels, spans, *order)
+    if fault:
+        field = next(_FIELD.finditer(data, start + at))[0].decode(errors="replace")
+        reasons = {
+            WRONG_WIDTH: f"a {length}-gram is a log-probability, {length} word(s) and perhaps a back-off",
+            NOT_A_NUMBER: f"{shown(field)} is not a number",
+            NOT_A_UNIGRAM: "the n-gram has a word that is not among the unigrams",
+            TOO_LARGE: "its log10 weights are too large to be right",
+        }
+        raise InvalidInput(f"{_line(data, start + at)}: {reasons[fault]}")
+    return Order._make(column[:count].copy() for column in order)
+
+
+def _cuts(data: bytes, section: _Section) -> Iterator[int]:
+    yield (at := section.start)
+    while found := _LINE_END.search(data, at + _PIECE_BYTES, section.end):
+        yield (at := found.end())
+    yield section.end
+
+
+def _line(data: bytes, at: int) -> str:
+    breaks = data.count(b"\n", 0, at) + data.count(b"\r", 0, at) - data.count(b"\r\n", 0, at)
+    return f"line {breaks + 1}"
+
+
+def _markers(data: bytes) -> Iterator[re.Match[bytes]]:
+    """The lines that hold only a section's name, from \\data\\ to \\end\\."""
+    at, begun = -1, False
+    while (at := data.find(b"\\", at + 1)) >= 0:
+        if match := _MARKER.match(data, at):
+            before = data[max(at - 200, 0) : at].rstrip(b" \t").removeprefix(b"\xef\xbb\xbf")
+            if before[-1:] in b"\r\n" and (begun := begun or match[1].lower() == b"data\\"):
+                yield match
+                if match[1].lower() == b"end\\":
+                    return
+    if begun:
+        raise InvalidInput(f"it is cut short: it ends at {_line(data, len(data.rstrip()))} without \\end\\")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise InvalidInput("it is not UTF-8 text; save it as UTF-8")
+    raise InvalidInput("it is not an ARPA file: it has no \\data\\ line")
+
+
+def _sections(data: bytes) -> list[_Section]:
+    """One for each order."""
+    markers = list(_markers(data))
+    promises, listed = {}, {}
+    for line in _LINE.finditer(data, markers[0].end(), markers[1].start()):
+        if not (count := _COUNT.fullmatch(b"".join(line[0].split()))):
+            got = shown(line[0].decode(errors="replace").strip())
+            raise InvalidInput(f"{_line(data, line.start())}: expected `ngram N=COUNT`, got {got}")
+        promises[int(count[1])] = int(count[2]), line.start()
+    for marker, following in pairwise(markers[1:]):
+        length = int(marker[1][:-7] or 0)
+        if length < 1 or length in listed:
+            raise InvalidInput(f"{_line(data, marker.start())}: {marker[0].decode()} is out of place")
+        listed[length] = marker.end(), following.start()
+    lengths = range(1, max([1, *promises, *listed]) + 1)
+    return [_Section(*listed.get(length, (0, 0)), *promises.get(length, (0, 0))) for length in lengths]

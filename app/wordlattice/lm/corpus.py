@@ -22,6 +22,10 @@ class Corpus:
     tokens: Ints  # index into `words`, without sentence marks
     lengths: Longs  # [sentence]
 
+    @staticmethod
+    def of(sentence: list[str]) -> "Corpus":
+        return Corpus(sentence, np.arange(len(sentence), dtype=np.int32), np.array([len(sentence)]))
+
     def framed(self, label: Ints, start: int, end: int) -> Ints:
         """Each sentence as a BREAK, `start`, the labels of its words, and `end`."""
         bounds = offsets_of(self.lengths + 3)

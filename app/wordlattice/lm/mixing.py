@@ -57,7 +57,7 @@ def _union(models: Sequence[NGrams], labels: Sequence[Ints], words: int) -> list
 
 def best_weights(models: Sequence[NGrams], corpus: Corpus) -> Doubles:
     """Those under which the mixture best predicts a text, by expectation-maximisation."""
-    scores = (score_text(LanguageModel.of(model), corpus) for model in models)
+    scores = (score_text(LanguageModel.for_text(model, corpus), corpus) for model in models)
     chances = np.stack([np.exp(-scored.cost) * ~scored.lacking for scored in scores])
     chances = chances[:, chances.any(0)]
     if not chances.size:

@@ -1,5 +1,6 @@
 """A back-off n-gram model as its file lists it, and its compilation to an automaton."""
 
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from wordlattice.lm.trie import Trie, build_trie
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 NEVER = 300.0
 """The cost that stands for a probability of 0. It is past the -99 or -100 that toolkits write for that in log10."""
+THREADS = min(os.cpu_count() or 1, 8)
+"""For reading and writing a model's file."""
 
 
 class Order(NamedTuple):

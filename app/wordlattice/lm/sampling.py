@@ -1,6 +1,7 @@
 """Draws sentences from a language model."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from wordlattice.lm.automaton import Automaton, follow, listed
 from wordlattice.lm.ngrams import SENTENCE_START
 from wordlattice.lm.scoring import IMPOSSIBLE, LanguageModel
 
-_MOST_TRIES = 50
+_MOST_TRIES = 1000
+_BATCH_ROOM = 1 << 20
 
 
 def sample(model: LanguageModel, random: np.random.Generator, max_words: int = 1000) -> Iterator[list[str]]:
@@ -26,9 +28,13 @@ def sample(model: LanguageModel, random: np.random.Generator, max_words: int = 1
         raise InvalidInput("the model gives every word the probability 0")
     sums = np.append(0, np.cumsum(np.exp(-automaton.entries["cost"][usable].astype(np.float64))))
     symbols, scratch = sealed(symbol[usable], np.int32), np.empty(first[1])
+    names, count = np.array(model.words, object), 1
     while True:
-        drawn = _sentence(automaton, first, symbols, sums, scratch, max_words, int(random.integers(2**32)))
-        yield [model.words[word] for word in drawn.tolist()]
+        drawn, ends = np.empty(count * max_words, np.int32), np.empty(count, np.int64)
+        _sentences(automaton, first, symbols, sums, scratch, int(random.integers(2**32)), drawn, ends)
+        words = names[drawn[: ends[-1]]].tolist()
+        yield from (words[start:end] for start, end in pairwise([0, *ends.tolist()]))
+        count = min(2 * count, 1 + _BATCH_ROOM // max_words)
 
 
 @inner
@@ -63,22 +69,32 @@ def _draw(automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, hist
 
 
 @kernel
-def _sentence(
-    automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, scratch: Doubles, max_words: int, seed: int
-) -> Ints:
+def _sentences(
+    automaton: Automaton,
+    first: Longs,
+    symbols: Ints,
+    sums: Doubles,
+    scratch: Doubles,
+    seed: int,
+    words: Ints,
+    ends: Longs,
+) -> None:
+    """Fill in `words`, of which each sentence may take an equal share, and where each sentence ends."""
     np.random.seed(seed)
-    words, state = np.empty(max_words, np.int32), automaton.start
-    for count in range(max_words):
-        word = tries = 0
-        while word == 0 and tries < _MOST_TRIES:
-            word, tries = _draw(automaton, first, symbols, sums, state), tries + 1
-        if word == 0:  # nearly all proposals fail here, so weigh every word instead
-            total = 0.0
-            for at in range(len(scratch)):
-                scratch[at] = total
-                total += np.exp(-np.float64(follow(automaton, state, symbols[at])[0]))
-            word = symbols[_search(scratch, 0, len(scratch), np.random.random() * total)]
-        if word == automaton.end_symbol:
-            return words[:count]
-        words[count], state = word, follow(automaton, state, word)[1]
-    return words
+    count = 0
+    for sentence in range(len(ends)):
+        state = automaton.start
+        for _ in range(len(words) // len(ends)):
+            word = tries = 0
+            while word == 0 and tries < _MOST_TRIES:
+                word, tries = _draw(automaton, first, symbols, sums, state), tries + 1
+            if word == 0:  # nearly all proposals fail here, so weigh every word instead
+                total = 0.0
+                for at in range(len(scratch)):
+                    scratch[at] = total
+                    total += np.exp(-np.float64(follow(automaton, state, symbols[at])[0]))
+                word = symbols[_search(scratch, 0, len(scratch), np.random.random() * total)]
+            if word == automaton.end_symbol:
+                break
+            words[count], state, count = word, follow(automaton, state, word)[1], count + 1
+        ends[sentence] = count

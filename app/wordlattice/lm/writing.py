@@ -14,12 +14,11 @@ import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, sealed
 from wordlattice.core.jit import inner, kernel, u64
-from wordlattice.lm.ngrams import NGrams, Order
+from wordlattice.lm.ngrams import THREADS, NGrams, Order
 
 _PIECE_BYTES = 4 << 20
 _NUMBER_BYTES = 12
 _IMPOSSIBLE = 99.0  # toolkits write a probability of 0 as -99
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 def write_arpa(model: NGrams, path: Path) -> None:
@@ -45,10 +44,10 @@ def stream_arpa(model: NGrams, file: IO[bytes], zipped: bool = False) -> None:
         return gzip.compress(piece(), 1, mtime=0) if zipped else piece()
 
     pending: deque[Future[bytes | memoryview]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for piece in _pieces(model):
             pending.append(pool.submit(finished, piece))
-            if len(pending) > _THREADS:
+            if len(pending) > THREADS:
                 file.write(pending.popleft().result())
         for last in pending:
             file.write(last.result())
