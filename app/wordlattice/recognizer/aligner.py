@@ -26,8 +26,7 @@ from wordlattice.models.wording import wording_of
 from wordlattice.recognizer.alignment import AlignedWord, Alignment, Stretch
 from wordlattice.recognizer.forcing import Forcing
 from wordlattice.recognizer.recognizer import Audio, Observed, Recognizer
-
-_MOST_NAMED = 100
+from wordlattice.recognizer.sayable import listed
 
 
 class Aligner:
@@ -80,9 +79,8 @@ class Aligner:
         words = list(map(AlignedWord, written.words, *columns, status, spoken, written.lines))
         warnings = [*observed.warnings, *forcing.notices.values()]
         if unknown := [word for word, reading in distinct.items() if reading.unknown]:
-            more = f", and {len(unknown) - _MOST_NAMED} more" * (len(unknown) > _MOST_NAMED)
-            message = f"the model lacks these words, so their times are guesses: {', '.join(unknown[:_MOST_NAMED])}"
-            warnings.append(Notice("unknown_words", message + more))
+            message = f"the model lacks these words, so their times are guesses: {listed(unknown)}"
+            warnings.append(Notice("unknown_words", message))
         if not placed.any():
             warnings.append(Notice("no_match", "no word of the transcript was found; is it this recording's?"))
         clock = (observed.duration, observed.frame_shift, observed.sample_rate)
