@@ -1,7 +1,6 @@
 """usage: ctc_segmentation_align.py UNITS SCORES.npz TEXTS.json PASSES"""
 
 import json
-import resource
 import sys
 import time
 from pathlib import Path
@@ -28,5 +27,5 @@ for _ in range(int(sys.argv[4])):
     began = time.perf_counter()
     starts = {key: word_starts(key) for key in matrices}
     passes.append(time.perf_counter() - began)
-megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+megabytes = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 json.dump({"seconds": min(passes), "starts": starts, "megabytes": megabytes}, sys.stdout)

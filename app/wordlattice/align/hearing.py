@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from wordlattice.align.paths import BestPath, in_words
-from wordlattice.core.arrays import Flags, Floats, Ints, Longs, sealed
+from wordlattice.core.arrays import Bytes, Flags, Floats, Ints, Longs, sealed
 from wordlattice.core.jit import kernel
 from wordlattice.core.units import INITIAL, SEPARATOR, Units
 from wordlattice.search.options import SearchOptions
@@ -18,8 +19,9 @@ _HARDLY_POSSIBLE = -1e4
 
 class Heard(NamedTuple):
     words: list[str]
-    start: Ints | Longs  # [word] its first frame
-    end: Ints | Longs  # [word]
+    start: Longs  # [word] its first frame
+    end: Longs  # [word]
+    unit: Ints  # [frame]
     speech: Flags  # [frame]
     fit: Floats  # [frame] the log score of what was heard
     toll: Floats  # [frame] what the graph charged for such a frame on average, on the scale of the scores
@@ -29,18 +31,10 @@ class Heard(NamedTuple):
 def hear_spelling(blocks: Iterable[Floats], units: Units) -> Heard:
     """Each frame's likeliest CTC unit. A script without spaces, or units without word marks, give letters."""
     unit, fit = map(np.concatenate, zip(*(_likeliest(sealed(block)) for block in blocks), strict=True))
-    speech, changes = in_words(units)[unit], np.flatnonzero(np.diff(unit, prepend=-1, append=-1))
-    runs = unit[changes[:-1]]
-    spells, roles = np.flatnonzero(speech[changes[:-1]]), units.roles[runs]
-    start, end, toll = changes[spells], changes[spells + 1], np.zeros(len(fit), np.float32)
-    texts = np.array(units.spellings, object)[runs[spells]]
-    if _by_letter(units):
-        sizes = np.array(list(map(len, units.spellings)))[runs[spells]]
-        return Heard(list("".join(texts)), start.repeat(sizes), end.repeat(sizes), speech, fit, toll, True)
-    begins = np.flatnonzero(np.diff(np.cumsum((roles == SEPARATOR) | (roles == INITIAL))[spells], prepend=-1))
-    texts[begins] = "\n" + texts[begins]
-    ends = np.append(begins, len(spells))[1:] - 1
-    return Heard("".join(texts).split("\n")[1:], start[begins], end[ends], speech, fit, toll)
+    by_letter = _by_letter(units)
+    text, start, end = _spell(unit, units.roles, units.letters, by_letter)
+    words = text.tobytes().decode("utf-32-le").split("\0")[1:]
+    return Heard(words, start, end, unit, in_words(units)[unit], fit, np.zeros_like(fit), by_letter)
 
 
 def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> Heard:
@@ -49,9 +43,11 @@ def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions)
     means = np.bincount(speech, path.graph_cost, 2) / np.maximum(np.bincount(speech, minlength=2), 1)
     toll = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
     fit = np.pad(-path.acoustic_cost, rest, constant_values=_HARDLY_POSSIBLE)
-    return Heard(path.words, path.start, path.end, np.pad(speech, rest), fit, np.pad(toll, rest))
+    start, end = path.start.astype(np.int64), path.end.astype(np.int64)
+    return Heard(path.words, start, end, np.pad(path.unit, rest), np.pad(speech, rest), fit, np.pad(toll, rest))
 
 
+@lru_cache(16)
 def _by_letter(units: Units) -> bool:
     if not (units.separators or units.word_start):
         return True
@@ -71,3 +67,29 @@ def _likeliest(scores: Floats) -> tuple[Ints, Floats]:
                 best, top = column, scores[frame, column]
         unit[frame], fit[frame] = best, top
     return unit, fit
+
+
+@kernel
+def _spell(unit: Ints, roles: Bytes, letters: Ints, by_letter: bool) -> tuple[Ints, Longs, Longs]:
+    """The words' code points, with a 0 before each word, and their frames."""
+    room = 0
+    for frame in range(len(unit)):
+        for letter in letters[unit[frame]]:
+            room += letter > 0
+    text, start, end = np.zeros(2 * room, np.int32), np.empty(room, np.int64), np.empty(room, np.int64)
+    size, count, fresh, inside = 0, 0, 0, False
+    for frame in range(len(unit)):
+        role = roles[unit[frame]]
+        if frame == 0 or unit[frame] != unit[frame - 1]:
+            inside = inside and role != SEPARATOR and role != INITIAL
+            for position in range(letters.shape[1]):
+                if letters[unit[frame], position] == 0:
+                    break
+                if by_letter or not inside:
+                    fresh = count if position == 0 else fresh
+                    start[count], count, size, inside = frame, count + 1, size + 1, True
+                text[size], size = letters[unit[frame], position], size + 1
+        if letters[unit[frame], 0]:
+            for word in range(fresh, count):
+                end[word] = frame + 1
+    return text[:size], start[:count], end[:count]

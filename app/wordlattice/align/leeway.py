@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wordlattice.align.pieces import MARGIN, Piece
+from wordlattice.align.placing import runs_of
 from wordlattice.align.readings import Readings
 from wordlattice.align.written import Written
 from wordlattice.grammar.acceptor import Acceptor
@@ -29,8 +30,8 @@ def piece_acceptor(
 
     Every cost is multiplied by `price`.
     """
-    first, count = piece.words.start, len(piece.words)
-    own = readings[first : first + count]
+    places, count = [*piece.words.tolist(), piece.words[-1] + 1], len(piece.words)
+    own = [readings[place] for place in places[:-1]]
     texts, owners, states = [""], [-1], count + 1
     arcs: list[tuple[int, int, int, float]] = []
     for at, (reading, certain) in enumerate(zip(own, piece.certain.tolist(), strict=True)):
@@ -42,19 +43,19 @@ def piece_acceptor(
                 source, states = states, states + 1
             arcs.append((source, at + 1, len(texts), 0.0))
             texts.append(way[-1])
-            owners += [first + at] * len(way)
+            owners += [places[at]] * len(way)
 
     def edge(joint: int) -> float:
         beside = own[max(joint - 1, 0) : joint + 1]
         if any(reading.loose for reading in beside):
             return LOOSE_EDGE_COST
-        return SENTENCE_EDGE_COST if written.begins_sentence(first + joint) else EDGE_COST
+        return SENTENCE_EDGE_COST if written.begins_sentence(places[joint]) else EDGE_COST
 
     unknown = [at for at, reading in enumerate(own) if reading.unknown and not piece.certain[at]]
     arcs += [(at, at + 1, 0, WORD_COST) for at in unknown]
     edges = {joint: edge(joint) for joint in (unknown if strict else np.flatnonzero(~piece.tight).tolist())}
     arcs += [(joint, joint, len(texts), cost) for joint, cost in edges.items()]
-    doubts = np.flatnonzero(np.diff(piece.certain | strict, prepend=True, append=True)).reshape(-1, 2).tolist()
+    doubts = () if strict else runs_of(~piece.certain).T.tolist()
     for low, high in doubts:
         for at in range(low, high):  # the new state is for having left this word out
             arcs += [(at, states, 0, edges[at] + WORD_COST), (states, at + 1, 0, edges[at + 1])]

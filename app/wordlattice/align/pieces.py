@@ -9,7 +9,7 @@ import numpy as np
 from wordlattice.align.anchors import matches
 from wordlattice.align.hearing import Heard
 from wordlattice.align.readings import Readings
-from wordlattice.core.arrays import Flags, Longs, offsets_of
+from wordlattice.core.arrays import Flags, Longs, offsets_of, ranges
 
 PIECE_WORDS = 200
 """A piece has from one to two times so many words, if it can be cut there."""
@@ -22,8 +22,8 @@ _LETTERS_PER_WORD = 3
 class Piece(NamedTuple):
     """Joint j lies before word j, so a piece has one more joint than words."""
 
-    words: range
-    frames: range
+    words: Longs
+    frames: Longs
     certain: Flags  # [word] whether it was heard, so that it can't be missing
     tight: Flags  # [joint] whether nothing was heard there, so that no speech can be skipped
     troubled: bool  # whether a long stretch of its text or of its speech matches nothing
@@ -33,49 +33,62 @@ class Piece(NamedTuple):
         return self._replace(certain=np.zeros_like(self.certain), tight=np.zeros_like(self.tight), troubled=True)
 
 
-def plan_pieces(readings: Sequence[Readings], heard: Heard) -> Iterator[Piece]:
-    """A long mismatch gets a piece of its own, so that whatever the search makes of it, the rest is safe."""
-    first, end = _heard_spans(readings, heard)
-    count, known, certain = len(readings), np.flatnonzero(first >= 0), first >= 0
-    tight = np.append(first, len(heard.words)) == np.append(0, end)
-    tight[:-1] &= certain
+class Agreement:
+    """How a transcript and what was heard agree."""
 
-    gap_start, gap_end = np.append(0, known + 1), np.append(known, count)
-    written, spoken = gap_end - gap_start, np.append(first[known], len(heard.words)) - np.append(0, end[known])
-    stretch = _LETTERS_PER_WORD if heard.by_letter else 1
-    if heard.by_letter:
-        letters = offsets_of([len("".join(reading.ways[0])) if reading.ways else 1 for reading in readings])
-        written = letters[gap_end] - letters[gap_start]
-    large = (np.maximum(written, spoken) > _LONG_GAP * stretch) | (abs(written - spoken) > _UNEVEN_GAP * stretch)
-    uneven = large | (abs(written - spoken) > stretch)
-    for low, high in zip(gap_start[uneven].tolist(), gap_end[uneven].tolist(), strict=True):
-        certain[max(low - MARGIN, 0) : high + MARGIN] = tight[max(low - MARGIN, 0) : high + MARGIN + 1] = False
+    def __init__(self, readings: Sequence[Readings], heard: Heard) -> None:
+        said = [reading.ways[0] if reading.ways else ("\0",) for reading in readings]
+        if heard.by_letter:
+            said = [tuple("".join(words)) for words in said]
+        bounds = offsets_of(list(map(len, said)))
+        found = matches(list(chain.from_iterable(said)), heard.words)
+        first, end = found[bounds[:-1]], found[bounds[1:] - 1] + 1
+        whole = (np.minimum.reduceat(found, bounds[:-1]) >= 0) & (end - first == bounds[1:] - bounds[:-1])
+        self.known = whole.nonzero()[0]
+        """The words whose likeliest reading was heard."""
+        self.start, self.end = heard.start[first[self.known]], heard.end[end[self.known] - 1]
+        """[known] Their frames."""
+        self._frames, self._certain, self._tight = len(heard.speech), whole, np.zeros(len(bounds), np.bool_)
 
-    inner = 1 + np.flatnonzero(tight[:-2] & tight[1:-1] & tight[2:])  # two words on each side were heard
-    cuts = np.concatenate(([0], inner, [count]))
-    frames = np.concatenate(([0], heard.start[first[inner]], [len(heard.speech)]))
-    pauses = np.concatenate(([0], frames[1:-1] - heard.end[first[inner] - 1], [0]))
-    troubled = set(inner.searchsorted(gap_start[large]).tolist())  # the cuts before those gaps
-    at = 0
-    for fixed in sorted({*troubled, *(cut + 1 for cut in troubled), len(cuts) - 1}):
-        while at < fixed:
-            onward = fixed
-            if cuts[fixed] - cuts[at] > 2 * PIECE_WORDS:
-                low, high = cuts.searchsorted((cuts[at] + PIECE_WORDS, cuts[at] + 2 * PIECE_WORDS))
-                onward = low + pauses[low : max(high, low + 1)].argmax()
-            word, stop = int(cuts[at]), int(cuts[onward])
-            span = range(frames[at], frames[onward])
-            yield Piece(range(word, stop), span, certain[word:stop], tight[word : stop + 1], at in troubled)
-            at = onward
+        low, high = _with(self.known + 1, before=0), _with(self.known, after=len(whole))  # the joints around each gap
+        written = bounds[high] - bounds[low]
+        spoken = _with(first[self.known], after=len(heard.words)) - _with(end[self.known], before=0)
+        self._tight[low[written + spoken == 0]] = True
+        word, excess = _LETTERS_PER_WORD if heard.by_letter else 1, abs(written - spoken)
+        large = (np.maximum(written, spoken) > _LONG_GAP * word) | (excess > _UNEVEN_GAP * word)
+        self._trouble = low[large]
+        for gap in (large | (excess > word)).nonzero()[0].tolist():
+            since, until = max(low[gap] - MARGIN, 0), high[gap] + MARGIN
+            self._certain[since:until] = self._tight[since : until + 1] = False
+
+    def pieces(self, only_doubts: bool) -> Iterator[Piece]:
+        """A long mismatch gets a piece of its own, so that whatever the search makes of it, the rest is safe.
+
+        With `only_doubts`, words that were heard among others that were heard are in no piece, nor are their frames.
+        """
+        tight = self._tight
+        if only_doubts and tight.all():
+            return
+        inner = 1 + (tight[:-2] & tight[1:-1] & tight[2:]).nonzero()[0]  # two words on each side were heard
+        after = self.known.searchsorted(inner)
+        cuts, frames = _with(inner, 0, len(self._certain)), _with(self.start[after], 0, self._frames)
+        pauses, loose = _with(self.start[after] - self.end[after - 1], 0, 0), offsets_of(~tight)
+        kept = (loose[cuts[1:] + 1] > loose[cuts[:-1]]) | (not only_doubts)  # [stretch from one cut to the next]
+        sizes, troubled = offsets_of((cuts[1:] - cuts[:-1]) * kept), set(inner.searchsorted(self._trouble).tolist())
+        at = 0
+        for fixed in sorted({*troubled, *(cut + 1 for cut in troubled), len(cuts) - 1}):
+            while at < fixed:
+                onward = fixed
+                if sizes[fixed] - sizes[at] > 2 * PIECE_WORDS:
+                    low, high = sizes.searchsorted((sizes[at] + PIECE_WORDS, sizes[at] + 2 * PIECE_WORDS))
+                    onward = low + pauses[low : max(high, low + 1)].argmax()
+                if len(own := at + kept[at:onward].nonzero()[0]):
+                    words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
+                    yield Piece(
+                        words, span, self._certain[words], tight[_with(words, after=words[-1] + 1)], at in troubled
+                    )
+                at = onward
 
 
-def _heard_spans(readings: Sequence[Readings], heard: Heard) -> tuple[Longs, Longs]:
-    """[written word] The heard words that its likeliest reading is, as first and end; -1 for both if it isn't."""
-    said = [reading.ways[0] if reading.ways else ("\0",) for reading in readings]
-    if heard.by_letter:
-        said = [tuple("".join(words)) for words in said]
-    bounds = offsets_of(list(map(len, said)))
-    found = matches(list(chain.from_iterable(said)), heard.words)
-    first, end = found[bounds[:-1]], found[bounds[1:] - 1] + 1
-    whole = (np.minimum.reduceat(found, bounds[:-1]) >= 0) & (end - first == np.diff(bounds))
-    return np.where(whole, first, -1), np.where(whole, end, -1)
+def _with(values: Longs, before: int | None = None, after: int | None = None) -> Longs:
+    return np.concatenate([part for part in ([before], values, [after]) if part is values or part[0] is not None])

@@ -24,15 +24,16 @@ class _Row(NamedTuple):
     words: Sequence[str]
 
 
-def runs_of(flags: Flags) -> Spans:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return Spans(edges[::2], edges[1::2])
+def runs_of(flags: Flags) -> Longs:
+    """The starts of the runs that are true, and their ends."""
+    padded = np.concatenate(([False], flags, [False]))
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2).T
 
 
 def skipped_speech(filler: Flags, speech: Flags) -> Spans:
     """From the first to the last frame of speech in each stretch that the filler read."""
-    frames, stretches = np.flatnonzero(filler & speech), runs_of(filler)
-    low, high = frames.searchsorted(stretches.start), frames.searchsorted(stretches.end)
+    frames = (filler & speech).nonzero()[0]
+    low, high = frames.searchsorted(runs_of(filler))
     return Spans(frames[low[low < high]], frames[high[low < high] - 1] + 1)
 
 
@@ -45,7 +46,7 @@ def place_the_rest(
     lengths. Any others get no frames, at the end of the word before.
     """
     found, start, end = words.start < words.end, skipped.start.copy(), skipped.end.copy()
-    for low, high in np.transpose(runs_of(~found)).tolist():
+    for low, high in runs_of(~found).T.tolist():
         earliest, latest = words.end[low - 1] if low else 0, words.start[high] if high < len(found) else np.inf
         words.start[low:high] = words.end[low:high] = earliest
         there = slice(*skipped.start.searchsorted((earliest, latest)))

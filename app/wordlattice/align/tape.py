@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats
+from wordlattice.core.arrays import Floats, Longs
 from wordlattice.core.errors import Unavailable
 
 KEPT_BYTES = 256 << 20
@@ -33,20 +33,19 @@ class Tape:
             self._starts.append(self._starts[-1] + len(block))
             yield block
 
-    def replay(self, start: int, end: int, extra: Floats) -> Iterator[Floats]:
-        """Those frames again, with one more column. `extra` has a score for every frame."""
-        while start < end:
-            number = bisect_right(self._starts, start) - 1
-            block, skip = self._blocks[number], start - self._starts[number]
-            count = min(end - start, self._starts[number + 1] - start, _BLOCK_CELLS // self._columns + 1)
+    def replay(self, frames: Longs, extra: Floats) -> Iterator[Floats]:
+        """Some frames again, in order, with one more column. `extra` has a score for every frame."""
+        while len(frames):
+            number = bisect_right(self._starts, frames[0]) - 1
+            block, first = self._blocks[number], self._starts[number]
+            count = frames.searchsorted(min(self._starts[number + 1], frames[0] + _BLOCK_CELLS // self._columns + 1))
+            now, frames = frames[:count], frames[count:]
             if isinstance(block, int):
                 assert self._file is not None
-                self._file.seek(block + 4 * self._columns * skip)
-                rows = np.frombuffer(self._file.read(4 * self._columns * count), np.float32).reshape(count, -1)
-            else:
-                rows = block[skip : skip + count]
-            yield np.concatenate((rows, extra[start : start + count, None]), axis=1)
-            start += count
+                self._file.seek(block + 4 * self._columns * (now[0] - first))
+                data = self._file.read(4 * self._columns * (now[-1] + 1 - now[0]))
+                block, first = np.frombuffer(data, np.float32).reshape(-1, self._columns), now[0]
+            yield np.concatenate((block.take(now - first, 0), extra[now, None]), axis=1)
 
     def close(self) -> None:
         if self._file:

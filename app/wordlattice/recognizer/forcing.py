@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from wordlattice.align.hearing import Heard, hear_path, hear_spelling
 from wordlattice.align.leeway import piece_acceptor
 from wordlattice.align.paths import BestPath, best_path, in_words, with_filler
-from wordlattice.align.pieces import Piece, plan_pieces
+from wordlattice.align.pieces import Agreement, Piece
 from wordlattice.align.placing import Spans
 from wordlattice.align.readings import Readings
 from wordlattice.align.tape import Tape
@@ -32,6 +33,8 @@ BEAM, WIDE_BEAM = 40.0, 80.0
 MAX_ACTIVE, LEAST_ACTIVE, TOKENS_PER_PIECE = 10_000, 1000, 20_000_000
 """A long piece, which has nothing to be cut at, keeps fewer tokens."""
 
+_with_filler = lru_cache(16)(with_filler)
+
 
 class Forcing:
     """One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken."""
@@ -39,14 +42,15 @@ class Forcing:
     def __init__(self, wording: Wording | Restriction, observed: Observed, tape: Tape, seconds: float) -> None:
         """Hears the input, and leaves its scores on the tape."""
         self._wording, self._tape, self._seconds = wording, tape, seconds
+        self._spells = isinstance(wording, Wording) and _spells(wording)
         self.heard, model = self._hear(observed), wording.original
         ctc, heard = model.units.blank is not None, self.heard
         self._scale, self._price = (1.0, 1.0) if ctc else (model.search.acoustic_scale, HMM_PRICE)
         skip_cost = SKIP_COST_PER_SPIKE if ctc else SKIP_COST_PER_SECOND * observed.frame_shift
         self._filler_scores = heard.fit - heard.toll - np.float32(skip_cost / self._scale) * heard.speech
-        self._plain_units, self.units = model.units, with_filler(model.units)
+        self._plain_units, self.units = model.units, _with_filler(model.units)
         self.filler = len(in_words(self.units)) - 1
-        self.unit = np.full(len(heard.fit), self.filler, np.int32)  # [frame]
+        self.unit = heard.unit.copy()  # [frame]
         self._shortfall = np.zeros(len(heard.fit))  # [frame] against what was freely heard
         self.notices: dict[str, Notice] = {}
 
@@ -54,31 +58,33 @@ class Forcing:
         """Each word's frames, what was spoken for it, and its confidence."""
         count, deadline = len(readings), time.monotonic() + self._seconds
         frames, spoken = Spans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
-        for piece in plan_pieces(readings, self.heard):
+        agreement = Agreement(readings, self.heard)
+        frames.start[agreement.known], frames.end[agreement.known] = agreement.start, agreement.end
+        for at in agreement.known.tolist():
+            spoken[at] = " ".join(readings[at].ways[0])
+        # Where the likeliest units spell the transcript, no search could find a better path.
+        for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
             path, texts, owners = self._search(piece, written, readings, strict, deadline)
             if not path.finished:
-                piece = piece.in_doubt()
-                path, texts, owners = self._search(piece, written, readings, strict, deadline)
+                path, texts, owners = self._search(piece.in_doubt(), written, readings, strict, deadline)
             if strict and not path.finished:
                 raise InvalidInput("no path reads the whole transcript; without `strict`, words can be left out")
-            read = slice(piece.frames.start, piece.frames.start + len(path.unit))
+            read, said = piece.frames[: len(path.unit)], path.start < path.end
+            self.unit[piece.frames], frames.start[piece.words], frames.end[piece.words] = self.filler, 0, 0
             self.unit[read], self._shortfall[read] = path.unit, path.acoustic_cost + self.heard.fit[read]
             self.notices |= {notice.code: notice for notice in path.notices if notice.code == "no_final_state"}
-            said = path.start < path.end
-            labels = np.array(path.words, np.int64)[said].tolist()
-            for label in labels:
-                at = owners[label]
-                spoken[at] = f"{spoken[at]} {texts[label]}" if spoken[at] else texts[label]
+            labels = np.array(path.words, np.int64)[said]
             owner = np.array(owners)[labels]
-            frames.start[owner[::-1]], frames.end[owner] = (
-                read.start + path.start[said][::-1],
-                read.start + path.end[said],
-            )
+            frames.start[owner[::-1]], frames.end[owner] = read[path.start[said][::-1]], read[path.end[said] - 1] + 1
+            for at in piece.words.tolist():
+                spoken[at] = ""
+            for at, label in zip(owner.tolist(), labels.tolist(), strict=True):
+                spoken[at] = f"{spoken[at]} {texts[label]}".lstrip()
         return frames, spoken, self._confidence(frames, spoken)
 
     def _hear(self, observed: Observed) -> Heard:
         model, blocks = self._wording.original, self._tape.record(observed.blocks)
-        if isinstance(self._wording, Wording) and _spells(self._wording):
+        if self._spells:
             return hear_spelling(blocks, model.units)
         language, options = model.language, replace(model.search, max_active=min(model.search.max_active, 2000))
         context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
@@ -97,7 +103,7 @@ class Forcing:
         beam = self._price * (WIDE_BEAM if piece.troubled else BEAM)
         active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)
         options = SearchOptions(beam=beam, max_active=active, min_active=0, acoustic_scale=self._scale)
-        blocks = self._tape.replay(piece.frames.start, piece.frames.stop, self._filler_scores)
+        blocks = self._tape.replay(piece.frames, self._filler_scores)
         numbered = Vocabulary(list(map(str, range(len(acceptor.words)))))
         path = best_path(model.language.graph, Context(), numbered, units, options, blocks, seconds)
         return path, acceptor.words, owners
