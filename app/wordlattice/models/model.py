@@ -14,6 +14,7 @@ from wordlattice.lattice.timing import Timing
 from wordlattice.lattice.words import Vocabulary
 from wordlattice.lm.automaton import NEUTRAL, Automaton
 from wordlattice.lm.unigrams import Unigrams
+from wordlattice.models.rescoring import Rescoring
 from wordlattice.search.options import SearchOptions
 
 DEFAULT_FRAME_SHIFT = 0.01
@@ -44,3 +45,4 @@ class Model:
     timing: Timing | None = None
     kaldi: KaldiSystem | None = None
     compiler: Callable[[], Compiler] | None = None  # if it has a lexicon; see `wording_of`
+    rescoring: Rescoring | None = None  # if it has extra language models

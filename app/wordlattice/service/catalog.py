@@ -9,6 +9,7 @@ from pathlib import Path
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import blame, shown, suggestion
 from wordlattice.models.folder import bundled_graphs, is_model, load_model, models_in
+from wordlattice.recognizer.aligner import warm_up_alignment
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.settings import Settings
 
@@ -46,6 +47,7 @@ def load_catalog(settings: Settings) -> Catalog:
         log.info("loading model %s", name)
         recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
         recognizers[name].warm_up()
+    warm_up_alignment(recognizers.values())
     return Catalog(recognizers, default, int(time.time()))
 
 
