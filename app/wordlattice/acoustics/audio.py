@@ -22,8 +22,11 @@ _ACCEPTED = "send WAV, FLAC, MP3, Ogg, WebM or M4A, or headerless 16-bit PCM wit
 _DEMUXER_OPTIONS = {
     "format_whitelist": "wav,w64,flac,mp3,aac,ogg,matroska,webm,mov,mp4,m4a,aiff,au,caf,nistsphere,s16le",
     "protocol_whitelist": "none",
+    "max_size": "65536",  # bytes in a packet of WAV; each packet costs some 50 microseconds here
 }
 _HEADER = re.compile(rb"RIFF|RF64|BW64|riff|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp|FORM|\.snd|caff|NIST", re.DOTALL)
+_PLAIN_WAV = re.compile(rb"RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0(....)....\x02\0\x10\0data(....)", re.DOTALL)
+_READ_SAMPLES = 1 << 18
 _MPEG_FRAME = re.compile(rb"\xff[\xe2\xe3\xf0-\xf3\xf8-\xfb]")
 _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f\xf8-\xff]+")
 
@@ -51,6 +54,8 @@ def read_audio(
     has_header = bool(_HEADER.match(head))
     if not has_header and _TEXT.fullmatch(head):
         raise UnsupportedAudio(f"the upload is text, not audio; {_ACCEPTED}")
+    if stated_rate in (None, rate) and not channel and (plain := _plain_wav(file, head, size, rate, max_seconds)):
+        return plain
 
     def decode(raw_rate: int | None) -> Audio | None:
         file.seek(0)
@@ -66,6 +71,23 @@ def read_audio(
     if stated_rate not in (None, audio.source_rate):
         raise InvalidInput(f"sample_rate is {stated_rate} but the file says {audio.source_rate}; leave sample_rate out")
     return replace(audio, truncated=True) if size < _promised_bytes(head) else audio
+
+
+def _plain_wav(file: IO[bytes], head: bytes, size: int, rate: int, max_seconds: float) -> Audio | None:
+    """A whole WAV file of one 16-bit channel at the rate wanted. Opening it in FFmpeg can outlast the search."""
+    match = _PLAIN_WAV.match(head)
+    if match is None or int.from_bytes(match[1], "little") != rate or _promised_bytes(head) != size - 8:
+        return None
+    count = int.from_bytes(match[2], "little") // 2
+    if not 0 < count <= max_seconds * rate or match.end() + 2 * count != size:
+        return None
+    file.seek(match.end())
+    samples = np.empty(count, np.float32)
+    for first in range(0, count, _READ_SAMPLES):
+        np.multiply(
+            np.frombuffer(file.read(2 * _READ_SAMPLES), "<i2"), np.float32(2**-15), samples[first:][:_READ_SAMPLES]
+        )
+    return Audio(samples, rate, count / rate, False)
 
 
 def _promised_bytes(head: bytes) -> int:

@@ -91,7 +91,7 @@ class MelFeatures:
         self.options, self._scale, size = options, f32(full_scale), options.size
         self._padded = 1 << (size - 1).bit_length() if options.round_to_power_of_two else size
         self._window = _window(options).astype(np.float32)
-        self._banks = _mel_banks(options, self._padded).astype(np.float32)
+        self._banks = (_mel_banks(options, self._padded) * self._padded ** (1 + options.use_power)).astype(np.float32)
         self._cosines = _cosines(options).astype(np.float32) if isinstance(options, MfccOptions) else None
         self._noise = np.random.default_rng(0).standard_normal(_NOISE + size, np.float32) * f32(options.dither)
 
@@ -116,7 +116,7 @@ class MelFeatures:
         energy = _cut(
             samples, first, start, options.hop, self._scale, self._noise, centred, emphasis, self._window, frames
         )
-        power = _power(np.fft.rfft(frames).view(np.float32))
+        power = _power(np.fft.rfft(frames, norm="forward").view(np.float32))  # unscaled, numpy works in doubles
         values = (power if options.use_power else np.sqrt(power)) @ self._banks
         if options.use_log_fbank:
             values = np.log(np.maximum(values, _FLOOR))

@@ -51,7 +51,8 @@ class Search:
             not context.is_neutral,
             -1 if units.blank is None else units.blank,
         )
-        slots = work.slots[: 2 * min(FRAME_TOKENS, max(1 << 16, 4 * active))]
+        tokens = 4 * len(graph.states) if context.is_neutral else FRAME_TOKENS  # a small table stays in the cache
+        slots = work.slots[: 2 * min(FRAME_TOKENS, tokens, max(1 << 16, 4 * active))]
         slots.fill(-1)
         work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, False, False)
         self._work = work._replace(slots=slots, scaled=np.zeros(max(len(units.names), LANES), np.float32))

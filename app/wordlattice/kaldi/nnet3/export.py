@@ -1,5 +1,6 @@
 """Writes a network as ONNX, for input of any length. Each node is computed only at the frames that are needed."""
 
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,24 +31,36 @@ class _Exporter(OnnxGraph):
     def __init__(self, nnet: Nnet, subsampling: int) -> None:
         super().__init__()
         self.frames, self.varying = nnet.frames(subsampling), {FEATURES}
-        span = Frames(0, 0, 1)
-        for frames in self.frames.values():
-            span = span.joined(frames)
+        span = reduce(Frames.joined, self.frames.values(), Frames(0, 0, 1))
         self.frames |= dict.fromkeys(nnet.inputs, span)
         widths = sorted(nnet.inputs.items())  # the features come first
         self.values = {name: Value(self.input(name, "frames", width), width) for name, width in widths}
         self.shape = Shape(-span.first, span.last, nnet.inputs[FEATURES], nnet.inputs.get(IVECTOR, 0))
 
     def add(self, name: str, node: Node) -> None:
-        x = self.beside([self.evaluate(node.source, self.frames[name].shifted(t)) for t in node.time_offsets])
-        if node.columns:
-            first, end = node.columns
-            if not 0 <= first < end <= x.width:
-                raise InvalidInput(f"it takes values {first} to {end} of {x.width}")
-            x = Value(self.cut(x.name, 1, first, end), end - first)
-        self.values[name] = LAYERS[node.component.kind](self, node.component, x) if node.component else x
+        wanted = [self.frames[name].shifted(offset) for offset in node.time_offsets]
+        self.values[name] = self.bottleneck(node, wanted) or self.layer(node, wanted)
         if self.varies(node.source):
             self.varying.add(name)
+
+    def layer(self, node: Node, wanted: list[Frames]) -> Value:
+        x = self.beside([self.evaluate(node.source, frames) for frames in wanted])
+        if node.columns:
+            x = self.columns(x, *node.columns)
+        return LAYERS[node.component.kind](self, node.component, x) if node.component else x
+
+    def bottleneck(self, node: Node, wanted: list[Frames]) -> Value | None:
+        """A TDNN layer that narrows is multiplied first and shifted in time after, which copies far less."""
+        component, span = node.component, reduce(Frames.joined, wanted)
+        if component is None or component.kind != "TdnnComponent" or span.step != wanted[0].step:
+            return None
+        matrix, width = np.vstack(np.hsplit(component["LinearParams"], len(wanted))), len(component["LinearParams"])
+        if len(wanted) == 1 or len(matrix) >= matrix.shape[1]:
+            return None
+        y = linear(self, self.evaluate(node.source, span), matrix)
+        parts = (self.columns(y, tap * width, (tap + 1) * width) for tap in range(len(wanted)))
+        total = self.sum([self.rows(part, span, frames) for part, frames in zip(parts, wanted, strict=True)])
+        return rescaled(self, total, offset=component["BiasParams"])
 
     def varies(self, descriptor: Descriptor) -> bool:
         return any(source in self.varying for source, _ in descriptor.reads())
@@ -55,9 +68,9 @@ class _Exporter(OnnxGraph):
     def evaluate(self, descriptor: Descriptor, frames: Frames) -> Value:
         kind, value = descriptor.kind, descriptor.value
         if kind == "Node":
-            return self.at(descriptor.node, frames)
+            return self.rows(self.values[descriptor.node], self.frames[descriptor.node], frames)
         if kind == "Const":
-            x = self.at(FEATURES, frames)
+            x = self.rows(self.values[FEATURES], self.frames[FEATURES], frames)
             return linear(self, x, np.zeros((descriptor.width, x.width)), [value])
         if kind == "Steady" and self.varies(descriptor):
             raise InvalidInput("ReplaceIndex and Round can be run on the i-vector only")
@@ -66,14 +79,19 @@ class _Exporter(OnnxGraph):
         ]
         if kind == "Scale":
             return rescaled(self, parts[0], value)
-        if kind == "Sum":
-            if len({part.width for part in parts}) > 1:
-                raise InvalidInput("it sums values of different widths")
-            return Value(self.op("Sum", *(part.name for part in parts)), parts[0].width)
-        return self.beside(parts)
+        return self.sum(parts) if kind == "Sum" else self.beside(parts)
 
-    def at(self, name: str, wanted: Frames) -> Value:
-        x, held = self.values[name], self.frames[name]
+    def sum(self, parts: list[Value]) -> Value:
+        if len({part.width for part in parts}) > 1:
+            raise InvalidInput("it sums values of different widths")
+        return Value(self.op("Sum", *(part.name for part in parts)), parts[0].width)
+
+    def columns(self, x: Value, first: int, end: int) -> Value:
+        if not 0 <= first < end <= x.width:
+            raise InvalidInput(f"it takes values {first} to {end} of {x.width}")
+        return Value(self.cut(x.name, 1, first, end), end - first)
+
+    def rows(self, x: Value, held: Frames, wanted: Frames) -> Value:
         if wanted == held:
             return x
         first, end = (wanted.first - held.first) // held.step, (wanted.last - held.last) // held.step
@@ -102,7 +120,6 @@ def export(reader: Reader, subsampling: int, path: Path) -> Shape:
     output = exporter.values[OUTPUT]
     if output.width != pdfs or len(nnet.priors) not in (0, pdfs):
         raise InvalidInput(f"it has {pdfs} pdfs, but {output.width} outputs and {len(nnet.priors)} priors")
-    if len(nnet.priors):
-        output = rescaled(exporter, output, offset=-np.log(np.maximum(nnet.priors, 1e-20)))
+    output = rescaled(exporter, output, offset=-np.log(np.maximum(nnet.priors, 1e-20)))
     exporter.save(output.name, path)
     return exporter.shape

@@ -37,18 +37,18 @@ def _flat(graph: OnnxGraph, name: str, width: int) -> Value:
     return Value(graph.op("Reshape", name, np.array([-1, width])), width)
 
 
-def linear(graph: OnnxGraph, x: Value, matrix: np.ndarray, bias: Any = ()) -> Value:
+def linear(graph: OnnxGraph, x: Value, matrix: np.ndarray, bias: Any = None) -> Value:
     """`matrix` has a row for each output."""
     _require(matrix.shape[1], x)
     y = Value(graph.op("MatMul", x.name, matrix.T.astype(np.float32)), len(matrix))
-    return rescaled(graph, y, offset=bias) if len(bias) else y
+    return rescaled(graph, y, offset=bias)
 
 
 def rescaled(graph: OnnxGraph, x: Value, scale: Any = None, offset: Any = None) -> Value:
-    """A scale or offset that is narrower than the input repeats."""
+    """A scale or offset that is narrower than the input repeats. An empty one does nothing."""
     name = x.name
     for operation, given in (("Mul", scale), ("Add", offset)):
-        if given is not None:
+        if given is not None and np.size(given):
             values = np.asarray(given, np.float32).ravel()
             _require(x.width // len(values) * len(values), x)
             name = graph.op(operation, name, np.resize(values, (1, x.width)))
