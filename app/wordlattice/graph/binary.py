@@ -1,19 +1,21 @@
-"""OpenFst's binary files: vector and const, with standard or log arcs. Every count is checked before it is used."""
+"""OpenFst's binary files: vector, const, n-gram and look-ahead. Every count is checked before it is used."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Records, sealed
+from wordlattice.core.arrays import Floats, Ints, Longs, Records, sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.jit import kernel
 from wordlattice.core.symbols import Symbols
 from wordlattice.core.text import decode_text, shown
 from wordlattice.graph.fst import FST_ARC, Fst
+from wordlattice.graph.lookahead import Reach
+from wordlattice.graph.louds import NGRAM_START, ngram_body
 
 MAGIC = struct.pack("<i", 2125659606)
-_SYMBOLS_MAGIC = 2125658996
+_SYMBOLS_MAGIC, _ADD_ON_MAGIC = 2125658996, 446681434
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
 _CONST_STATE = np.dtype([("final", "<f4"), ("first", "<u4"), ("arcs", "<u4"), ("epsilon_counts", "<u4", 2)])
 _CUT_SHORT = "the FST is cut short or damaged"
@@ -21,7 +23,7 @@ _CUT_SHORT = "the FST is cut short or damaged"
 
 class _Cursor:
     def __init__(self, data: bytes) -> None:
-        self.data, self.at = data, len(MAGIC)
+        self.data, self.at = data, 0
 
     def array(self, dtype: Any, count: int) -> Records:
         size = count * np.dtype(dtype).itemsize
@@ -29,6 +31,9 @@ class _Cursor:
             raise InvalidInput(_CUT_SHORT)
         self.at += size
         return np.frombuffer(self.data, dtype, count, self.at - size)
+
+    def rest(self) -> Ints:
+        return sealed(self.array("<i4", (len(self.data) - self.at) // 4).copy())  # the copy is aligned
 
     def number(self, dtype: str) -> int:
         return int(self.array(dtype, 1)[0])
@@ -45,24 +50,76 @@ class _Cursor:
         return {label: name for name, label in entries}
 
 
-def parse_binary_fst(data: bytes) -> Fst:
-    """Log weights are read as they stand: like tropical ones, they are negative natural logs."""
-    cursor = _Cursor(data)
+class _Header(NamedTuple):
+    kind: str
+    aligned: bool
+    start: int
+    states: int
+    arcs: int
+    symbols: tuple[Symbols | None, Symbols | None]
+
+
+def _header(cursor: _Cursor) -> _Header:
+    if cursor.array("u1", len(MAGIC)).tobytes() != MAGIC:
+        raise InvalidInput("it is not an OpenFst binary file")
     kind, arc_type = cursor.string(), cursor.string()
-    if kind not in ("vector", "const"):
-        raise InvalidInput(f"FSTs of type {shown(kind)} can't be read; convert it with fstconvert --fst_type=const")
     if arc_type not in ("standard", "log"):
         raise InvalidInput(f"arcs of type {shown(arc_type)} can't be read; convert it with fstmap --map_type=to_std")
     version, flags = cursor.array("<i4", 2).tolist()
-    _, start, state_count, arc_count = cursor.array("<i8", 4).tolist()
+    _, start, states, arcs = cursor.array("<i8", 4).tolist()
     inputs = cursor.symbols() if flags & _HAS_INPUT_SYMBOLS else None
     outputs = cursor.symbols() if flags & _HAS_OUTPUT_SYMBOLS else None
-    if kind == "const":
-        final, degree, arcs = _const_body(cursor, state_count, arc_count, bool(flags & _IS_ALIGNED) or version == 1)
+    return _Header(kind, bool(flags & _IS_ALIGNED) or version == 1, start, states, arcs, (inputs, outputs))
+
+
+def parse_binary_fst(data: bytes) -> Fst:
+    """Log weights are read as they stand: like tropical ones, they are negative natural logs."""
+    return _fst(_Cursor(data))
+
+
+def _fst(cursor: _Cursor) -> Fst:
+    header = _header(cursor)
+    if header.kind == "ngram":
+        return Fst(NGRAM_START, *ngram_body(cursor.array), *header.symbols)
+    if header.kind == "const":
+        final, degree, arcs = _const_body(cursor, header.states, header.arcs, header.aligned)
+    elif header.kind == "vector":
+        final, degree, arcs = _vector_body(cursor, header.states)
     else:
-        final, degree, arcs = _vector_body(cursor, state_count)
-    source = np.repeat(np.arange(len(final), dtype=np.int32), degree)
-    return Fst(start, final, source, arcs, inputs, outputs)
+        kind = shown(header.kind)
+        raise InvalidInput(f"FSTs of type {kind} can't be read; convert it with fstconvert --fst_type=const")
+    return Fst(header.start, final, np.repeat(np.arange(len(final), dtype=np.int32), degree), arcs, *header.symbols)
+
+
+def parse_lookahead_fst(data: bytes) -> tuple[Fst, Reach]:
+    """A file of type `olabel_lookahead` holds a const FST, and then what each of its states can write next."""
+    cursor = _Cursor(data)
+    if (kind := _header(cursor).kind) != "olabel_lookahead" or cursor.number("<i4") != _ADD_ON_MAGIC:
+        raise InvalidInput(f"its type is {shown(kind)}, but that of a look-ahead graph is olabel_lookahead")
+    fst = _fst(cursor)
+    *present, has_labels = cursor.array("u1", 5).tolist()
+    if present != [1, 0, 1, 0]:  # tables: none for inputs, and one that is for outputs
+        raise InvalidInput("it lacks its look-ahead table")
+    if has_labels:
+        cursor.array("<i8", cursor.number("<i8"))
+    end_label, count = cursor.number("<i4"), cursor.number("<i8")
+    first, intervals, whole = _unpack_intervals(cursor.rest(), len(fst.final))
+    if count < len(fst.final) or not whole:
+        raise InvalidInput(_CUT_SHORT)
+    return fst, Reach(first, intervals.reshape(-1, 2), end_label)
+
+
+@kernel
+def _unpack_intervals(words: Ints, states: int) -> tuple[Longs, Ints, bool]:
+    """Each state has a 64-bit count, so many pairs of labels, and one more number."""
+    first, bounds, at = np.zeros(states + 1, np.int64), np.empty(len(words), np.int32), 0
+    for state in range(states):
+        if at + 3 > len(words) or not 0 <= 2 * words[at] <= len(words) - at - 3:
+            return first, bounds, False
+        for word in range(2 * words[at]):
+            bounds[2 * first[state] + word] = words[at + 2 + word]
+        first[state + 1], at = first[state] + words[at], at + 3 + 2 * words[at]
+    return first, bounds[: 2 * first[states]], True
 
 
 def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool) -> tuple[Floats, Ints, Records]:
@@ -77,8 +134,7 @@ def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool
 
 
 def _vector_body(cursor: _Cursor, state_count: int) -> tuple[Floats, Ints, Records]:
-    words = sealed(cursor.array("<i4", (len(cursor.data) - cursor.at) // 4).copy())  # the copy is aligned
-    final, degree, arcs, whole = _unpack_states(words, state_count)
+    final, degree, arcs, whole = _unpack_states(cursor.rest(), state_count)
     if not whole:
         raise InvalidInput(_CUT_SHORT)
     return final.view(np.float32), degree, arcs.view(FST_ARC)

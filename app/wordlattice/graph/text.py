@@ -2,19 +2,28 @@
 
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 
 from wordlattice.core.arrays import Ints, Longs
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.fields import Fields, split_fields
-from wordlattice.core.symbols import MAX_LABEL, Symbols
-from wordlattice.core.text import shown
+from wordlattice.core.symbols import MAX_LABEL, Symbols, parse_symbols
+from wordlattice.core.text import blame, shown
 from wordlattice.graph.fst import FST_ARC, Fst
 from wordlattice.graph.graph import records
 
 _WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
 _EPSILONS = {"<eps>", "<epsilon>", "eps", "epsilon", "ε", "ϵ", "𝜖", "𝜀", "@0@", "@_epsilon_symbol_@", "!null", "-", "0"}
+
+
+def read_symbols(path: Path | None) -> Symbols | None:
+    """A symbol table's file, if there is one."""
+    if path is None:
+        return None
+    with blame(path):
+        return parse_symbols(path.read_bytes())
 
 
 def parse_text_fst(data: bytes, units: Collection[str], words: Symbols | None, *, named_inputs: bool) -> Fst:

@@ -6,7 +6,8 @@ from pathlib import Path
 from wordlattice.core.errors import ModelError
 
 _MODEL_NAMES = ("am/final.mdl", "final.mdl")
-_GRAPH_NAMES = ("HCLG.fst", "HCLG.fst.gz", "HCLr.fst")
+LOOKAHEAD_NAME = "HCLr.fst"
+_GRAPH_NAMES = ("HCLG.fst", "HCLG.fst.gz", LOOKAHEAD_NAME)
 
 
 def first_file(*candidates: Path | None) -> Path | None:

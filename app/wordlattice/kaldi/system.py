@@ -11,6 +11,7 @@ from wordlattice.core.phonetics import Phonetics, Pronunciations
 from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.text import blame, shown
 from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, Units
+from wordlattice.graph.text import read_symbols
 from wordlattice.kaldi.layout import Layout
 from wordlattice.kaldi.objects import read_object
 from wordlattice.kaldi.phones import POSITIONS, Lexicon, read_align_lexicon, read_labels, read_word_boundaries
@@ -43,10 +44,7 @@ class KaldiSystem:
     @lazy
     def words(self) -> Symbols | None:
         """All of `words.txt`, where a language has only the words that its graph writes."""
-        if (path := self.layout.beside_graph("words.txt")) is None:
-            return None
-        with blame(path):
-            return parse_symbols(path.read_bytes())
+        return read_symbols(self.layout.beside_graph("words.txt"))
 
     @lazy
     def tree(self) -> Tree | None:

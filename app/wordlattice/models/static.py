@@ -7,13 +7,13 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.symbols import Symbols, parse_symbols
+from wordlattice.core.symbols import Symbols
 from wordlattice.core.text import blame, read_model_file, shown
 from wordlattice.core.units import Units
 from wordlattice.graph.binary import MAGIC, parse_binary_fst
 from wordlattice.graph.fst import Fst, to_graph
 from wordlattice.graph.graph import EPSILON, Graph
-from wordlattice.graph.text import parse_text_fst
+from wordlattice.graph.text import parse_text_fst, read_symbols
 from wordlattice.lattice.words import Vocabulary
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
 from wordlattice.models.model import Language
@@ -36,17 +36,13 @@ def static_language(
 
 def read_fst(graph_file: Path, words_file: Path | None, units: Units, by_name: bool = False) -> tuple[Fst, Symbols]:
     """A graph in either format, and the words that it writes."""
-    table = None
-    if words_file:
-        with blame(words_file):
-            table = parse_symbols(words_file.read_bytes())
-    data = read_model_file(graph_file)
+    table, data = read_symbols(words_file), read_model_file(graph_file)
     if data.startswith(MAGIC):
         fst = parse_binary_fst(data)
     else:
         fst = parse_text_fst(data, set(units.names), table, named_inputs=by_name)
     with blame(words_file or graph_file):
-        return fst, _words(fst, table, units, graph_file.name)
+        return fst, written_words(fst, table, units, graph_file.name)
 
 
 def cached_language(
@@ -63,11 +59,12 @@ def cached_language(
         save_arrays(folder, graph)
         save_json(folder, "words", list(words.items()))
 
+    files = [graph_file, *filter(None, others)]
     with blame(graph_file):
-        if graph_file.stat().st_size < _CACHED_FROM_BYTES:
+        if sum(path.stat().st_size for path in files) < _CACHED_FROM_BYTES:
             graph, words = read()
         else:
-            folder = prepared(cache, "graph", filter(None, (graph_file, *others)), settings, build)
+            folder = prepared(cache, "graph", files, settings, build)
             graph, words = map_arrays(folder, Graph), dict(load_json(folder, "words"))
     return Language(graph, Vocabulary(words))
 
@@ -78,7 +75,7 @@ def _distinct(labels: Ints) -> np.ndarray:
     return used[used > 0]
 
 
-def _words(fst: Fst, table: Symbols | None, units: Units, graph_name: str) -> Symbols:
+def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str) -> Symbols:
     """The words that the graph can write."""
     table = table or fst.output_symbols
     if table is None:
