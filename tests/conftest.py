@@ -1,12 +1,14 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from databases import running_postgres
 from folders import toy_model
 from servers import running_server
-from wordlattice import Recognizer
+from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import ModelError
 from wordlattice.models.cache import default_cache
 from wordlattice.models.folder import bundled_graphs, load_model
@@ -73,3 +75,21 @@ def kaldi_tool():
         return shutil.which(name, path=places) or pytest.skip(f"Kaldi's {name} isn't installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as create_database:
+        yield create_database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """An empty place for a `KeywordStore`, on each database in turn."""
+    return tmp_path / "data" if request.param == "sqlite" else request.getfixturevalue("postgres")()
+
+
+@pytest.fixture
+def store(location):
+    with closing(KeywordStore(location)) as opened:
+        yield opened

@@ -13,7 +13,8 @@ COMMAND = [sys.executable, "-m", "wordlattice"]
 
 
 @contextmanager
-def running_server(folder, *flags, **variables):
+def started_server(folder, *flags, **variables):
+    """Yields the process and its address."""
     log = folder / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -27,9 +28,18 @@ def running_server(folder, *flags, **variables):
         while not (ready := re.search(r"ready at (\S+)", log.read_text())):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.05)
-        with httpx.Client(base_url=ready[1], timeout=300, trust_env=False) as client:
-            yield client
+        yield process, ready[1]
     finally:
         process.terminate()
         process.wait(60)
     assert "Traceback" not in log.read_text()
+
+
+@contextmanager
+def running_server(folder, *flags, **variables):
+    """Yields a client."""
+    with (
+        started_server(folder, *flags, **variables) as (_, address),
+        httpx.Client(base_url=address, timeout=300, trust_env=False) as client,
+    ):
+        yield client

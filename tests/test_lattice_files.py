@@ -103,7 +103,8 @@ def test_a_kaldi_lattice_by_hand():
         .replace("2 0 0", "2 <eps> 0")
         .replace("3 3", "3 sat"),
         KALDI.replace("0 1 ", "70 2000000000 ").replace("\n1 2", "\n2000000000 2") + "2 9 1 0,0,1\n0 3 1 inf,0,\n",
-        "utt\n0 1 4 1 1,2\n1 2 4 0\n2 5 5 0\n0 3 4 2 .5,3\n3 4 6 0\n4 5 6 0\n5 6 7 0 0,.25\n6 7 8 3 .65,-2\n7 8 8 0\n8\n",
+        "utt\n0 1 4 1 1,2\n1 2 4 0\n2 5 5 0\n0 3 4 2 .5,3\n3 4 6 0\n4 5 6 0\n"
+        "5 6 7 0 0,.25\n6 7 8 3 .65,-2\n7 8 8 0\n8\n",
     ],
 )
 def test_kaldi_text_as_people_save_it(text):

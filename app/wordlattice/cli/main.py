@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wordlattice.cli import align, build, decode, grammar, index, lm, score
+from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score
 from wordlattice.core.errors import WordlatticeError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (decode, align, index, score, build):
+for module in (decode, align, index, keywords, score, build):
     app.add_typer(module.app)
 app.add_typer(lm.app, name="lm")
 app.add_typer(grammar.app, name="grammar")
@@ -32,7 +32,7 @@ def serve(
         typer.Option(metavar="DIR", help="A folder of model folders; may be repeated. [default: en and demo]"),
     ] = None,
     default_model: Annotated[str | None, typer.Option(metavar="NAME", help="[default: en, or the only model]")] = None,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where large uploads wait to be decoded.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the keyword indexes are kept.")] = None,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Where prepared models are kept.")] = None,
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,

@@ -27,6 +27,8 @@ from wordlattice.recognizer.exports import word_table
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.search.options import SearchOptions, SearchOverrides
 
+LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | Draft
+
 
 @dataclass(frozen=True, slots=True)
 class LatticeOptions:
@@ -40,25 +42,10 @@ class LatticeOptions:
     limits: Limits = field(default_factory=Limits)
 
 
-def read_lattice(
-    lattice: bytes | Mapping[str, Any] | str | PathLike[str],
-    options: LatticeOptions | None = None,
-    *,
-    key: str | None = None,
-) -> Result:
+def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *, key: str | None = None) -> Result:
     """From a file's bytes or path, or our JSON as a dict. `key` picks an entry of a Kaldi archive."""
     options = options or LatticeOptions()
-    if isinstance(lattice, str | PathLike):
-        lattice = Path(lattice).read_bytes()
-    if not isinstance(lattice, bytes):
-        return draft_result(read_json(lattice), options)
-    if len(lattice) > options.limits.max_text_bytes and not kaldi_binary.ENTRY.match(lattice):
-        raise TooLarge(f"a lattice as text is limited to {options.limits.max_text_bytes} bytes; prune it first")
-    shift = options.frame_shift or (options.model.frame_shift if options.model else None)
-    return draft_result(read_draft(lattice, key, shift, options.limits.max_text_bytes)[1], options)
-
-
-def draft_result(draft: Draft, options: LatticeOptions) -> Result:
+    draft = as_draft(source, options, key)
     model = options.model
     lattice, labels = scaled_lattice(draft, options)
     stated = [shift for shift in (draft.frame_shift, model and model.frame_shift, options.frame_shift) if shift]
@@ -67,12 +54,25 @@ def draft_result(draft: Draft, options: LatticeOptions) -> Result:
     shift = stated[0] if stated else DEFAULT_FRAME_SHIFT
     frames, beam = int(lattice.frame[-1]), lattice.beam
     if options.separators:
-        return character_result(lattice, _separators(lattice, draft, options), shift)
+        if _names(draft, options) is None:
+            raise InvalidInput("the lattice's characters are numbers; send their table as `symbols`")
+        return character_result(lattice, separator_words(lattice, draft, options), shift)
     if model and model.units.phonetics and len(lattice.runs):
         lattice = _word_aligned(lattice, labels, model)
     if draft.names is not None:
         labels = {word: label for label, word in options.symbols.items()} if options.symbols else {}
     return Result(model, lattice, frames, shift, frames * shift, warnings=pruning_notices(lattice, beam), labels=labels)
+
+
+def as_draft(lattice: LatticeSource, options: LatticeOptions, key: str | None = None) -> Draft:
+    if isinstance(lattice, str | PathLike):
+        lattice = Path(lattice).read_bytes()
+    if not isinstance(lattice, bytes):
+        return lattice if isinstance(lattice, Draft) else read_json(lattice)
+    most = options.limits.max_text_bytes
+    if len(lattice) > most and not kaldi_binary.ENTRY.match(lattice):
+        raise TooLarge(f"a lattice as text is limited to {most} bytes; prune it first")
+    return read_draft(lattice, key, options.frame_shift or (options.model.frame_shift if options.model else None), most)
 
 
 def scaled_lattice(draft: Draft, options: LatticeOptions) -> tuple[Lattice, dict[str, int]]:
@@ -93,15 +93,14 @@ def _names(draft: Draft, options: LatticeOptions) -> Mapping[int, str] | Sequenc
     return word_table(options.model)
 
 
-def _separators(lattice: Lattice, draft: Draft, options: LatticeOptions) -> list[int]:
+def separator_words(lattice: Lattice, draft: Draft, options: LatticeOptions) -> list[int]:
     """A separator need not occur in this lattice, but a symbol table must have it."""
-    names = _names(draft, options)
-    if names is None:
-        raise InvalidInput("the lattice's characters are numbers; send their table as `symbols`")
-    known = set(names.values() if isinstance(names, Mapping) else names)
+    names = _names(draft, options) if draft.names is None else None
+    known = set(names.values() if isinstance(names, Mapping) else names or ())
     for separator in options.separators if draft.names is None else ():
-        if separator not in known:
-            raise InvalidInput(f"the separator {shown(separator)} is not in the symbol table")
+        if separator not in known and (known or not separator.isdecimal()):
+            cause = "not in the" if known else "no number, and there is no"
+            raise InvalidInput(f"the separator {shown(separator)} is {cause} symbol table")
     return [word for word, text in enumerate(lattice.words) if word and text in options.separators]
 
 

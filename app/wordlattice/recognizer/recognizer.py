@@ -155,7 +155,7 @@ class Recognizer:
         return Observed([logs], shift, len(logs) * shift)
 
     def search_defaults(self, observed: Observed) -> SearchOptions:
-        """For an index, an n-gram search goes deeper: a faint word is of no use to a transcript, but may be looked for."""
+        """For an index, an n-gram search goes deeper: a faint word is no use to a transcript, but may be sought."""
         options = self.model.search
         if not (observed.for_index and self.model.language.unigrams):
             return options

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from wordlattice.server.problems import Problem
 from wordlattice.service.operation import Operation
@@ -34,8 +34,7 @@ def gather_components(document: dict[str, Any]) -> None:
 
 
 def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:
-    given = operation.options.model_json_schema(ref_template=_REFERENCE)
-    options = {name: _not_null(schema) for name, schema in given["properties"].items()}
+    options = _properties(operation.options)
     files, values = ({name: forms[name] for name in operation.inputs if name in forms} for forms in (_FILES, _VALUES))
     bodies = {
         "multipart/form-data": {"type": "object", "properties": files | options},
@@ -48,13 +47,10 @@ def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str,
     replies |= {media_type: {"type": "string"} for media_type in operation.media_types}
     warnings = {"description": "The codes of the warnings, if there are any.", "schema": {"type": "string"}}
     return {
-        "$defs": given.get("$defs", {}) | reply.pop("$defs", {}) | {operation.reply.__name__: reply},
+        "$defs": reply.pop("$defs", {}) | {operation.reply.__name__: reply},
         "parameters": [
             *({"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in path_parameters),
-            *(
-                {"name": name, "in": "query", "description": schema["description"], "schema": schema}
-                for name, schema in options.items()
-            ),
+            *query_parameters(operation.options, in_query_only=False),
         ],
         "requestBody": {"required": True, "content": {kind: {"schema": schema} for kind, schema in bodies.items()}},
         "responses": {
@@ -65,6 +61,23 @@ def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str,
             }
         },
     }
+
+
+def query_parameters(options: type[BaseModel], *, in_query_only: bool = True) -> list[dict[str, Any]]:
+    parameters = []
+    for name, schema in _properties(options).items():
+        form = (
+            {"content": {"application/json": {"schema": schema}}}
+            if schema.get("type") == "object"
+            else {"schema": schema}
+        )
+        required = {"required": True} if options.model_fields[name].is_required() and in_query_only else {}
+        parameters.append({"name": name, "in": "query", "description": schema["description"], **required, **form})
+    return parameters
+
+
+def _properties(options: type[BaseModel]) -> dict[str, Any]:
+    return {name: _not_null(schema) for name, schema in options.model_json_schema()["properties"].items()}
 
 
 def _not_null(schema: dict[str, Any]) -> dict[str, Any]:

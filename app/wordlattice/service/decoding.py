@@ -1,9 +1,9 @@
 """Decoding: from any input to a result, and to the reply of `POST /v1/decode`."""
 
+from dataclasses import replace
 from typing import Any
 
-from wordlattice.lattice.formats.draft import Draft
-from wordlattice.recognizer.posted import LatticeOptions, draft_result, read_lattice
+from wordlattice.recognizer.posted import LatticeOptions, read_lattice
 from wordlattice.recognizer.result import Result
 from wordlattice.service.inputs import observe
 from wordlattice.service.operation import INPUT_KINDS, Input, Operation, Rendered, Task
@@ -12,11 +12,12 @@ from wordlattice.service.replies import MEDIA_TYPES, DecodeReply, render
 from wordlattice.service.service import Service
 
 
-def recognize(service: Service, options: RecognitionOptions, given: Input) -> Result:
+def recognize(service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False) -> Result:
     if given.kind == "lattice":
         return _read_lattice(service, options, given.read())
     recognizer, observed = observe(service, options, given)
-    return recognizer.decode(observed, options=options.over(recognizer.model.search), hints=options.hints)
+    observed = replace(observed, for_index=for_index)
+    return recognizer.decode(observed, options=options.over(recognizer.search_defaults(observed)), hints=options.hints)
 
 
 def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -> Result:
@@ -24,8 +25,6 @@ def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -
     model = service.catalog.get(options.model).model if options.model else None
     limits = service.settings.limits
     reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
-    if isinstance(content, Draft):
-        return draft_result(content, reading)
     return read_lattice(content, reading, key=options.key)
 
 

@@ -99,7 +99,11 @@ class Operation(Generic[Options]):
     def task(
         self, fields: Iterable[tuple[str, Any]], inputs: Sequence[Input], target: Mapping[str, str] | None = None
     ) -> Task[Options]:
-        options = self.read_options(fields)
+        return self.task_of(self.read_options(fields), inputs, target)
+
+    def task_of(
+        self, options: Options, inputs: Sequence[Input], target: Mapping[str, str] | None = None
+    ) -> Task[Options]:
         if len(inputs) != 1 or inputs[0].kind not in self.inputs:
             raise InvalidInput(f"send exactly one input: a file part named {self.input_names}")
         for name in sorted(options.model_fields_set):

@@ -2,12 +2,18 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wordlattice.core.errors import Unavailable
 from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
 from wordlattice.service.settings import Settings, read_settings
+from wordlattice.service.warming import warm_up_lattices
+
+if TYPE_CHECKING:
+    from wordlattice.store.keywords import KeywordStore
 
 
 class Service:
@@ -15,11 +21,12 @@ class Service:
         self.settings = settings
         self.pool = ThreadPoolExecutor(settings.threads, "decode")
         self._catalog: Catalog | None = None
+        self._store: KeywordStore | None = None
 
     @classmethod
-    def with_model(cls, model: str | None) -> "Service":
+    def with_model(cls, model: str | None, *, data: Path | None = None) -> "Service":
         """For a command: ready at once, with a model folder or a bundled model as its default, or with none."""
-        service = cls(read_settings())
+        service = cls(read_settings(data=data))
         loaded = [Recognizer.load(model, limits=service.settings.limits)] if model else []
         recognizers = {str(recognizer.model.name): recognizer for recognizer in loaded}
         service._catalog = Catalog(recognizers, next(iter(recognizers), None), 0)
@@ -29,7 +36,9 @@ class Service:
         """Blocks until the service is ready. Raises `ModelError`."""
         with blame(self.settings.data):
             self.settings.data.mkdir(parents=True, exist_ok=True)
+        self._store = open_store(self.settings)
         catalog = load_catalog(self.settings)
+        warm_up_lattices()
         gc.collect()
         gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
         self._catalog = catalog
@@ -39,3 +48,16 @@ class Service:
         if self._catalog is None:
             raise Unavailable("the models are still loading; try again when /readyz answers 200")
         return self._catalog
+
+    @property
+    def store(self) -> "KeywordStore":
+        """A command opens it only if it needs it."""
+        self.catalog  # noqa: B018 (refuses while the service starts)
+        self._store = self._store or open_store(self.settings)
+        return self._store
+
+
+def open_store(settings: Settings) -> "KeywordStore":
+    from wordlattice.store.keywords import KeywordStore  # SQLAlchemy is slow to import, and most commands do without it
+
+    return KeywordStore(settings.database_url.get_secret_value() if settings.database_url else settings.data)

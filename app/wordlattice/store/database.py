@@ -92,7 +92,7 @@ class Database:
             log.debug("the database failed", exc_info=True)
             kind = type(getattr(error, "orig", error)).__name__
             reason = getattr(getattr(error, "orig", None), "sqlite_errorname", kind)
-            raise Unavailable(f"the database is unreachable, full or busy ({reason}); try again") from error
+            raise Unavailable(f"the database failed ({reason}); it may be unreachable, full or busy") from error
 
     def _migrate(self) -> None:
         with self.reading() as connection:

@@ -144,7 +144,7 @@ def _arcs(result: Result, spans: Records, span_of: Ints) -> Records:
     return arcs
 
 
-def _joining(arcs: Records, worded: Ints, low: int, high: int) -> Records:
+def _joining(arcs: Records, worded: np.ndarray, low: int, high: int) -> Records:
     """The arcs of the spans from `low` to `high` and the silences between them, with nodes and spans from 0."""
     arcs = arcs[worded.min() : worded.max() + 1] if len(worded) else arcs[:0]
     arcs = arcs[(arcs["span"] < 0) | ((arcs["span"] >= low) & (arcs["span"] < high))]

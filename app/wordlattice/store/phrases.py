@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Flags, Longs, Records, offsets_of, sealed
-from wordlattice.core.jit import kernel
+from wordlattice.core.jit import i64, kernel
 from wordlattice.store.passages import ARC, LEAST_PHRASE, MOST_PASSAGES, PASSAGE_MS, SPAN
 from wordlattice.store.terms import LONGEST_TERM, followed_by
 
@@ -96,10 +96,11 @@ def _extend(
     """Each phrase has a posterior at some nodes. Returns the longer phrases, and the same for them."""
     here, by_span, number = np.zeros(len(first)), np.zeros(len(spans)), np.full(len(spans), -1)
     touched, flow = np.empty(len(arcs), np.int64), np.empty(len(arcs))
-    longer, ends, totals, masses = [(0, 0)][:0], [(0, 0)][:0], [0.0][:0], [0.0][:0]
+    parents, lasts, totals = [0][:0], [0][:0], [0.0][:0]  # empty lists, of a type that numba can tell
+    phrases, nodes, masses = [0][:0], [0][:0], [0.0][:0]
     row = 0
     while row < len(phrase):
-        parent, at, high, count, oldest = phrase[row], node[row], node[row], 0, len(longer)
+        parent, at, high, count, oldest = phrase[row], node[row], node[row], 0, len(totals)
         while row < len(phrase) and phrase[row] == parent:
             here[node[row]] += mass[row]
             at, high, row = min(at, node[row]), max(high, node[row]), row + 1
@@ -114,17 +115,18 @@ def _extend(
                     touched[count], flow[count], count = arc, onward, count + 1
             here[at], at = 0.0, at + 1
         for at in range(count):
-            span = np.int64(arcs[touched[at]].span)
+            span = i64(arcs[touched[at]].span)
             if by_span[span] >= LEAST_PHRASE:
-                number[span] = len(longer)
-                longer.append((parent, span))
+                number[span] = len(totals)
+                parents.append(parent)
+                lasts.append(span)
                 totals.append(by_span[span])
             by_span[span] = 0.0
             if number[span] >= oldest:
-                ends.append((number[span], np.int64(arcs[touched[at]].target)))
+                phrases.append(number[span])
+                nodes.append(i64(arcs[touched[at]].target))
                 masses.append(flow[at])
-    made, reached = np.array(longer).reshape(-1, 2), np.array(ends).reshape(-1, 2)
-    return made[:, 0], made[:, 1], np.array(totals), reached[:, 0], reached[:, 1], np.array(masses)
+    return np.array(parents), np.array(lasts), np.array(totals), np.array(phrases), np.array(nodes), np.array(masses)
 
 
 def terms(pool: Pool, spans: Longs) -> Longs:

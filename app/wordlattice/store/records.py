@@ -81,3 +81,8 @@ class Page:
     hits: list[Hit]
     next: str | None
     warnings: list[Notice] = field(default_factory=list)
+
+
+@dataclass
+class Recalibrated:
+    recordings: int

@@ -9,7 +9,7 @@ import heapq
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -65,7 +65,7 @@ class Search:
         texts = {next(iter(_terms(p.choices))): " ".join(map("".join, p.choices)) for p in phrases}
         lists = (self._postings(term, (*self.after[:2], self.after[2] - 1), self.count + 1) for term in texts)
         rows = (row for row in heapq.merge(*lists) if row[:4] > self.after)
-        return [Match(*row, texts[row[3]]) for row in itertools.islice(rows, self.count)]  # type: ignore[call-arg]
+        return [Match._make((*row, texts[row[3]])) for row in itertools.islice(rows, self.count)]
 
     def _driven(self, query: Query) -> list[Match]:
         candidates, local = self._candidates(self._drivers(query)), is_local(query)
@@ -73,7 +73,7 @@ class Search:
         hits: list[Match] = []
         seen, size, waiting = set[int](), self.count, next(candidates, None)
         while waiting and not (len(hits) == self.count and hits[-1][:2] < waiting[:2]):
-            wanted = set()
+            wanted = set[int]()
             for _, _, recording, start in (waiting, *itertools.islice(candidates, size)):
                 places = (passage_id(recording, max(start - early, 0) // PASSAGE_MS) for early in (0, reach))
                 wanted.update(places if local else [recording])
@@ -94,7 +94,7 @@ class Search:
     def _matches(self, query: Query, statement: Select[Any]) -> Iterator[Match]:
         """Recordings go into the pool whole, as many at a time as memory allows."""
         batch, size = list[Any](), 0
-        rows = self.connection.execute(statement)
+        rows: Iterable[Any] = self.connection.execute(statement)
         for _, recording in itertools.groupby(rows, lambda row: row[0] // MOST_PASSAGES):
             for row in recording:
                 batch.append(row)
@@ -140,7 +140,7 @@ class Search:
         return self.connection.scalar(select(func.count()).select_from(rows.subquery())) or 0
 
     def _candidates(self, drivers: Drivers) -> Iterator[tuple[int, int, int, int]]:
-        """The drivers' postings, best first: a bound on the rank and recording of what follows, then the posting's place.
+        """The drivers' postings, best first: a bound on the rank and recording of the rest, then the posting's place.
 
         A list is opened when its turn comes. Weighting makes some ranks equal, and their recordings are in no order.
         """

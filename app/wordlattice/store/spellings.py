@@ -18,7 +18,9 @@ _INDEXES_REMEMBERED = 8
 
 _IN_INDEX = select(vocabulary.c.word).where(vocabulary.c.index_id == bindparam("index"))
 _AMONG = _IN_INDEX.where(vocabulary.c.word.in_(bindparam("words", expanding=True)))
-_BETWEEN = _IN_INDEX.where(vocabulary.c.word.between(bindparam("low"), bindparam("high"))).limit(MAX_PREFIX_WORDS + 1)
+_BETWEEN = _IN_INDEX.where(vocabulary.c.word >= bindparam("low"), vocabulary.c.word <= bindparam("high")).limit(
+    MAX_PREFIX_WORDS + 1
+)
 _SINCE = _IN_INDEX.add_columns(vocabulary.c.recording).where(vocabulary.c.recording > bindparam("recording"))
 
 

@@ -1,4 +1,4 @@
-"""How words, phrases and metadata are compared: as 64-bit hashes of a plain form. Changing either changes the format."""
+"""Words, phrases and metadata are compared as 64-bit hashes of a plain form. Both belong to the stored format."""
 
 import hashlib
 import re

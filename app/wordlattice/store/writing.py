@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select, text, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, text, update
 
 from wordlattice.core.errors import NotFound
 from wordlattice.core.text import shown
@@ -64,7 +64,7 @@ def lock_index(connection: Connection, name: str, *, create: bool = False) -> in
 
 
 def add_recordings(connection: Connection, index: int, batch: Sequence[Prepared]) -> tuple[set[str], float]:
-    """Returns the names of those that were replaced, and the time of indexing. Of two with one name, the later stays."""
+    """Returns the names of those that were replaced, and the time. Of two with one name, the later stays."""
     batch, now = list({recording.name: recording for recording in batch}.values()), round(time.time(), 3)
     replaced = remove_recordings(connection, index, [recording.name for recording in batch])
     columns = ("name", "model", "milliseconds", "metadata")
@@ -112,7 +112,7 @@ def recalibrate(connection: Connection, index: int, recording: int, calibration:
     _write_passages(connection, index, [passage.calibrated(calibration).row(recording) for passage in old])
 
 
-def passage_rows(connection: Connection, recording: int, *columns: Any) -> Sequence[Row[Any]]:
+def passage_rows(connection: Connection, recording: int, *columns: Any) -> Sequence[Any]:
     return connection.execute(select(*columns).where(_OF_RECORDING).order_by(passages.c.id), _bounds(recording)).all()
 
 

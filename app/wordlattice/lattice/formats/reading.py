@@ -40,12 +40,12 @@ def lattice_entries(
         yield from kaldi.entries(data)
 
 
-def read_draft(data: bytes, key: str | None, frame_shift: float | None, max_bytes: int) -> tuple[str, Draft]:
-    """The only lattice in the file, or the one with this key; and its key."""
+def read_draft(data: bytes, key: str | None, frame_shift: float | None, max_bytes: int) -> Draft:
+    """The only lattice in the file, or the one with this key."""
     picked = pick_entry(lattice_entries(data, frame_shift, max_bytes), key, "lattices")
     if picked is None:
         raise EmptyLattice("the lattice file is empty")
-    return picked[0], picked[1]()
+    return picked[1]()
 
 
 def _unpacked(data: bytes | memoryview, max_bytes: int) -> bytes:

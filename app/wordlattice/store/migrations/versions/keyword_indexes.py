@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Primary
 revision, down_revision = "1", None
 
 
-def _create(name: str, key: str, *more: Any, **columns: Any) -> None:
+def _create(name: str, key: str, /, *more: Any, **columns: Any) -> None:
     """A column named `id` counts up by itself, and a table whose key has several columns is stored in key order."""
     keys, serial = key.split(), key == "id" and name != "passages"
     op.create_table(

@@ -1,0 +1,23 @@
+"""Runs the kernels that no model's own warm-up reaches, so that no request waits for one to compile."""
+
+from wordlattice.recognizer.exports import export_lattice
+from wordlattice.recognizer.posted import LatticeOptions, read_lattice
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.store.matching import matches
+from wordlattice.store.passages import cut_passages
+from wordlattice.store.phrases import all_postings, pooled
+from wordlattice.store.query import Phrase
+
+_LATTICE = b"0 1 1 a\n1 2 1 _\n2 3 1 b\n2 3 2 a\n3\n"
+
+
+def warm_up_lattices() -> None:
+    words = read_lattice(_LATTICE)
+    words.confusions()
+    export_lattice(read_lattice(export_lattice(words, "kaldi_binary")), "svg")
+    characters = read_lattice(_LATTICE, LatticeOptions(separators=["_"]))
+    characters.index()
+    Recognizer.for_units(["<blank>", " ", "a"]).decode_scores([[-9, -9, 0]]).character_index()
+    pool = pooled([(row[0], row[2], row[3]) for row in (passage.row(1) for passage in cut_passages(characters))])
+    all_postings(pool)
+    matches(Phrase([], [{"a": 1}, {"a": 1, "b": 1}]), pool)
