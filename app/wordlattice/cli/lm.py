@@ -61,6 +61,8 @@ def train(
     least = tuple(map(int, _numbers(min_counts)))
     training = Training(order, smoothing, interpolate, least, known, max_words, unk, lower, prune)
     _check_writable(output)
+    if output and output.resolve() in (path.resolve() for path in [*texts, vocabulary] if path and str(path) != "-"):
+        raise InvalidInput(f"{output}: it is one of the inputs, which the model would replace")
     _write(train(_read_texts(texts), training), output)
 
 

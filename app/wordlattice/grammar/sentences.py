@@ -44,7 +44,7 @@ class Judge:
             states, best = np.unique(arcs["target"][taken], return_index=True)
             cost, read = through[taken[best]], read + 1
         total = float((cost + acceptor.final[states]).min()) if read == len(words) else np.inf
-        likeliest = list(dict.fromkeys(arcs["label"][np.argsort(through, kind="stable")].tolist()))
+        likeliest = list(dict.fromkeys(arcs["label"][np.lexsort((arcs["label"], through.round(4)))].tolist()))
         return Verdict(total, read, [acceptor.words[label] for label in likeliest[:_MOST_EXPECTED]])
 
 

@@ -1,7 +1,7 @@
 """Languages that are spelled out in CTC units: with an n-gram model applied on the fly, or with none."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from wordlattice.compiler.ctc import ctc_graph
 from wordlattice.compiler.lexicon import lexicon_tree
 from wordlattice.compiler.speller import either
-from wordlattice.compiler.unknown import any_spelling, likely_spelling
+from wordlattice.compiler.unknown import any_spelling, likely_spelling, spelling_costs, spelling_model
+from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
 from wordlattice.core.text import blame
@@ -18,12 +19,13 @@ from wordlattice.graph.graph import Graph
 from wordlattice.lattice.words import Vocabulary
 from wordlattice.lm.automaton import Automaton
 from wordlattice.lm.files import read_ngrams
-from wordlattice.lm.ngrams import NGrams, compile_ngrams
+from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
 from wordlattice.models.model import Language
 
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "mixed": str}
+_MARKERS = (SENTENCE_START, SENTENCE_END, UNKNOWN)
 _LEAST_SPELLABLE_SHARE = 0.2
 
 
@@ -68,6 +70,33 @@ def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache:
     return Language(graph, vocabulary, lm, unigrams, unknown_word_cost < math.inf)
 
 
+def unknown_word_costs(
+    known: list[str], unknown_word_cost: float, units: Units, cache: Path
+) -> Callable[[Sequence[str]], Doubles]:
+    """What the `ngram_language` with these words charges for spelling each of some others, apart from backing off."""
+
+    def build(folder: Path) -> None:
+        np.save(folder / "costs.npy", spelling_model(units, _spellings(known, units).values()))
+
+    with blame(cache):
+        table = np.load(prepared(cache, "spelling-model", [], (units, known), build) / "costs.npy")
+
+    def costs(words: Sequence[str]) -> Doubles:
+        spellings = list(map(units.spell, words))
+        found = unknown_word_cost + spelling_costs(units, table, [spelling or "" for spelling in spellings])
+        return np.where(list(map(bool, spellings)), found, np.inf)
+
+    return costs
+
+
+def _spellings(words: Sequence[str], units: Units) -> dict[int, str]:
+    return {
+        label: spelling
+        for label, word in enumerate(words)
+        if word.lower() not in _MARKERS and (spelling := units.spell(word))
+    }
+
+
 def _require_letters(units: Units) -> None:
     if not units.alphabet:
         raise InvalidInput("no unit spells anything: there are only blanks, separators and markers")
@@ -75,12 +104,8 @@ def _require_letters(units: Units) -> None:
 
 def _spell_vocabulary(ngrams: NGrams, units: Units) -> tuple[list[int], list[str]]:
     """The labels of the words that the units can spell, and their spellings."""
-    spelled = {label: spelling for label, word in enumerate(ngrams.words) if (spelling := units.spell(word))}
-    markers = [label for label, word in enumerate(ngrams.words) if word.lower() in ("<s>", "</s>", "<unk>")]
-    for label in markers:
-        spelled.pop(label, None)
-    probability = np.exp(-ngrams.unigram_costs())
-    probability[markers] = 0
+    spelled, probability = _spellings(ngrams.words, units), np.exp(-ngrams.unigram_costs())
+    probability[[word.lower() in _MARKERS for word in ngrams.words]] = 0
     if not probability[list(spelled)].sum() > _LEAST_SPELLABLE_SHARE * probability.sum():
         raise InvalidInput(f"the units can spell only {len(spelled)} of its {len(ngrams.words) - 1} words")
     return list(spelled), list(spelled.values())

@@ -1,8 +1,8 @@
 """`GrammarRecognizer`: a model that recognises only a grammar's sentences, or only some phrases."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -20,6 +20,7 @@ from wordlattice.grammar.reading import parse_grammar
 from wordlattice.grammar.rules import Rules, phrase_rules
 from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice
 from wordlattice.lattice.words import Vocabulary
+from wordlattice.models.restricted import Restriction, restriction_of
 from wordlattice.models.wording import Wording, wording_of
 from wordlattice.recognizer.matching import LEAST_FIT, MatchedResult
 from wordlattice.recognizer.recognizer import Observed, Recognizer
@@ -29,6 +30,7 @@ from wordlattice.search.options import SearchOptions
 
 _WIDER = 2.5  # under a grammar the right path has to survive costs that a free search would step around
 _LEAST_ACTIVE = 200
+_LOOP_WEIGHT = 2.0  # a phone loop pays for every phone, so beating a path by some margin means more than in CTC
 
 
 class GrammarRecognizer(Recognizer):
@@ -36,30 +38,28 @@ class GrammarRecognizer(Recognizer):
 
     def __init__(self, recognizer: Recognizer, rules: Rules) -> None:
         original = recognizer.model
-        if (wording := wording_of(original)) is None:
-            raise InvalidInput(
-                f"model {original.name!r} has no lexicon and its units don't spell, so it can't take a grammar"
-            )
+        wording = wording_of(original) or restriction_of(original)
         acceptor, written, self.unknown_words = _in_models_words(rules, wording)
         model, search = wording.model(acceptor), original.search
         names = {label: written.get(word, word) for label, word in enumerate(acceptor.words)}
         search = replace(search, beam=_WIDER * search.beam, min_active=max(search.min_active, _LEAST_ACTIVE))
         language = replace(model.language, vocabulary=Vocabulary(names))
-        super().__init__(replace(model, language=language, search=search, calibration=None), recognizer.limits)
+        super().__init__(
+            replace(model, language=language, search=search, calibration=None, rescoring=None), recognizer.limits
+        )
         self._loop = None if original.units.blank is not None else _phone_loop(recognizer)
 
     @classmethod
     def of_grammar(cls, recognizer: Recognizer, grammar: str | bytes) -> "GrammarRecognizer":
         """From the text of an SRGS (ABNF or XML) or JSGF grammar."""
-        try:
+        with _refusing("the grammar"):
             return cls(recognizer, parse_grammar(grammar))
-        except InvalidInput as error:
-            raise type(error)(f"the grammar can't be used: {error}") from None
 
     @classmethod
     def of_phrases(cls, recognizer: Recognizer, phrases: Sequence[str]) -> "GrammarRecognizer":
         """For exactly one of the phrases."""
-        return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
+        with _refusing("the phrases"):
+            return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
 
     def decode(
         self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
@@ -67,7 +67,8 @@ class GrammarRecognizer(Recognizer):
         observed = replace(observed, blocks=[scores := self._whole(observed)])
         free = self._free_costs(observed, scores)
         result = self._matched(super().decode(observed, options=options, hints=hints), free)
-        if _finished(result) and result.fit(result.best_arcs) >= LEAST_FIT:
+        finished = not result.warns("no_final_state")
+        if finished and result.fit(result.best_arcs) >= LEAST_FIT:
             return result
         begun = self._matched(self._beginnings.decode(observed, options=options, hints=hints), free)
         others = tuple(notice for notice in result.warnings if notice.code != "no_final_state")
@@ -75,7 +76,7 @@ class GrammarRecognizer(Recognizer):
             partial = Notice("no_final_state", "the speech stops before a sentence of the grammar is complete")
             missed = Notice("no_match", f"{shown(begun.best.text)} only begins a sentence of the grammar")
             return replace(begun, warnings=(*others, partial, missed))
-        nearest = f"; the nearest is {shown(result.best.text)}" if _finished(result) and result.best.words else ""
+        nearest = f"; the nearest is {shown(result.best.text)}" if finished and result.best.words else ""
         missed = Notice("no_match", f"the speech is not a sentence of the grammar{nearest}")
         nothing = _silence(result.lattice, result.frames)
         return replace(result, lattice=nothing, excess=np.zeros(1), warnings=(*others, missed))
@@ -111,29 +112,40 @@ class GrammarRecognizer(Recognizer):
         return np.append(0, -np.cumsum(np.where(best > -np.inf, best, 0), dtype=np.float64))
 
     def _matched(self, result: Result, free: Doubles) -> MatchedResult:
-        lattice, scale = result.lattice, self.model.search.acoustic_scale if self._loop else 1.0
+        lattice, scale = result.lattice, _LOOP_WEIGHT * self.model.search.acoustic_scale if self._loop else 1.0
         excess = scale * (lattice.acoustic_cost - (free[lattice.end_frame] - free[lattice.start_frame]))
-        parts = {field.name: getattr(result, field.name) for field in fields(result)}
+        parts = result.parts()
         parts["warnings"] += unknown_notices("phrases", self.unknown_words)
         return MatchedResult(**parts, excess=excess)
 
 
 def warm_up_grammars(recognizer: Recognizer) -> None:
     """Read the lexicon, and compile or load every kernel, so that no request waits for that."""
-    with suppress(InvalidInput):  # the model takes no grammars
+    with suppress(InvalidInput):  # a lexicon that can't be read is reported to the requests that need it
         words = recognizer.model.language.vocabulary.names
         some = list(islice(words.values() if isinstance(words, Mapping) else words, 20))
         restricted = GrammarRecognizer.of_phrases(recognizer, [GARBAGE, "-", *some])
         restricted.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits", hints=some).nbest(2)
 
 
-def _in_models_words(rules: Rules, wording: Wording) -> tuple[Acceptor, dict[str, str], list[str]]:
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    """A short grammar can grow too large, so that is invalid input like any other, and not a request too large."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{what} can't be used: {error}") from None
+
+
+def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acceptor, dict[str, str], list[str]]:
     """Also returns how each of the model's words was first written, and the words that it can't say."""
     written: dict[str, str] = {}
     unknown: list[str] = []
 
     def respell(word: str) -> list[str] | None:
-        if (parts := [(word, word)] if word == GARBAGE else sayable(word, wording.form)) is None:
+        if (
+            parts := [(word, word)] if word == GARBAGE and isinstance(wording, Wording) else sayable(word, wording.form)
+        ) is None:
             unknown.append(word)
             return None
         for part, form in parts:
@@ -150,16 +162,11 @@ def _in_models_words(rules: Rules, wording: Wording) -> tuple[Acceptor, dict[str
 
 @lru_cache(maxsize=32)
 def _phone_loop(recognizer: Recognizer) -> Recognizer:
-    """For any sequence of the model's phones. If that is too large, its own graph stands in."""
+    """For any sequence of the model's phones. If it has no lexicon or too many contexts, its own graph stands in."""
     model, wording = recognizer.model, wording_of(recognizer.model)
-    assert wording is not None
-    with suppress(InvalidInput):
-        model = wording.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0]))
+    with suppress(TooLarge):
+        model = wording.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0])) if wording else model
     return Recognizer(replace(model, search=replace(model.search, lattice_beam=0), calibration=None), recognizer.limits)
-
-
-def _finished(result: MatchedResult) -> bool:
-    return all(notice.code != "no_final_state" for notice in result.warnings)
 
 
 def _silence(like: Lattice, frames: int) -> Lattice:

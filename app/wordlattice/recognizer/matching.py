@@ -4,7 +4,7 @@ A search under a grammar always finds some sentence, and its posterior is high w
 the path is also compared with the best explanation of the same frames under no grammar at all.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,8 @@ class MatchedResult(Result):
     def _confidences(self, spans: WordSpans) -> Doubles:
         return spans.posterior * _fit(self._shortfall[spans.arc], self._letters[self.best_arcs].sum())
 
-    def _hypothesis(self, path: Ints) -> Hypothesis:
-        hypothesis = super()._hypothesis(path)
-        share = self.fit(path) if all(notice.code != "no_match" for notice in self.warnings) else 0
-        return replace(hypothesis, confidence=int(hypothesis.confidence * share * 1e8) / 1e8)
+    def hypothesis(self, path: Ints) -> Hypothesis:
+        hypothesis = super().hypothesis(path)
+        share = 0 if self.warns("no_match") else self.fit(path)
+        hypothesis.confidence = int(hypothesis.confidence * share * 1e8) / 1e8
+        return hypothesis

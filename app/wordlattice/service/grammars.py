@@ -11,7 +11,7 @@ from wordlattice.recognizer.recognizer import Recognizer
 MOST_BYTES = 256 << 20
 _BYTES_PER_WORD, _LEAST_BYTES = 250, 256 << 10
 
-_Key = tuple[Recognizer, str | bytes | tuple[str, ...]]
+_Key = tuple[Recognizer, str | tuple[str, ...]]
 
 
 class GrammarCache:
@@ -21,7 +21,7 @@ class GrammarCache:
         self._entries: OrderedDict[_Key, tuple[GrammarRecognizer, int]] = OrderedDict()
         self._room, self._lock = most_bytes, Lock()
 
-    def restrict(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | bytes | None) -> Recognizer:
+    def restrict(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | None) -> Recognizer:
         """The recognizer itself, if there are neither phrases nor a grammar."""
         if grammar is None and not phrases:
             return recognizer

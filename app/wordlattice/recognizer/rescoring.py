@@ -1,0 +1,67 @@
+"""Replaces a result's language-model costs with those of another of its model's language models."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.lazy import lazy
+from wordlattice.core.text import shown, suggestion
+from wordlattice.lattice.characters.lattice import Characters
+from wordlattice.lattice.editing import pruned, pruned_to_fit
+from wordlattice.lattice.lattice import ARC_COLUMNS
+from wordlattice.lm.replacing import reprice
+from wordlattice.models.model import Model
+from wordlattice.models.rescoring import Rescoring
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.recognizer.result import Result, pruning_notices
+
+MAX_ARCS = 2_000_000
+"""Of a lattice once its nodes are split by history. One that needs more is pruned first."""
+
+
+@dataclass(frozen=True, eq=False)
+class RescoredResult(Result):
+    @lazy
+    def characters(self) -> Characters:
+        raise InvalidInput("rescoring works on whole words, so it can't go with index_spans=character")
+
+
+def check_rescoring(model: Model | None, name: str) -> Rescoring:
+    """Fails unless the model has a language model of that name."""
+    if model is None:
+        raise InvalidInput("`rescore` names one of a model's language models; set `model` too")
+    if model.rescoring is None:
+        raise InvalidInput(f"there is nothing to rescore with; put {shown(name + '.arpa')} in a model's rescore folder")
+    if name not in model.rescoring.others:
+        raise InvalidInput(f"there is no language model {shown(name)}; {suggestion(name, model.rescoring.others)}")
+    return model.rescoring
+
+
+def rescore(result: Result, name: str) -> Result:
+    """All else in a path's cost stays: acoustics, transitions, pronunciations and hints."""
+    rescoring, lattice = check_rescoring(result.model, name), result.lattice
+    if isinstance(result, RescoredResult):
+        raise InvalidInput("the result was rescored already; rescore the first one again instead")
+    finished = not result.warns("no_final_state")
+    while True:
+        pricings = rescoring.pricings(name, lattice.words)
+        most = MAX_ARCS if lattice.beam else 64 * len(lattice.word)  # one path always fits in that
+        if found := reprice(lattice.first_arc, lattice.target, lattice.word, *pricings, finished, most):
+            break
+        lattice = pruned_to_fit(lattice, len(lattice.word) // 2)
+    columns: dict[str, Any] = {column: getattr(lattice, column).take(found.arc) for column in ARC_COLUMNS}
+    columns["graph_cost"] += found.new_cost - found.old_cost
+    columns |= {"source": found.source, "target": found.target, "lm_cost": found.new_cost}
+    rescored = pruned(replace(lattice, frame=lattice.frame.take(found.node), **columns), lattice.beam)
+    notices = result.warnings + pruning_notices(rescored, result.lattice.beam)
+    return replace(RescoredResult(**result.parts()), lattice=rescored, warnings=notices)
+
+
+def warm_up_rescoring(recognizer: Recognizer) -> None:
+    """Compile or load the kernels and index the vocabularies, so that no request waits for that."""
+    if rescoring := recognizer.model.rescoring:
+        result = recognizer.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits")
+        for name in rescoring.others:
+            rescore(result, name)
