@@ -8,19 +8,23 @@ if TYPE_CHECKING:
     from wordlattice.align.segmentation import segment as segment
     from wordlattice.recognizer.aligner import Aligner as Aligner
     from wordlattice.recognizer.exports import export_lattice as export_lattice
+    from wordlattice.recognizer.grammars import GrammarRecognizer as GrammarRecognizer
     from wordlattice.recognizer.posted import LatticeOptions as LatticeOptions
     from wordlattice.recognizer.posted import read_lattice as read_lattice
     from wordlattice.recognizer.recognizer import Recognizer as Recognizer
+    from wordlattice.recognizer.rescoring import rescore as rescore
     from wordlattice.store.keywords import KeywordStore as KeywordStore
 
 _HOMES = {
     "Aligner": "recognizer.aligner",
+    "GrammarRecognizer": "recognizer.grammars",
     "KeywordStore": "store.keywords",
     "LatticeOptions": "recognizer.posted",
     "Recognizer": "recognizer.recognizer",
     "estimate_mean_lengths": "align.lengths",
     "export_lattice": "recognizer.exports",
     "read_lattice": "recognizer.posted",
+    "rescore": "recognizer.rescoring",
     "segment": "align.segmentation",
 }
 __all__ = list(_HOMES)

@@ -9,6 +9,7 @@ from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.units import parse_unit_names
+from wordlattice.grammar.reading import grammar_text
 from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.recognizer.exports import LatticeFormat
 from wordlattice.recognizer.transcripts import TranscriptFormat
@@ -63,6 +64,11 @@ class RecognitionOptions(SearchOverrides, InputOptions):
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
         [], description="Words or phrases to favour, known to the model or not."
     )
+    phrases: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field([], description="Recognise only one of these.")
+    grammar: Annotated[str | None, NOT_LATTICE, FromFile(grammar_text)] = Field(
+        None, description="Recognise only this grammar's sentences: the text of SRGS (ABNF or XML) or JSGF."
+    )
+    rescore: str | None = Field(None, description="The name of one of the model's extra language models.")
     symbols: Annotated[Symbols | None, LATTICE, FromFile(parse_symbols), WithJsonSchema({"type": "string"})] = Field(
         None, description="The words of a Kaldi lattice's labels: lines of a symbol and its number."
     )

@@ -9,6 +9,7 @@ from wordlattice.core.errors import Unavailable
 from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
+from wordlattice.service.grammars import GrammarCache
 from wordlattice.service.settings import Settings, read_settings
 from wordlattice.service.warming import warm_up_lattices
 
@@ -20,6 +21,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.pool = ThreadPoolExecutor(settings.threads, "decode")
+        self.grammars = GrammarCache()
         self._catalog: Catalog | None = None
         self._store: KeywordStore | None = None
 
