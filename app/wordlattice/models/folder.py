@@ -11,6 +11,7 @@ from wordlattice.core.text import blame, shown
 from wordlattice.core.units import Units, column_of, parse_unit_names, spelling_units
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
+from wordlattice.models.extra_lms import load_rescoring
 from wordlattice.models.kaldi import load_kaldi
 from wordlattice.models.lexicons import find_compiler
 from wordlattice.models.model import Language, Model
@@ -67,6 +68,7 @@ def load_model(folder: Path, cache: Path) -> Model:
     if (folder / CALIBRATION_FILE).exists():
         tuning = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
     model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
+    model = replace(model, rescoring=load_rescoring(folder, config, model, cache))
     compiler = find_compiler(folder, model.units, model.kaldi)
     return replace(model, calibration=tuning.confidence, timing=tuning.timing, compiler=compiler)
 

@@ -28,6 +28,7 @@ class ModelInfo(BaseModel):
     sample_rate: int | None = Field(description="The rate to which audio is resampled.")
     open_vocabulary: bool
     calibrated: bool
+    rescore: list[str] = Field(description="The names of its extra language models.")
     search: SearchOptions
 
 
@@ -78,6 +79,7 @@ def _describe(catalog: Catalog, name: str) -> ModelInfo:
         frame_shift=model.frame_shift,
         sample_rate=model.observation.sample_rate if model.observation else None,
         open_vocabulary=model.language.open_vocabulary,
+        rescore=list(model.rescoring.others) if model.rescoring else [],
         calibrated=model.calibration is not None,
         search=model.search,
     )

@@ -10,7 +10,9 @@ from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import blame, shown, suggestion
 from wordlattice.models.folder import bundled_graphs, is_model, load_model, models_in
 from wordlattice.recognizer.aligner import warm_up_alignment
+from wordlattice.recognizer.grammars import warm_up_grammars
 from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.recognizer.rescoring import warm_up_rescoring
 from wordlattice.service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -41,12 +43,15 @@ def load_catalog(settings: Settings) -> Catalog:
     if default is not None and default not in folders:
         raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
     log.info("loading the search kernels (compiling them takes about half a minute, once)")
-    Recognizer.for_units(["<blank>", " ", "a"]).warm_up()
+    (speller := Recognizer.for_units(["<blank>", " ", "a"])).warm_up()
+    warm_up_grammars(speller)
     recognizers = {}
     for name, folder in folders.items():
         log.info("loading model %s", name)
         recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
         recognizers[name].warm_up()
+        warm_up_grammars(recognizers[name])
+        warm_up_rescoring(recognizers[name])
     warm_up_alignment(recognizers.values())
     return Catalog(recognizers, default, int(time.time()))
 
