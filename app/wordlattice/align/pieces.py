@@ -26,11 +26,13 @@ class Piece(NamedTuple):
     frames: Longs
     certain: Flags  # [word] whether it was heard, so that it can't be missing
     tight: Flags  # [joint] whether nothing was heard there, so that no speech can be skipped
+    claimed: Flags  # [frame] whether a certain word was heard in it, so that it can't be skipped
     troubled: bool  # whether a long stretch of its text or of its speech matches nothing
 
     def in_doubt(self) -> "Piece":
         """The same with nothing taken for granted."""
-        return self._replace(certain=np.zeros_like(self.certain), tight=np.zeros_like(self.tight), troubled=True)
+        certain, tight, claimed = map(np.zeros_like, (self.certain, self.tight, self.claimed))
+        return self._replace(certain=certain, tight=tight, claimed=claimed)
 
 
 class Agreement:
@@ -75,6 +77,8 @@ class Agreement:
         pauses, loose = _with(self.start[after] - self.end[after - 1], 0, 0), offsets_of(~tight)
         kept = (loose[cuts[1:] + 1] > loose[cuts[:-1]]) | (not only_doubts)  # [stretch from one cut to the next]
         sizes, troubled = offsets_of((cuts[1:] - cuts[:-1]) * kept), set(inner.searchsorted(self._trouble).tolist())
+        claimed, sure = np.zeros(self._frames, np.bool_), self._certain[self.known]
+        claimed[ranges(self.start[sure], (self.end - self.start)[sure])] = True
         at = 0
         for fixed in sorted({*troubled, *(cut + 1 for cut in troubled), len(cuts) - 1}):
             while at < fixed:
@@ -85,7 +89,7 @@ class Agreement:
                 if len(own := at + kept[at:onward].nonzero()[0]):
                     words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
                     yield Piece(
-                        words, span, self._certain[words], tight[_with(words, after=words[-1] + 1)], at in troubled
+                        words, span, self._certain[words], tight[_with(words, after=words[-1] + 1)], claimed[span], at in troubled
                     )
                 at = onward
 

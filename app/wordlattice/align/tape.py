@@ -34,18 +34,18 @@ class Tape:
             yield block
 
     def replay(self, frames: Longs, extra: Floats) -> Iterator[Floats]:
-        """Some frames again, in order, with one more column. `extra` has a score for every frame."""
+        """Some frames again, in order, with one more column. `extra` has a score for each of them."""
         while len(frames):
             number = bisect_right(self._starts, frames[0]) - 1
             block, first = self._blocks[number], self._starts[number]
             count = frames.searchsorted(min(self._starts[number + 1], frames[0] + _BLOCK_CELLS // self._columns + 1))
-            now, frames = frames[:count], frames[count:]
+            now, frames, column, extra = frames[:count], frames[count:], extra[:count, None], extra[count:]
             if isinstance(block, int):
                 assert self._file is not None
                 self._file.seek(block + 4 * self._columns * (now[0] - first))
                 data = self._file.read(4 * self._columns * (now[-1] + 1 - now[0]))
                 block, first = np.frombuffer(data, np.float32).reshape(-1, self._columns), now[0]
-            yield np.concatenate((block.take(now - first, 0), extra[now, None]), axis=1)
+            yield np.concatenate((block.take(now - first, 0), column), axis=1)
 
     def close(self) -> None:
         if self._file:

@@ -1,7 +1,7 @@
 """A search graph cut down to the word sequences of an acceptor, for a model that has no lexicon to build a new one.
 
-It is their composition. Each state of the graph knows which words can come next, as bits that several words share,
-so the paths of other words are seldom entered.
+It is their composition. Each state of the graph knows roughly which words can come next, so the paths of other
+words are seldom entered.
 """
 
 from typing import NamedTuple
@@ -10,18 +10,23 @@ import numpy as np
 
 from wordlattice.compiler.transducers import emit, product, reach, transducer
 from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records
-from wordlattice.core.jit import i64, kernel
+from wordlattice.core.jit import i64, inner, kernel
 from wordlattice.grammar.acceptor import Acceptor
 from wordlattice.graph.fst import Fst
-from wordlattice.graph.graph import Graph
+from wordlattice.graph.graph import Graph, records
 
 AS_FILLER = -1
 """In place of a word of the graph: one or more frames of the filler unit, between two words."""
 
 _WORD_BITS = 61
 _RESTS, _ENDS = 1 << _WORD_BITS, 2 << _WORD_BITS
+_AHEAD = np.dtype([("bits", "i8"), ("low", "i4"), ("high", "i4")])
+"""Bits for the next words, for a rest before them and for the end; and the range of those words' labels."""
 _UNFINISHED_COST = 20.0  # of stopping between words where the graph can't end, as a piece of a transcript may
-_GOING, _ARRIVED, _FILLING = range(3)  # the acceptor follows its epsilon arcs only when it has just arrived
+_GOING, _FILLING, _ARRIVED = range(3)
+_PHASES = _ARRIVED + 6
+"""On arriving, the acceptor may follow a few epsilon arcs, which the phase counts. It may follow any number at a rest,
+but the graph then starts afresh, or else every state of one would meet every state of the other."""
 
 
 class Outlook(NamedTuple):
@@ -29,36 +34,47 @@ class Outlook(NamedTuple):
 
     final: Floats  # [state] infinite where it isn't
     rests: Flags  # [state] whether it lies between words
-    ahead: Longs  # [state] bits for the next words, for a rest before them, and for the end
+    ahead: Records  # [state] of _AHEAD
 
     @staticmethod
     def of(graph: Graph, rests: Flags) -> "Outlook":
         final = np.where(rests, _UNFINISHED_COST, np.inf).astype(np.float32)
         final[graph.finals["state"]] = graph.finals["weight"]
-        ahead = _RESTS * rests + _ENDS * (final < np.inf)
+        ahead = records(_AHEAD, _RESTS * rests + _ENDS * (final < np.inf), 2**31 - 1, 0)
         _look_ahead(graph.states, graph.arcs, ahead)
         return Outlook(final, rests, ahead)
 
 
 def restrict(graph: Graph, outlook: Outlook, acceptor: Acceptor, words: Longs, filler: int, most: int) -> Fst:
     """`words` are the graph's labels for the acceptor's. Input k reads unit k - 1, and outputs are the acceptor's."""
-    arcs, wanted = acceptor.arcs, np.where(acceptor.final < np.inf, _ENDS, 0)
-    word = words[arcs["label"]]
-    np.bitwise_or.at(wanted, arcs["source"], np.where(word == AS_FILLER, _RESTS, (word > 0) << word % _WORD_BITS))
+    arcs = acceptor.arcs
     moves = transducer(0, acceptor.final, (arcs["source"], 0, arcs["label"], arcs["cost"], arcs["target"]))
-    return product(moves, _compose, (graph, outlook, words, wanted, filler + 1), most)
+    return product(moves, _compose, (graph, outlook, words, filler + 1), most)
 
 
 @kernel
-def _look_ahead(states: Records, arcs: Records, ahead: Longs) -> None:
+def _look_ahead(states: Records, arcs: Records, ahead: Records) -> None:
     changed = True
     while changed:
         changed = False
         for state in range(len(states) - 1, -1, -1):
-            bits = ahead[state]
+            own = ahead[state]
+            bits, low, high = own.bits, own.low, own.high
             for arc in arcs[states[state].first : states[state].end]:
-                bits |= 1 << arc.output % _WORD_BITS if arc.output else ahead[arc.target]
-            changed, ahead[state] = changed or bits != ahead[state], bits
+                onward = ahead[arc.target]
+                bits |= 1 << arc.output % _WORD_BITS if arc.output else onward.bits
+                low, high = min(low, arc.output or onward.low), max(high, arc.output or onward.high)
+            changed |= bits != own.bits or low != own.low or high != own.high
+            own.bits, own.low, own.high = bits, low, high
+
+
+@inner
+def _may_lead_to(ahead: np.record, moves: Records, words: Longs, ends: bool) -> bool:
+    for move in moves:
+        word = words[move.output]
+        if ahead.bits & (_RESTS if word == AS_FILLER else (ahead.low <= word <= ahead.high) << word % _WORD_BITS):
+            return True
+    return ends and ahead.bits & _ENDS != 0
 
 
 @kernel
@@ -70,7 +86,6 @@ def _compose(
     graph: Graph,
     outlook: Outlook,
     words: Longs,
-    wanted: Longs,
     filler: int,
     seen: Longs,
     pairings: Records,
@@ -78,31 +93,35 @@ def _compose(
     made: Records,
 ) -> tuple[int, int]:
     """A state of the acceptor remembers one of the graph, and a phase."""
-    _, states = reach(seen, pairings, 0, start, 3 * graph.start + _ARRIVED)
+    _, states = reach(seen, pairings, 0, start, _PHASES * graph.start + _ARRIVED)
     source = count = 0
     while source < states:
-        place, (state, phase) = pairings[source].state, divmod(pairings[source].memory, 3)
+        place, (state, phase) = pairings[source].state, divmod(pairings[source].memory, _PHASES)
         onward, low, high = moves[first[place] : first[place + 1]], graph.states[state].first, graph.states[state].end
         most = (i64(high - low) + 1) * (len(onward) + 2)
         if states + most > len(pairings) or count + most > len(made):
             return 0, count
         pairings[source].final = np.inf if phase == _FILLING else final[place] + outlook.final[state]
         if phase == _FILLING:
-            target, states = reach(seen, pairings, states, place, 3 * state + _ARRIVED)
+            target, states = reach(seen, pairings, states, place, _PHASES * state + _ARRIVED)
             count = emit(sources, made, count, source, filler, 0, 0.0, source)
             count = emit(sources, made, count, source, 0, 0, 0.0, target)
             onward, high = onward[:0], low
         for move in onward:
-            fills = words[move.output] == AS_FILLER and outlook.rests[state]
-            if fills or (move.output == 0 and phase == _ARRIVED):
-                target, states = reach(
-                    seen, pairings, states, move.target, 3 * state + (_FILLING if fills else _ARRIVED)
-                )
-                count = emit(sources, made, count, source, filler * fills, 0, move.weight, target)
+            label, memory = 0, -1
+            if words[move.output] == AS_FILLER and outlook.rests[state]:
+                label, memory = filler, _PHASES * state + _FILLING
+            elif move.output == 0 and _ARRIVED <= phase < _PHASES - 1 and state != graph.start:
+                memory = pairings[source].memory + 1
+            elif move.output == 0 and outlook.rests[state]:
+                memory = _PHASES * graph.start + _ARRIVED
+            if memory >= 0:
+                target, states = reach(seen, pairings, states, move.target, memory)
+                count = emit(sources, made, count, source, label, 0, move.weight, target)
         for number in range(i64(low), i64(high)):
             arc = graph.arcs[number]
-            label, after = 1 + (graph.units[number] if len(graph.units) else arc.column), 3 * i64(arc.target)
-            if arc.output == 0 and outlook.ahead[arc.target] & wanted[place]:
+            label, after = 1 + (graph.units[number] if len(graph.units) else arc.column), _PHASES * i64(arc.target)
+            if arc.output == 0 and _may_lead_to(outlook.ahead[arc.target], onward, words, final[place] < np.inf):
                 target, states = reach(seen, pairings, states, place, after + _GOING)
                 count = emit(sources, made, count, source, label, 0, arc.weight, target)
             for move in onward[: len(onward) if arc.output else 0]:

@@ -41,9 +41,10 @@ class Forcing:
 
     def __init__(self, wording: Wording | Restriction, observed: Observed, tape: Tape, seconds: float) -> None:
         """Hears the input, and leaves its scores on the tape."""
-        self._wording, self._tape, self._seconds = wording, tape, seconds
+        self._wording, self._tape = wording, tape
         self._spells = isinstance(wording, Wording) and _spells(wording)
-        self.heard, model = self._hear(observed), wording.original
+        self.heard, model = self._hear(observed, seconds), wording.original
+        self._deadline = time.monotonic() + seconds
         ctc, heard = model.units.blank is not None, self.heard
         self._scale, self._price = (1.0, 1.0) if ctc else (model.search.acoustic_scale, HMM_PRICE)
         skip_cost = SKIP_COST_PER_SPIKE if ctc else SKIP_COST_PER_SECOND * observed.frame_shift
@@ -56,7 +57,7 @@ class Forcing:
 
     def run(self, written: Written, readings: Sequence[Readings], strict: bool) -> tuple[Spans, list[str], Doubles]:
         """Each word's frames, what was spoken for it, and its confidence."""
-        count, deadline = len(readings), time.monotonic() + self._seconds
+        count = len(readings)
         frames, spoken = Spans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
         agreement = Agreement(readings, self.heard)
         frames.start[agreement.known], frames.end[agreement.known] = agreement.start, agreement.end
@@ -64,9 +65,11 @@ class Forcing:
             spoken[at] = " ".join(readings[at].ways[0])
         # Where the likeliest units spell the transcript, no search could find a better path.
         for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
-            path, texts, owners = self._search(piece, written, readings, strict, deadline)
-            if not path.finished:
-                path, texts, owners = self._search(piece.in_doubt(), written, readings, strict, deadline)
+            beam = self._price * (WIDE_BEAM if piece.troubled else BEAM)
+            for attempt, width in ((piece, beam), (piece, 4 * beam), (piece.in_doubt(), np.inf if strict else 4 * beam)):
+                path, texts, owners = self._search(attempt, written, readings, strict, width)
+                if path.finished:
+                    break
             if strict and not path.finished:
                 raise InvalidInput("no path reads the whole transcript; without `strict`, words can be left out")
             read, said = piece.frames[: len(path.unit)], path.start < path.end
@@ -82,28 +85,27 @@ class Forcing:
                 spoken[at] = f"{spoken[at]} {texts[label]}".lstrip()
         return frames, spoken, self._confidence(frames, spoken)
 
-    def _hear(self, observed: Observed) -> Heard:
+    def _hear(self, observed: Observed, seconds: float) -> Heard:
         model, blocks = self._wording.original, self._tape.record(observed.blocks)
         if self._spells:
             return hear_spelling(blocks, model.units)
         language, options = model.language, replace(model.search, max_active=min(model.search.max_active, 2000))
         context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
-        path = best_path(language.graph, context, language.vocabulary, model.units, options, blocks, self._seconds)
+        path = best_path(language.graph, context, language.vocabulary, model.units, options, blocks, seconds)
         return hear_path(path, self._tape.frames, model.units, options)
 
     def _search(
-        self, piece: Piece, written: Written, readings: Sequence[Readings], strict: bool, deadline: float
+        self, piece: Piece, written: Written, readings: Sequence[Readings], strict: bool, beam: float
     ) -> tuple[BestPath, Sequence[str], list[int]]:
         """The path, whose words are labels; and each label's text and word of the transcript."""
-        if (seconds := deadline - time.monotonic()) < 0:
+        if (seconds := self._deadline - time.monotonic()) < 0:
             raise Unavailable("the alignment ran past its deadline; send a shorter input")
         acceptor, owners = piece_acceptor(piece, written, readings, FILLER, strict, self._price)
         model = self._wording.model(acceptor)
         units = self.units if model.units is self._plain_units else with_filler(model.units)
-        beam = self._price * (WIDE_BEAM if piece.troubled else BEAM)
         active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)
         options = SearchOptions(beam=beam, max_active=active, min_active=0, acoustic_scale=self._scale)
-        blocks = self._tape.replay(piece.frames, self._filler_scores)
+        blocks = self._tape.replay(piece.frames, np.where(piece.claimed, -np.inf, self._filler_scores[piece.frames]))
         numbered = Vocabulary(list(map(str, range(len(acceptor.words)))))
         path = best_path(model.language.graph, Context(), numbered, units, options, blocks, seconds)
         return path, acceptor.words, owners
