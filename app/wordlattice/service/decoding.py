@@ -3,14 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-<<<<<<< ours
-from wordlattice.recognizer.posted import LatticeOptions, read_lattice
-=======
 from wordlattice.core.errors import InvalidInput
-from wordlattice.lattice.formats.draft import Draft
-from wordlattice.recognizer.posted import LatticeOptions, draft_result, read_lattice
+from wordlattice.recognizer.posted import LatticeOptions, read_lattice
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
->>>>>>> theirs
 from wordlattice.recognizer.result import Result
 from wordlattice.service.inputs import observe
 from wordlattice.service.operation import INPUT_KINDS, Input, Operation, Rendered, Task
@@ -19,15 +14,7 @@ from wordlattice.service.replies import MEDIA_TYPES, DecodeReply, render
 from wordlattice.service.service import Service
 
 
-<<<<<<< ours
 def recognize(service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False) -> Result:
-    if given.kind == "lattice":
-        return _read_lattice(service, options, given.read())
-    recognizer, observed = observe(service, options, given)
-    observed = replace(observed, for_index=for_index)
-    return recognizer.decode(observed, options=options.over(recognizer.search_defaults(observed)), hints=options.hints)
-=======
-def recognize(service: Service, options: RecognitionOptions, given: Input) -> Result:
     if options.rescore and (options.phrases or options.grammar):
         raise InvalidInput("`phrases` and `grammar` use no language model, so there is none to `rescore`")
     if given.kind == "lattice":
@@ -37,9 +24,10 @@ def recognize(service: Service, options: RecognitionOptions, given: Input) -> Re
         recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
         if options.rescore:
             check_rescoring(recognizer.model, options.rescore)  # before the work
-        result = recognizer.decode(observed, options=options.over(recognizer.model.search), hints=options.hints)
+        observed = replace(observed, for_index=for_index)
+        search = options.over(recognizer.search_defaults(observed))
+        result = recognizer.decode(observed, options=search, hints=options.hints)
     return rescore(result, options.rescore) if options.rescore else result
->>>>>>> theirs
 
 
 def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -> Result:
