@@ -5,17 +5,23 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 
 import orjson
 from tqdm import tqdm
 
+from wordlattice.acoustics.audio import read_audio
 from wordlattice.cli.flags import Fields
-from wordlattice.core.errors import InvalidInput, Notice, WordlatticeError
+from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
 from wordlattice.core.text import blame
-from wordlattice.recognizer.sources import Kind, Source, list_sources
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.recognizer.scripts import Kind, Source, cut
+from wordlattice.recognizer.sources import list_sources
 from wordlattice.service.operation import Input, Rendered
 from wordlattice.service.service import Service
 from wordlattice.service.settings import read_settings
@@ -29,8 +35,9 @@ _SUFFIXES = {"text": ".txt", "textgrid": ".TextGrid", "kaldi": ".ark"}
 class Batch:
     """Use it in a `with`, which ends the command with status 1 if any recording failed."""
 
-    def __init__(self, sources: Sequence[Source], jobs: int) -> None:
-        self.sources, self._jobs, self._failed = sources, jobs, 0
+    def __init__(self, sources: Sequence[Source], jobs: int, adapt: Callable[[Any], Recognizer] | None = None) -> None:
+        """`adapt` gives a recognizer for one speaker's audio files, which are then decoded in turn."""
+        self.sources, self._jobs, self._adapt, self._failed = sources, jobs, adapt, 0
 
     def __enter__(self) -> "Batch":
         return self
@@ -41,22 +48,36 @@ class Batch:
 
     def run(self, work: Callable[[Input], T]) -> Iterator[tuple[str, T]]:
         """Each recording's name and result. A failure is reported on standard error, and left out."""
-        pending: deque[Future[T]] = deque()
-        waiting, pool = iter(self.sources), ThreadPoolExecutor(self._jobs, "decode")
+        groups: dict[object, list[Source]] = {}
+        for number, source in enumerate(self.sources):
+            groups.setdefault((self._adapt and source.speaker) or number, []).append(source)
         hidden = None if len(self.sources) > 1 else True  # None shows it on a terminal only
+        bar = tqdm(total=len(self.sources), unit=" recordings", disable=hidden, leave=False, smoothing=0.05)
+        pending: deque[Future[list[tuple[str, T | WordlatticeError]]]] = deque()
+        waiting, pool, stopped = iter(groups.values()), ThreadPoolExecutor(self._jobs, "decode"), Event()
+
+        def in_turn(group: list[Source]) -> list[tuple[str, T | WordlatticeError]]:
+            speaker, outcomes = self._adapt(_files(group)) if self._adapt and group[0].speaker else None, []
+            for source in takewhile(lambda _: not stopped.is_set(), group):
+                outcomes.append((source.name, _attempt(work, source, speaker)))
+                bar.update()
+            return outcomes
+
         try:
-            for source in tqdm(self.sources, unit=" recordings", disable=hidden, leave=False, smoothing=0.05):
-                while len(pending) < 4 * self._jobs and (later := next(waiting, None)):
-                    pending.append(pool.submit(_worked, work, later))
-                try:
-                    yield source.name, pending.popleft().result()
-                except WordlatticeError as error:
-                    if len(self.sources) == 1:
-                        raise
-                    self._failed += 1
-                    tqdm.write(f"error: {error}", sys.stderr)
+            for _ in groups:
+                pending += (pool.submit(in_turn, group) for group in islice(waiting, 4 * self._jobs - len(pending)))
+                for name, outcome in pending.popleft().result():
+                    if not isinstance(outcome, WordlatticeError):
+                        yield name, outcome
+                    elif len(self.sources) == 1:
+                        raise outcome
+                    else:
+                        self._failed += 1
+                        tqdm.write(f"error: {outcome}", sys.stderr)
         finally:
+            stopped.set()
             pool.shutdown(cancel_futures=True)
+            bar.close()
 
     def write(self, work: Callable[[Input], Rendered], form: str, folder: Path | None, overwrite: bool = False) -> None:
         """Print the replies, which are in the format `form`, or put each in its own file in `folder`."""
@@ -77,9 +98,7 @@ class Batch:
                 body = b'{"id":' + orjson.dumps(name) + b"," + body[1:]
             elif several and form == "text":
                 body = f"{as_id(name)} ".encode() + body
-            with tqdm.external_write_mode() if sys.stdout.isatty() else ExitStack():
-                sys.stdout.buffer.write(body)
-                sys.stdout.buffer.flush()
+            emit(body)
 
 
 def start(
@@ -96,7 +115,24 @@ def start(
     service = Service.with_model(model)
     if model:
         fields.append(("model", service.catalog.default))
-    return service, Batch(sources, jobs or max(settings.threads // 2, 1))
+    recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
+    if recognizer and (observation := recognizer.model.observation):
+        channel, stated = (int(reading[name]) if name in reading else None for name in ("channel", "sample_rate"))
+        if any(source.span for source in sources):
+            rate, seconds = observation.sample_rate, settings.limits.max_audio_seconds
+            read = partial(read_audio, rate=rate, max_seconds=seconds, channel=channel, stated_rate=stated)
+            sources, channel, stated = cut(sources, read, rate), None, None
+            fields[:] = [field for field in fields if field[0] not in ("channel", "sample_rate")]
+        if recognizer.model.kaldi:
+            adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
+    return service, Batch(sources, jobs or max(settings.threads // 2, 1), adapt)
+
+
+def emit(output: bytes) -> None:
+    """Print, without tearing the progress bar."""
+    with tqdm.external_write_mode() if sys.stdout.isatty() else ExitStack():
+        sys.stdout.buffer.write(output)
+        sys.stdout.buffer.flush()
 
 
 def as_id(name: str) -> str:
@@ -109,12 +145,23 @@ def warn(name: str, notices: Iterable[Notice]) -> None:
         tqdm.write(f"warning: {name}: {notice.message}", sys.stderr)
 
 
-def _worked(work: Callable[[Input], T], source: Source) -> T:
-    with blame(source.name), ExitStack() as stack:
-        content = source.load()
-        return work(
-            Input(source.kind, stack.enter_context(content) if hasattr(content, "read") else content, source.name)
-        )
+def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | None) -> T | WordlatticeError:
+    try:
+        with blame(source.name), ExitStack() as stack:
+            if hasattr(content := source.load(), "read"):
+                stack.enter_context(content)
+            return work(Input(source.kind, content, source.name, speaker))
+    except ModelError as error:
+        return error
+    except WordlatticeError as error:
+        return type(error)(f"{source.name}: {error}")
+
+
+def _files(sources: Iterable[Source]) -> Iterator[Any]:
+    """Those that can't be opened fail later, when they are decoded."""
+    for source in sources:
+        with suppress(InvalidInput, OSError), source.load() as file:
+            yield file
 
 
 def _output_files(sources: Sequence[Source], form: str, folder: Path, overwrite: bool) -> dict[str, Path]:

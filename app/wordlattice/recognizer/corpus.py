@@ -11,14 +11,13 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, decode_text, shown, split_lines
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.models.config import CalibrationConfig
-from wordlattice.recognizer.fitting import TimedWord, fit_confidence, fit_timing, gather, plain_words, word_edges
+from wordlattice.recognizer.fitting import TimedWord, fit_confidence, fit_timing, gather, word_edges
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.result import Result
+from wordlattice.recognizer.scoring.references import Comparison, parse_transcripts
+from wordlattice.recognizer.sources import SUFFIXES
 
 log = logging.getLogger(__name__)
-
-SCORE_SUFFIXES = frozenset({".npy", ".ark", ".mat", ".csv", ".tsv"})
-_AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"})
 
 
 def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationConfig:
@@ -45,38 +44,33 @@ def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationCon
 
 def _decoded(recognizer: Recognizer, folder: Path) -> Iterator[tuple[str, list[str], Result]]:
     with blame(folder / "text"):
-        rows = [row for line in _lines(folder / "text") if (row := line.split(None, 1))]
-        files = {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in _AUDIO_SUFFIXES}
-        files |= {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SCORE_SUFFIXES}
-        if not rows:
-            raise InvalidInput("it lists no recordings")
-        if missing := [row[0] for row in rows if row[0] not in files]:
+        rows = parse_transcripts((folder / "text").read_bytes())
+        files = {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES["audio"]}
+        files |= {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES["scores"]}
+        if missing := [name for name in rows if name not in files]:
             raise InvalidInput(f"the folder has no audio or score file named {shown(missing[0])}")
-    for done, (name, *transcript) in enumerate(rows):
+    for done, (name, transcript) in enumerate(rows.items()):
         if done % 50 == 0:
             log.info("%s: %d of %d", folder, done, len(rows))
         with blame(path := files[name]):
-            if path.suffix.lower() in SCORE_SUFFIXES:
+            if path.suffix.lower() in SUFFIXES["scores"]:
                 result = recognizer.decode_scores(
                     parse_matrix(path.read_bytes(), recognizer.limits, None, recognizer.model.units.names)
                 )
             else:
                 result = recognizer.decode_audio(path)
-        yield name, plain_words("".join(transcript)), result
-
-
-def _lines(path: Path) -> list[str]:
-    return split_lines(decode_text(path.read_bytes()))
+        yield name, Comparison().words(transcript), result
 
 
 def _read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     times: dict[str, list[TimedWord]] = defaultdict(list)
     with blame(path):
-        for number, line in enumerate(_lines(path), 1):
+        for number, line in enumerate(split_lines(decode_text(path.read_bytes())), 1):
             if line.strip() and not line.startswith(";;"):
                 try:
                     name, _, start, length, word, *_ = line.split()
-                    times[name] += [(plain, float(start), float(start) + float(length)) for plain in plain_words(word)]
+                    span = float(start), float(start) + float(length)
+                    times[name] += [(plain, *span) for plain in Comparison().words(word)]
                 except ValueError:
                     raise InvalidInput(f"line {number}: expected `id channel start duration word`") from None
     return times

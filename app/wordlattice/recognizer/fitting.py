@@ -1,22 +1,20 @@
 """Fits a model's confidences, and its word times, to transcribed recordings."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import jiwer
 import numpy as np
 
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import composed
 from wordlattice.lattice.confidence import Calibration, fit_logistic, logistic, sentence_features
 from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.lattice.paths import sequence_posterior
 from wordlattice.lattice.timing import PAUSE_SECONDS, Timing
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
+from wordlattice.recognizer.scoring.edits import align, matches
+from wordlattice.recognizer.scoring.references import plain_word
 
 FEWEST_ERRORS, FEWEST_TIMED_WORDS = 20, 100
 _LETTER_SHRINKAGE = 100.0
@@ -35,27 +33,8 @@ class Evidence(NamedTuple):
     sentence_right: bool
 
 
-def plain_words(text: str) -> list[str]:
-    """Lower case, without the punctuation around words."""
-    return [word for written in composed(text).split() if (word := _plain(written))]
-
-
-def _plain(word: str) -> str:
-    marks = "".join(c for c in word if unicodedata.category(c).startswith("P"))
-    return word.casefold().strip(marks)
-
-
 def _matches(truth: Sequence[str], words: Sequence[Word]) -> list[tuple[int, int]]:
-    """The positions, in the truth and in the words, that a least edit leaves equal."""
-    if not truth or not words:
-        return []
-    heard = " ".join(re.sub(r"\s", "_", _plain(word.word) or word.word) for word in words)
-    return [
-        (chunk.ref_start_idx + offset, chunk.hyp_start_idx + offset)
-        for chunk in jiwer.process_words(" ".join(truth), heard).alignments[0]
-        if chunk.type == "equal"
-        for offset in range(chunk.ref_end_idx - chunk.ref_start_idx)
-    ]
+    return matches(align(truth, [plain_word(word.word) for word in words]))
 
 
 def gather(result: Result, truth: Sequence[str]) -> Evidence:
@@ -66,7 +45,7 @@ def gather(result: Result, truth: Sequence[str]) -> Evidence:
     matches = _matches(truth, words)
     on_path[spans.span_of[arcs]] = 1
     right[spans.span_of[arcs[[heard for _, heard in matches]]]] = 1
-    names = np.array([_plain(word) for word in lattice.words])[lattice.word[spans.arc]]
+    names = np.array([plain_word(word) for word in lattice.words])[lattice.word[spans.arc]]
     middle = (lattice.start_frame[spans.arc] + lattice.end_frame[spans.arc]) / 2
     for (said, heard), (next_said, next_heard) in zip([(-1, -1), *matches], [*matches, (len(truth), -1)], strict=True):
         start = words[heard].end_frame if heard >= 0 else 0

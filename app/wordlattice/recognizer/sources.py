@@ -9,14 +9,15 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from wordlattice.acoustics.kaldi_matrices import is_kaldi, matrix_entries
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import Limits
-from wordlattice.core.text import blame, decode_text, shown, split_lines
-
-Kind = Literal["audio", "scores", "lattice"]
+from wordlattice.core.text import blame, shown
+from wordlattice.lattice.formats import kaldi
+from wordlattice.lattice.formats.reading import lattice_entries
+from wordlattice.recognizer.scripts import Kind, Source, script_entries, utterances
 
 SUFFIXES: dict[Kind, frozenset[str]] = {
     "audio": frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"}),
@@ -27,16 +28,8 @@ SUFFIXES: dict[Kind, frozenset[str]] = {
 
 _KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
-_OFFSET = re.compile(r"(.+):(\d{1,18})")
-_SCRIPT_LINE = re.compile(r"\s*(\S+)\s+(.*?)\s*")
 _AUDIO = re.compile(rb"RIF[FX]|RF64|fLaC|OggS|ID3|NIST|FORM|\x1aE\xdf\xa3|....ftyp|\xff[\xe0-\xfd]", re.DOTALL)
 _MATRIX = re.compile(rb"\x93NUMPY|PK\x03\x04|(\xef\xbb\xbf)?\s*\[|(\S+ )?\0B[FDC][MV]")
-
-
-class Source(NamedTuple):
-    name: str
-    kind: Kind
-    load: Callable[[], Any]  # an open binary file, or an archive's entry; raises `InvalidInput` or `OSError`
 
 
 def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
@@ -54,7 +47,7 @@ def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = N
             elif path.is_dir():
                 found = list(_in_folder(path, limits, kind))
             elif path.suffix.lower() == ".scp" or (prefix and prefix[1] == "scp"):
-                found = list(_in_script(path, limits, kind))
+                found = _in_script(path, limits, kind)
             else:
                 found = list(_in_file(path, path.stem, limits, kind))
             if not found:
@@ -109,6 +102,8 @@ def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None
             yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member))
     elif kind == "scores" and is_kaldi(head) and not re.match(rb"\W*\[\s*(\[|[^\s\]]+\s*,)", head):
         yield from (Source(key or name, kind, read) for key, read in matrix_entries(data, limits))
+    elif kind == "lattice" and all(keys := dict(entries := list(lattice_entries(memoryview(data))))) and keys:
+        yield from (Source(key, kind, read) for key, read in entries)
     else:
         yield Source(name, kind, lambda: io.BytesIO(data))
 
@@ -117,41 +112,30 @@ def _kind_of(head: bytes, path: Path) -> Kind:
     suffix = path.suffix.lower()
     if _AUDIO.match(head) or suffix in SUFFIXES["audio"] or suffix in (".raw", ".pcm"):
         return "audio"
-    if _MATRIX.match(head) or is_kaldi(head) or suffix in (".csv", ".tsv"):
+    if _MATRIX.match(head) or (is_kaldi(head) and b"vector" not in head) or suffix in (".csv", ".tsv"):
         return "scores"
     is_text = head and b"\0" not in head
     return "lattice" if is_text or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
 
 
-def _in_script(script: Path, limits: Limits, kind: Kind | None) -> Iterator[Source]:
-    """Lines of a name and a file, or a place in an archive. A relative path starts here, or else near the script."""
-    mapped, homes = lru_cache(64)(_mapped), (Path(), *script.absolute().parents[:3])
-    for number, line in enumerate(split_lines(decode_text(script.read_bytes())), 1):
-        if not line.strip():
-            continue
-        if (row := _SCRIPT_LINE.fullmatch(line)) is None or not row[2] or "\0" in line:
-            raise InvalidInput(f"line {number}: expected a recording's name and its file")
-        if row[2].endswith("|"):
-            raise InvalidInput(
-                f"line {number} is a command, and commands are never run; list the audio files themselves"
-            )
-        place = _OFFSET.fullmatch(row[2])
-        written = place[1] if place else row[2].strip('"')
-        path = next((home / written for home in homes if (home / written).is_file()), Path(written))
-        if place is None:
+def _in_script(script: Path, limits: Limits, kind: Kind | None) -> list[Source]:
+    mapped, sources = lru_cache(64)(_mapped), []
+    for name, path, offset in script_entries(script):
+        if offset is None:
             by_suffix = (kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes)
-            yield Source(row[1], kind or next(by_suffix, "audio"), partial(path.open, "rb"))
+            sources.append(Source(name, kind or next(by_suffix, "audio"), partial(path.open, "rb")))
         else:
-            head = mapped(path)[int(place[2]) : int(place[2]) + 1024]
-            found = kind or _kind_of(head, path)
-            yield Source(row[1], found, partial(_at_offset, partial(mapped, path), int(place[2]), found, limits))
+            found = kind or _kind_of(mapped(path)[offset : offset + 1024], path)
+            sources.append(Source(name, found, partial(_at_offset, partial(mapped, path), offset, found, limits)))
+    return utterances(sources, script.parent) if script.name == "wav.scp" else sources
 
 
 def _at_offset(mapped: Callable[[], Any], offset: int, kind: Kind, limits: Limits) -> Any:
     data = mapped()
     if kind == "audio":
         return io.BytesIO(data[offset : offset + 8 + int.from_bytes(data[offset + 4 : offset + 8], "little")])
-    for _, read in matrix_entries(data, limits, offset):
+    entries = matrix_entries(data, limits, offset) if kind == "scores" else kaldi.entries(memoryview(data)[offset:])
+    for _, read in entries:
         return read()
     raise InvalidInput(f"its archive has nothing at byte {offset}")
 
