@@ -98,7 +98,7 @@ class Result:
     ) -> list[IndexEntry]:
         """Every word of the lattice with its times, most probable first. `merged` joins a word's overlapping spans."""
         spans = self.spans if merged else word_spans(self.lattice, merged=False)
-        confidence = self._span_confidence if merged else self._confidences(spans)
+        confidence = self.span_confidence if merged else self._confidences(spans)
         order = ranked(self.lattice.word, spans, min_posterior, best_only, size)
         arcs = spans.arc[order]
         columns = self._columns(arcs, *self.arc_times(arcs))
@@ -172,7 +172,7 @@ class Result:
         return logistic(self.span_features(spans), calibration.word) if calibration else spans.posterior
 
     @lazy
-    def _span_confidence(self) -> Doubles:
+    def span_confidence(self) -> Doubles:
         return self._confidences(self.spans)
 
     @lazy
@@ -199,7 +199,7 @@ class Result:
             " ".join(columns[0]),
             int(confidence * 1e8) / 1e8,  # rounded down, so that a list's confidences never sum to more than 1
             Cost(*(round(float(cost[path].sum()), 4) + 0.0 for cost in costs)),
-            list(map(Word, *columns, _rounded(self._span_confidence[self.spans.span_of[arcs]], 6))),
+            list(map(Word, *columns, _rounded(self.span_confidence[self.spans.span_of[arcs]], 6))),
         )
 
     def _columns(

@@ -64,10 +64,11 @@ class Passage:
         return Passage(number % MOST_PASSAGES, orjson.loads(context), *arrays, orjson.loads(words))
 
     def calibrated(self, calibration: Calibration | None) -> "Passage":
-        spans = self.spans.copy()
-        spans["confidence"] = spans["posterior"]
-        if calibration and not np.isnan(spans["evidence"]).any():
-            spans["confidence"] = logistic(word_features(spans["evidence"].astype(np.float64)), calibration.word)
+        """Spans with no evidence keep their confidences."""
+        if np.isnan(self.spans["evidence"]).any():
+            return self
+        spans, features = self.spans.copy(), word_features(self.spans["evidence"].astype(np.float64))
+        spans["confidence"] = logistic(features, calibration.word) if calibration else spans["posterior"]
         return replace(self, spans=spans)
 
 
@@ -102,13 +103,17 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     lattice, found, table = result.lattice, result.spans, {"": 0}
     place = np.array([0, *(table.setdefault(folded(word), len(table)) for word in lattice.words[1:])], np.int32)
     word, posterior, joined = place[lattice.word[found.arc]], found.posterior, np.arange(len(found.arc), dtype=np.int32)
-    evidence = result.span_evidence(found) if result.doubt else np.full((len(word), 3), np.nan)
+    confidence = result.span_confidence
+    calibrable = result.doubt and (result.calibration or np.array_equal(confidence, posterior))  # a grammar has its own
+    evidence = result.span_evidence(found) if calibrable else np.full((len(word), 3), np.nan)
     leader = joined
     if len(table) < len(place):  # spellings that differ only in case or punctuation are one word
         frames = lattice.start_frame[found.arc], lattice.end_frame[found.arc]
         leader, joined = group_spans(word, *frames, posterior, merged=True)
-        tempered, evidence = np.bincount(joined, evidence[:, 0]), evidence[leader]
-        posterior, evidence[:, 0] = np.minimum(np.bincount(joined, posterior), 1), np.minimum(tempered, 1)
+        posterior, confidence, tempered = (
+            np.minimum(np.bincount(joined, values), 1) for values in (posterior, confidence, evidence[:, 0])
+        )
+        evidence = np.column_stack((tempered, evidence[leader, 1:]))
     kept = np.flatnonzero((posterior >= LEAST_SPELLED) | _is_listed(result)[lattice.word[found.arc[leader]]])
     start, end = map(_milliseconds, result.arc_times(found.arc[leader[kept]]))
     order = np.argsort(start, kind="stable")
@@ -119,6 +124,7 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
         evidence[kept],
         terms_of(table)[spans["word"]],
     )
+    spans["confidence"] = confidence[kept]
     number = np.full(len(leader) + 1, -1, np.int32)
     number[kept] = np.arange(len(kept))
     return spans, list(table), number[np.append(joined, -1)[found.span_of]]
