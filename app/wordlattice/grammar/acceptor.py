@@ -39,7 +39,7 @@ class Acceptor:
         useful = _reached(arcs["source"], arcs["target"], np.arange(len(final)) == 0)
         useful &= _reached(arcs["target"], arcs["source"], final < np.inf)
         if not useful.any():
-            raise NoSentences("the grammar accepts no sentence")
+            raise NoSentences("it accepts no sentence")
         arcs = arcs[useful[arcs["source"]] & useful[arcs["target"]]]
         used = np.bincount(np.append(arcs["label"], 0)) > 0
         for column, kept in (("source", useful), ("target", useful), ("label", used)):

@@ -9,9 +9,9 @@ import numpy as np
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown
 from wordlattice.grammar.acceptor import Acceptor
-from wordlattice.grammar.limits import MAX_ARCS, MAX_WORD_LENGTH
+from wordlattice.grammar.limits import MAX_WORD_LENGTH
 from wordlattice.grammar.recursion import Cycle, find_cycles
-from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Rules, Series
+from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Rules, Series, check_size
 
 Respell = Callable[[str], Sequence[str] | None]
 """The words that stand for a written one; None if it can't be said."""
@@ -40,7 +40,7 @@ class _Writer:
         self._respelled: dict[str, list[int] | None] = {}
         self._arcs: list[float] = []  # source, target, label and cost of each in turn
         self._tasks: list[_Task] = []
-        self._states = 2
+        self._states, self._words = 2, 0
 
     def write(self, start: Expansion) -> Acceptor:
         self._add(start, 0, 1, 0.0, {})
@@ -73,8 +73,7 @@ class _Writer:
                 self._arcs += source, self._states, label, cost
                 source, cost, self._states = self._states, 0.0, self._states + 1
             self._arcs += source, target, labels[-1] if labels else 0, cost
-            if len(self._arcs) > 4 * 2 * MAX_ARCS:
-                raise TooLarge(f"the grammar's words split into so many that it has over {MAX_ARCS} parts")
+            self._words = check_size(self._words + len(labels))  # a written word may stand for several
 
     def _learn(self, word: str) -> list[int] | None:
         if len(word) > MAX_WORD_LENGTH:

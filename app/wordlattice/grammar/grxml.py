@@ -15,6 +15,7 @@ from wordlattice.grammar.rules import (
     Reference,
     Rules,
     check_depth,
+    check_size,
     check_srgs_mode,
     external,
     parse_repeat,
@@ -28,6 +29,7 @@ _IGNORED_IN_HEADER = ("lexicon", "meta", "metadata", "tag")
 
 
 def parse_grxml(text: str) -> Rules:
+    check_size(text.count("<") - text.count("</"))
     try:
         grammar = fromstring(text)
     except ParseError as error:

@@ -35,7 +35,7 @@ def merge_paths(acceptor: Acceptor) -> Acceptor:
         if count >= 0:
             source, target, label, cost = (merged[column][:count] for column in ("source", "target", "label", "cost"))
             return Acceptor.of(acceptor.words, source, target, label, cost, final[:made])
-    raise TooLarge(f"the grammar has so many optional parts in a row that it needs over {most} arcs")
+    raise TooLarge(f"it has so many optional parts in a row that it needs over {most} arcs")
 
 
 @inner

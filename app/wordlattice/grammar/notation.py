@@ -5,12 +5,23 @@ from abc import ABC, abstractmethod
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown, split_lines
-from wordlattice.grammar.rules import NULL, Choice, Expansion, Repeat, Rules, check_depth, parse_weight, series
+from wordlattice.grammar.rules import (
+    NULL,
+    Choice,
+    Expansion,
+    Repeat,
+    Rules,
+    check_depth,
+    check_size,
+    parse_weight,
+    series,
+)
 
 SKIPPED = r"(?:\s++|//[^\r\n]*+|/\*.*?\*/)*+"
 """White space and comments, which may come before any token."""
 
 _CLOSERS = {"(": ")", "[": "]"}
+_PARTS = frozenset(("word", "quoted", "rule", "tag", "(", "["))
 _UNCLOSED = {"/*": "comment", '"': "quotation", "{": "tag"}
 
 
@@ -21,6 +32,7 @@ class Parser(ABC):
         self.rules = Rules()
         self._pattern, self._text, self._end = pattern, text, start
         self._at, self.kind, self.value = start, "", ""
+        self._parts = 0
 
     def parse(self) -> Rules:
         try:
@@ -101,6 +113,7 @@ class Parser(ABC):
 
     def _part(self, depth: int) -> Expansion | None:
         part: Expansion
+        self._parts = check_size(self._parts + (self.kind in _PARTS))
         if self.kind == "word":
             part = self.advance()
         elif self.kind == "quoted":

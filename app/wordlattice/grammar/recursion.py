@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown, suggestion
-from wordlattice.grammar.limits import MAX_ARCS
-from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Series
+from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Series, check_size
 
 _MOST_SUGGESTED = 200
 
@@ -30,7 +29,7 @@ def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cyc
         raise InvalidInput(f"the rule {shown(name)} is not defined{advice}")
     cycles: dict[str, Cycle] = {}
     sizes: dict[str, int] = {}
-    silent: set[str] = set()
+    silent = _Silence()
     for group in _groups(uses, roots):
         members = set(group)
         if not members.isdisjoint(uses[group[0]]):
@@ -42,17 +41,11 @@ def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cyc
                     "finite-state; keep its recursion all at the end or all at the start, or use a repeat"
                 )
             cycles |= dict.fromkeys(group, Cycle(tuple(group), not at_end))
-        elif _is_silent(bodies[group[0]], silent):
-            silent |= members
-        sizes |= dict.fromkeys(group, _checked(sum(_size(bodies[name], sizes) for name in group)))
-    _checked(_size(start, sizes))
+        elif silent(bodies[group[0]]):
+            silent.rules |= members
+        sizes |= dict.fromkeys(group, check_size(sum(_size(bodies[name], sizes) for name in group)))
+    check_size(_size(start, sizes))
     return cycles
-
-
-def _checked(size: int) -> int:
-    if size > MAX_ARCS:
-        raise TooLarge(f"with its repeats and rule references written out, the grammar has over {MAX_ARCS} parts")
-    return size
 
 
 def _children(expansion: Expansion) -> list[Expansion]:
@@ -82,15 +75,23 @@ def _size(expansion: Expansion, sizes: dict[str, int]) -> int:
     return sum([_size(child, sizes) for child in expansion[0]]) or 1
 
 
-def _is_silent(expansion: Expansion, silent: set[str]) -> bool:
-    """Whether it surely has no words."""
-    if isinstance(expansion, Reference):
-        return expansion.name in silent
-    return not isinstance(expansion, str) and all(_is_silent(part, silent) for part in _children(expansion))
+class _Silence:
+    """Whether an expansion surely has no words. A rule must be added before it is asked about."""
+
+    def __init__(self) -> None:
+        self.rules: set[str] = set()
+        self._known: dict[int, bool] = {}
+
+    def __call__(self, expansion: Expansion) -> bool:
+        if isinstance(expansion, str | Reference):
+            return isinstance(expansion, Reference) and expansion.name in self.rules
+        if id(expansion) not in self._known:
+            self._known[id(expansion)] = all(map(self, _children(expansion)))
+        return self._known[id(expansion)]
 
 
 def _places(
-    expansion: Expansion, members: set[str], silent: set[str], first: bool, last: bool
+    expansion: Expansion, members: set[str], silent: _Silence, first: bool, last: bool
 ) -> Iterator[tuple[bool, bool]]:
     """For each reference to a member: whether no word can come before it, and whether none can come after."""
     if isinstance(expansion, Reference):
@@ -104,7 +105,7 @@ def _places(
         for option in expansion.options:
             yield from _places(option, members, silent, first, last)
     elif isinstance(expansion, Series):
-        spoken = [at for at, part in enumerate(expansion.parts) if not _is_silent(part, silent)] or [-1]
+        spoken = [at for at, part in enumerate(expansion.parts) if not silent(part)] or [-1]
         for at, part in enumerate(expansion.parts):
             yield from _places(part, members, silent, first and at == spoken[0], last and at == spoken[-1])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown
 from wordlattice.grammar.acceptor import GARBAGE
-from wordlattice.grammar.limits import MAX_BYTES, MAX_NESTING
+from wordlattice.grammar.limits import MAX_ARCS, MAX_BYTES, MAX_NESTING
 
 
 class Reference(NamedTuple):
@@ -106,6 +106,12 @@ def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repea
 def check_depth(depth: int) -> None:
     if depth > MAX_NESTING:
         raise TooLarge(f"a rule may nest groups and repeats at most {MAX_NESTING} deep")
+
+
+def check_size(parts: int) -> int:
+    if parts > MAX_ARCS:
+        raise TooLarge(f"with its repeats and rule references written out, it has over {MAX_ARCS} parts")
+    return parts
 
 
 def external(address: str) -> InvalidInput:
