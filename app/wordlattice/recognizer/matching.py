@@ -19,8 +19,8 @@ from wordlattice.recognizer.result import Result
 LEAST_FIT = 0.3
 """Below this, the speech doesn't match."""
 
-# Logistic weights for 1, ln(5 + shortfall) and ln(1 + letters), from `benchmarks/grammars.py --fit`.
-WEIGHTS = (7.1, -4.8, 2.7)
+# Logistic weights for 1, ln(5 + shortfall) and ln(1 + letters), from `benchmarks/grammars.py DATA matching --fit`.
+WEIGHTS = (6.8, -4.7, 2.8)
 _ALLOWED_PER_LETTER = 1.0
 
 
