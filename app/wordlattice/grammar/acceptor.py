@@ -36,8 +36,8 @@ class Acceptor:
         arcs, final = np.empty(len(source), WORD_ARC), np.asarray(final, np.float32)
         arcs["source"], arcs["target"], arcs["label"], arcs["cost"] = source, target, label, cost
         arcs = arcs[arcs["cost"] < np.inf]
-        useful = _reached(arcs["source"], arcs["target"], np.arange(len(final)) == 0)
-        useful &= _reached(arcs["target"], arcs["source"], final < np.inf)
+        useful = reachable(arcs["source"], arcs["target"], np.arange(len(final)) == 0)
+        useful &= reachable(arcs["target"], arcs["source"], final < np.inf)
         if not useful.any():
             raise NoSentences("it accepts no sentence")
         arcs = arcs[useful[arcs["source"]] & useful[arcs["target"]]]
@@ -56,7 +56,8 @@ class Acceptor:
         return self.arcs[self.first_arc[state] : self.first_arc[state + 1]]
 
 
-def _reached(tail: Ints, head: Ints, origins: Flags) -> Flags:
+def reachable(tail: Ints, head: Ints, origins: Flags) -> Flags:
+    """[state] Whether arcs lead to it from one of the origins, whose array is reused."""
     return _flood(sealed(tail), sealed(head), origins)
 
 
