@@ -159,11 +159,11 @@ def _language(
         return free_language(units), SPELLING_SEARCH
     if not (units.separators or units.word_start):
         raise InvalidInput("a language model needs `word_separator` or `word_start`, to tell where words end")
-    lm_file = _locate(config.language_model.source, folder)
+    lm_file = locate(config.language_model.source, folder)
     return ngram_language(lm_file, config.language_model.unknown_word_cost, units, cache), NGRAM_SEARCH
 
 
-def _locate(source: str, folder: Path) -> Path:
+def locate(source: str, folder: Path) -> Path:
     """A path from the model folder, or `package:NAME/PATH` for a file that an installed package ships."""
     if not source.startswith("package:"):
         return folder / source
