@@ -89,7 +89,12 @@ class Agreement:
                 if len(own := at + kept[at:onward].nonzero()[0]):
                     words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
                     yield Piece(
-                        words, span, self._certain[words], tight[_with(words, after=words[-1] + 1)], claimed[span], at in troubled
+                        words,
+                        span,
+                        self._certain[words],
+                        tight[_with(words, after=words[-1] + 1)],
+                        claimed[span],
+                        at in troubled,
                     )
                 at = onward
 

@@ -15,6 +15,8 @@ from wordlattice.core.lazy import lazy
 from wordlattice.lattice.lattice import Lattice, Scales
 
 TEMPERATURE = 2.0
+EVIDENCE, WORD_WEIGHTS = 4, 8
+LETTERS = 3  # a column of the evidence
 _MARGIN_SECONDS, _SURROUNDINGS_SECONDS = 0.05, 0.5
 _NEGLIGIBLE = 9.0  # a unit this far below its frame's best is left out of the entropy
 
@@ -23,7 +25,7 @@ _NEGLIGIBLE = 9.0  # a unit this far below its frame's best is left out of the e
 class Calibration:
     """Logistic weights for the columns of `word_features` and `sentence_features`."""
 
-    word: tuple[float, float, float, float, float, float]
+    word: tuple[float, float, float, float, float, float, float, float]
     sentence: tuple[float, float, float]
 
 
@@ -66,34 +68,46 @@ def tempered(lattice: Lattice) -> Lattice:
     return replace(lattice, scales=scales, log_mass=lattice.log_mass / TEMPERATURE)
 
 
-def word_evidence(posterior: Doubles, start: Ints, end: Ints, doubt: Doubt, frame_shift: float) -> Doubles:
-    """A row for each word span: its tempered posterior, the entropy under it, and the mean entropy around it."""
+def word_evidence(
+    posterior: Doubles, start: Ints, end: Ints, letters: Ints, doubt: Doubt, frame_shift: float
+) -> Doubles:
+    """A row for each word span: its tempered posterior, the entropy under it and around it, and `letters`.
+
+    Those are the length of a listed word, and 0 for one that was spelled out.
+    """
     margin, surroundings = (round(seconds / frame_shift) for seconds in (_MARGIN_SECONDS, _SURROUNDINGS_SECONDS))
-    return _word_evidence(posterior, start, end, doubt.sums, margin, surroundings)
+    return _word_evidence(posterior, start, end, letters, doubt.sums, margin, surroundings)
 
 
 @kernel
 def _word_evidence(
-    posterior: Doubles, start: Ints, end: Ints, sums: Doubles, margin: int, surroundings: int
+    posterior: Doubles, start: Ints, end: Ints, letters: Ints, sums: Doubles, margin: int, surroundings: int
 ) -> Doubles:
-    evidence, frames = np.empty((len(posterior), 3)), len(sums) - 1
+    evidence, frames = np.empty((len(posterior), EVIDENCE)), len(sums) - 1
     for span, chance in enumerate(posterior):
         under = sums[min(end[span] + margin, frames), 0] - sums[max(start[span] - margin, 0), 0]
         first, last = max(start[span] - surroundings, 0), min(end[span] + surroundings, frames)
         around = (sums[last, 0] - sums[first, 0]) / (sums[last, 1] - sums[first, 1] + 1)
-        evidence[span, 0], evidence[span, 1], evidence[span, 2] = chance, under, around
+        evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3] = (
+            chance,
+            under,
+            around,
+            letters[span],
+        )
     return evidence
 
 
 @kernel
 def word_features(evidence: Doubles) -> Doubles:
-    features = np.empty((len(evidence), 6))
+    features = np.empty((len(evidence), WORD_WEIGHTS))
     for span in range(len(evidence)):
-        chance, under, around = evidence[span, 0], evidence[span, 1], evidence[span, 2]
+        chance, under, around, letters = evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3]
         features[span, 0], features[span, 1], features[span, 2] = 1, np.log(chance + 1e-6), np.log(1.001 - chance)
         # Clear speech vouches for the likely word, and not for its rivals.
         features[span, 3], features[span, 4] = chance * np.log(under + 0.02), chance * np.log(around + 0.003)
-        features[span, 5] = chance
+        # A long word seldom turns up by accident, and a spelling often does.
+        features[span, 5], features[span, 6] = chance, (1 - chance) * np.log(max(letters, 1))
+        features[span, 7] = (1 - chance) * (letters == 0)
     return features
 
 

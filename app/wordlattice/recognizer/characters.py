@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints
+from wordlattice.core.arrays import Doubles, Flags, Ints
 from wordlattice.core.lazy import lazy
 from wordlattice.core.units import Units
 from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
@@ -34,6 +34,10 @@ class CharacterResult(Result):
     @lazy
     def characters(self) -> Characters:
         return from_lattice(self.spelled, self.separators)
+
+    @lazy
+    def listed(self) -> Flags:
+        return np.zeros(len(self.lattice.words), np.bool_)
 
     def index(
         self,

@@ -26,7 +26,7 @@ def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationCon
     Without any word times, the model's timing stays as it is.
     """
     model = recognizer.model
-    recognizer = Recognizer(replace(model, calibration=Calibration((0,) * 6, (0,) * 3)), recognizer.limits)
+    recognizer = Recognizer(replace(model, calibration=Calibration((0,) * 8, (0,) * 3)), recognizer.limits)
     evidence, edges = [], []
     for folder in folders:
         times = _read_ctm(folder / "words.ctm") if (folder / "words.ctm").exists() else {}

@@ -1,7 +1,7 @@
 """A result's lattice in the formats of other programs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
 from typing import Literal
 
@@ -13,17 +13,13 @@ from wordlattice.lattice.formats.kaldi import write_kaldi
 from wordlattice.lattice.formats.slf import write_slf
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.paths import best_paths
-from wordlattice.models.model import Model
 from wordlattice.recognizer.result import Result, pruning_notices
+from wordlattice.recognizer.vocabulary import model_labels
 
 LatticeFormat = Literal["kaldi", "kaldi_binary", "kaldi_words", "slf", "dot", "svg"]
 Exported = tuple[bytes, Sequence[Notice]]
 
 _MOST_DRAWN = 20_000  # arcs of a best path, which no pruning can shorten
-
-
-def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
-    return (model.kaldi.words if model.kaldi else None) or model.language.vocabulary.names
 
 
 def word_labels(result: Result) -> dict[str, int]:
@@ -32,12 +28,6 @@ def word_labels(result: Result) -> dict[str, int]:
     words = result.lattice.words[1:]
     fresh = count(1 if all(map(known.get, words)) else max(known.values(), default=0) + 1)
     return {word: known.get(word) or next(fresh) for word in words}
-
-
-@lru_cache(maxsize=8)
-def model_labels(model: Model) -> dict[str, int]:
-    table = word_table(model)
-    return {word: label for label, word in (table.items() if isinstance(table, Mapping) else enumerate(table))}
 
 
 def _as_kaldi(result: Result, name: str, *, binary: bool) -> Exported:

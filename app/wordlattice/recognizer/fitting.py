@@ -8,7 +8,6 @@ import numpy as np
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lattice.confidence import Calibration, fit_logistic, logistic, sentence_features
-from wordlattice.lattice.index import MIN_POSTERIOR
 from wordlattice.lattice.paths import sequence_posterior
 from wordlattice.lattice.timing import PAUSE_SECONDS, Timing
 from wordlattice.recognizer.records import Word
@@ -18,6 +17,7 @@ from wordlattice.recognizer.scoring.references import plain_word
 
 FEWEST_ERRORS, FEWEST_TIMED_WORDS = 20, 100
 _LETTER_SHRINKAGE = 100.0
+_LEAST_FITTED = 1e-6  # a keyword index holds faint words too
 
 TimedWord = tuple[str, float, float]
 
@@ -54,7 +54,7 @@ def gather(result: Result, truth: Sequence[str]) -> Evidence:
             weight = spans.posterior * ((names == missed) & (middle >= start) & (middle <= end) & (on_path == 0))
             if weight.any():
                 right[weight.argmax()] = 1
-    listed = (spans.posterior >= MIN_POSTERIOR) | (on_path > 0)
+    listed = (spans.posterior >= _LEAST_FITTED) | (on_path > 0)
     assert result.doubt is not None
     return Evidence(
         result.span_features(spans)[listed],

@@ -66,7 +66,11 @@ class Forcing:
         # Where the likeliest units spell the transcript, no search could find a better path.
         for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
             beam = self._price * (WIDE_BEAM if piece.troubled else BEAM)
-            for attempt, width in ((piece, beam), (piece, 4 * beam), (piece.in_doubt(), np.inf if strict else 4 * beam)):
+            for attempt, width in (
+                (piece, beam),
+                (piece, 4 * beam),
+                (piece.in_doubt(), np.inf if strict else 4 * beam),
+            ):
                 path, texts, owners = self._search(attempt, written, readings, strict, width)
                 if path.finished:
                     break

@@ -23,8 +23,8 @@ from wordlattice.lattice.lattice import Lattice, Scales
 from wordlattice.lattice.words import Vocabulary, word_lattice
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.recognizer.characters import character_result
-from wordlattice.recognizer.exports import word_table
 from wordlattice.recognizer.result import Result, pruning_notices
+from wordlattice.recognizer.vocabulary import word_table
 from wordlattice.search.options import SearchOptions, SearchOverrides
 
 LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | Draft

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints
+from wordlattice.core.arrays import Doubles, Flags, Ints
 from wordlattice.core.errors import InvalidInput, Notice, NoticeCode
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
@@ -41,6 +41,7 @@ from wordlattice.recognizer.records import (
     UnitRun,
     Word,
 )
+from wordlattice.recognizer.vocabulary import model_labels
 
 _NONE = np.array([-1], np.int32)
 
@@ -153,6 +154,13 @@ class Result:
     def tempered(self) -> Lattice:
         return tempered(self.lattice)
 
+    @lazy
+    def listed(self) -> Flags:
+        """[word] Whether it comes from a word list, and was not spelled out."""
+        if self.model and self.tokens and self.model.language.open_vocabulary:
+            return np.fromiter(map(model_labels(self.model).__contains__, self.lattice.words), np.bool_)
+        return np.ones(len(self.lattice.words), np.bool_)
+
     def span_features(self, spans: WordSpans) -> Doubles:
         """What a calibration weighs for each span."""
         return word_features(self.span_evidence(spans))
@@ -161,7 +169,8 @@ class Result:
         assert self.doubt is not None
         lattice, posterior = self.lattice, span_posteriors(self.tempered, spans.span_of, len(spans.arc))
         start, end = lattice.start_frame[spans.arc], lattice.end_frame[spans.arc]
-        return word_evidence(posterior, start, end, self.doubt, self.frame_shift)
+        letters = (np.fromiter(map(len, lattice.words), np.int32) * self.listed)[lattice.word[spans.arc]]
+        return word_evidence(posterior, start, end, letters, self.doubt, self.frame_shift)
 
     def arc_times(self, arcs: Ints) -> tuple[Doubles, Doubles]:
         """The start and end of word arcs in seconds, each on the best path through it."""

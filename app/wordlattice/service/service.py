@@ -11,7 +11,6 @@ from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
 from wordlattice.service.grammars import GrammarCache
 from wordlattice.service.settings import Settings, read_settings
-from wordlattice.service.warming import warm_up_lattices
 
 if TYPE_CHECKING:
     from wordlattice.store.keywords import KeywordStore
@@ -36,11 +35,13 @@ class Service:
 
     def load(self) -> None:
         """Blocks until the service is ready. Raises `ModelError`."""
+        from wordlattice.service.warming import warm_up  # it imports the operations, which import this
+
         with blame(self.settings.data):
             self.settings.data.mkdir(parents=True, exist_ok=True)
         self._store = open_store(self.settings)
         catalog = load_catalog(self.settings)
-        warm_up_lattices()
+        warm_up()
         gc.collect()
         gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
         self._catalog = catalog

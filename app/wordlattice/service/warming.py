@@ -3,6 +3,7 @@
 from wordlattice.recognizer.exports import export_lattice
 from wordlattice.recognizer.posted import LatticeOptions, read_lattice
 from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.service.evaluating import warm_up_scoring
 from wordlattice.store.matching import matches
 from wordlattice.store.passages import cut_passages
 from wordlattice.store.phrases import all_postings, pooled
@@ -11,7 +12,8 @@ from wordlattice.store.query import Phrase
 _LATTICE = b"0 1 1 a\n1 2 1 _\n2 3 1 b\n2 3 2 a\n3\n"
 
 
-def warm_up_lattices() -> None:
+def warm_up() -> None:
+    warm_up_scoring()
     words = read_lattice(_LATTICE)
     words.confusions()
     export_lattice(read_lattice(export_lattice(words, "kaldi_binary")), "svg")

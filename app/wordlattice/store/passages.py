@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import orjson
 
-from wordlattice.core.arrays import Doubles, Flags, Ints, Records
+from wordlattice.core.arrays import Doubles, Ints, Records
 from wordlattice.core.errors import TooLarge
-from wordlattice.lattice.confidence import Calibration, logistic, word_features
+from wordlattice.lattice.confidence import EVIDENCE, LETTERS, Calibration, logistic, word_features
 from wordlattice.lattice.index import group_spans
-from wordlattice.recognizer.characters import CharacterResult
-from wordlattice.recognizer.exports import model_labels
 from wordlattice.recognizer.result import Result
 from wordlattice.store.terms import folded, terms_of
 
@@ -21,7 +19,7 @@ PASSAGE_MS, OVERLAP_MS = 60_000, 20_000
 """A passage has the hits that start in its minute, and goes on past that so that their phrases are whole."""
 LEAST_PHRASE = 0.005
 """The posterior below which a phrase isn't found."""
-LEAST_SPELLED = 1e-4
+LEAST_SPELLED = 1e-5
 """The same for a word that was spelled out. A word of the model's vocabulary is kept however faint."""
 CONTEXT_WORDS = 5
 MOST_PASSAGES = 1 << 15
@@ -35,7 +33,7 @@ SPAN = np.dtype(
         ("end", "<i4"),
         ("posterior", "<f4"),
         ("confidence", "<f4"),
-        ("evidence", "<f4", 3),  # what a calibration looks at; NaN if there were no scores
+        ("evidence", "<f4", EVIDENCE),  # what a calibration looks at; NaN if there were no scores
         ("word", "<i4"),  # index into `words`
     ]
 )
@@ -105,7 +103,8 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     word, posterior, joined = place[lattice.word[found.arc]], found.posterior, np.arange(len(found.arc), dtype=np.int32)
     confidence = result.span_confidence
     calibrable = result.doubt and (result.calibration or np.array_equal(confidence, posterior))  # a grammar has its own
-    evidence = result.span_evidence(found) if calibrable else np.full((len(word), 3), np.nan)
+    evidence = result.span_evidence(found) if calibrable else np.full((len(word), EVIDENCE), np.nan)
+    evidence[:, LETTERS] = np.array(list(map(len, table)))[word]  # a spelling that someone looks for is a real word
     leader = joined
     if len(table) < len(place):  # spellings that differ only in case or punctuation are one word
         frames = lattice.start_frame[found.arc], lattice.end_frame[found.arc]
@@ -114,7 +113,7 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
             np.minimum(np.bincount(joined, values), 1) for values in (posterior, confidence, evidence[:, 0])
         )
         evidence = np.column_stack((tempered, evidence[leader, 1:]))
-    kept = np.flatnonzero((posterior >= LEAST_SPELLED) | _is_listed(result)[lattice.word[found.arc[leader]]])
+    kept = np.flatnonzero((posterior >= LEAST_SPELLED) | result.listed[lattice.word[found.arc[leader]]])
     start, end = map(_milliseconds, result.arc_times(found.arc[leader[kept]]))
     order = np.argsort(start, kind="stable")
     spans, kept = np.zeros(len(kept), SPAN), kept[order]
@@ -128,14 +127,6 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     number = np.full(len(leader) + 1, -1, np.int32)
     number[kept] = np.arange(len(kept))
     return spans, list(table), number[np.append(joined, -1)[found.span_of]]
-
-
-def _is_listed(result: Result) -> Flags:
-    """[word] Whether it comes from a word list, and was not spelled out."""
-    words, model = result.lattice.words, result.model
-    if model and result.tokens and model.language.open_vocabulary:
-        return np.array(list(map(model_labels(model).__contains__, words)))
-    return np.full(len(words), not isinstance(result, CharacterResult))
 
 
 def _arcs(result: Result, spans: Records, span_of: Ints) -> Records:
