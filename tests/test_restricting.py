@@ -6,12 +6,14 @@ import re
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from folders import LETTERS, codes, npy, peak, toy_model
 from oracles import ctc_words
 from servers import running_server
 from wordlattice import Recognizer
 from wordlattice.acoustics.matrices import parse_matrix
+from wordlattice.cli.main import app
 from wordlattice.core.errors import InvalidInput
 from wordlattice.models.folder import bundled_graphs
 from wordlattice.recognizer.grammars import GrammarRecognizer
@@ -115,6 +117,20 @@ def test_word_pieces_take_a_grammar():
     units = ["<pad>", "▁ca", "▁m", "▁", "ll", "om", "l", "o", "m"]
     restricted = only(Recognizer.for_units(units), "call mom", "mom")
     assert restricted.decode_scores(peak("▁ca ll _ ▁m o m", units)).best.text == "call mom"
+
+
+def test_a_built_hmm_takes_any_word_of_its_lexicon(load, tmp_path):
+    units = ["sil", "y", "eh", "s", "n", "ow", "g"]
+    files = {"units": "\n".join(units), "lexicon": "yes y eh s\nno n ow\ngo g ow\n", "text": "yes\nno\n"}
+    command = ["build", str(tmp_path / "model"), "--states", "1"]
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+        command += [f"--{name}", str(tmp_path / name)]
+    assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
+    restricted = only(load(tmp_path / "model"), "go yes", "no", "stop")
+    for frames, text, more in (("sil g ow y eh s", "go yes", []), ("sil y eh s sil", "", ["no_match"])):
+        result = restricted.decode_scores(np.repeat(peak(frames, units), 4, axis=0))
+        assert (result.best.text, codes(result)) == (text, ["unknown_words", *more])
 
 
 def test_a_graph_with_no_lexicon_keeps_to_the_phrases(load, sample):
