@@ -45,7 +45,7 @@ class Training:
 
 
 def train(text: bytes, training: Training | None = None) -> NGrams:
-    """From UTF-8 text with a sentence on each line. Time and memory are linear in its words times the order."""
+    """From UTF-8 text with a sentence on each line. Each length of n-gram takes one pass over it."""
     training = training or Training()
     corpus = read_corpus(text, training.lower_case)
     words, label = _vocabulary(corpus, training)
