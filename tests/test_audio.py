@@ -150,3 +150,12 @@ def test_sample_headers_read_as_in_libsndfile(shared):
             )
         compared += 1
     assert compared >= 20
+
+
+@pytest.mark.parametrize("count", [1, 16000, 600_001])
+def test_a_plain_wav_gives_the_samples_that_ffmpeg_gives(count):
+    file = io.BytesIO()
+    soundfile.write(file, np.random.default_rng(0).integers(-32768, 32768, count, np.int16), 16000, format="WAV")
+    plain, padded = (read_audio(io.BytesIO(file.getvalue() + more), 16000, max_seconds=60) for more in (b"", b"\0\0"))
+    assert np.array_equal(plain.samples, padded.samples) and len(plain.samples) == count
+    assert (plain.source_rate, plain.duration, plain.truncated) == (16000, pytest.approx(padded.duration), False)

@@ -9,11 +9,9 @@ import numpy as np
 
 from wordlattice.acoustics.delimited import parse_delimited
 from wordlattice.acoustics.scores import check_shape
-from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import Limits
-from wordlattice.core.text import decode_text, shown
-
-MAX_ENTRIES = 200_000
+from wordlattice.core.text import decode_text, pick_entry
 
 _ENTRY = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:([^\s\0\[]++)\s++)?(\0B|\[(?=[\s\d.+-]))")
 _BINARY_TYPE = re.compile(rb"(FM|DM|CM|CM2|CM3) ")
@@ -28,26 +26,16 @@ def is_kaldi(data: bytes) -> bool:
 
 def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
     """The only matrix in the file, or the one with this key."""
-    keys, only = list[str](), None
-    for name, read in matrix_entries(data, limits):
-        if name == key:
-            return read()
-        keys, only = [*keys[:3], name], read
-    listed = ", ".join(map(shown, keys[:3])) + ", ..." * (len(keys) > 3)
-    if key is not None:
-        raise InvalidInput(f"the Kaldi archive has no key {shown(key)}; it has {listed}")
-    if only is None or len(keys) > 1:
-        raise InvalidInput(f"the Kaldi archive holds several matrices ({listed}); pick one with `key`")
-    return only()
+    entry = pick_entry(matrix_entries(data, limits), key, "matrices")
+    if entry is None:
+        raise InvalidInput("the Kaldi archive is empty")
+    return entry[1]()
 
 
 def matrix_entries(data: bytes, limits: Limits, at: int = 0) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
     """Each matrix's key and how to read it, from byte `at` on. The data may be a memory map."""
     read: Callable[[], np.ndarray]
-    count = 0
     while entry := _ENTRY.match(data, at):
-        if (count := count + 1) > MAX_ENTRIES:
-            raise TooLarge(f"a Kaldi archive may hold {MAX_ENTRIES} matrices; send only the one to decode")
         if entry[2] == b"[":
             at = data.find(b"]", entry.end()) + 1
             if at == 0:

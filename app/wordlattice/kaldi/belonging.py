@@ -27,7 +27,7 @@ def check_graph(fst: Fst, model: TransitionModel, model_name: str) -> None:
     source, leaves, enters = (sealed(column, np.int32) for column in (fst.source, leaves, enters))
     one, other = _clash(sealed(fst.arcs), table, source, leaves, enters, len(fst.final), fst.start)
     if other:
-        where = f"follows transition id {one}" if one else "begins it" if one == 0 else "is a self-loop"
+        where = f"follows transition id {one}" if one > 0 else "begins it" if one == 0 else "is a self-loop"
         raise InvalidInput(f"transition id {other} {where}, which the HMMs of {model_name} don't allow; {remedy}")
 
 

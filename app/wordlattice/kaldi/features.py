@@ -52,11 +52,9 @@ def feature_files(layout: Layout, online: Online) -> list[tuple[str, Path | None
     return [(path.stem.partition("_")[0], path) for path in paths]
 
 
-def read_mel_options(kind: str, path: Path | None, layout: Layout) -> FbankOptions:
+def read_mel_options(kind: str, path: Path | None) -> FbankOptions:
     if kind not in ("mfcc", "fbank"):
-        raise ModelError(
-            f"{path or layout.folder}: features of type {shown(kind)} can't be computed; mfcc and fbank can"
-        )
+        raise InvalidInput(f"features of type {shown(kind)} can't be computed; mfcc and fbank can")
     return read_options(path, MfccOptions if kind == "mfcc" else FbankOptions)
 
 

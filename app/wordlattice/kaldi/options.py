@@ -13,6 +13,7 @@ from wordlattice.core.validation import check
 _OPTION = re.compile(r"""\s*(?:--([\w.-]+)(?:=(.*?))?(?=\s+--|\s*$))""")
 _WITHOUT_EFFECT = {"allow_downsample", "allow_upsample", "max_feature_vectors", "min_duration", "channel"}
 _WITHOUT_EFFECT |= {"vtln_low", "vtln_high", "debug_mel", "print_args", "verbose"}
+_SWITCHED_OFF = {("subtract_mean", "false"), ("vtln_warp", "1"), ("vtln_warp", "1.0"), ("skip_dims", "")}
 
 
 class Options(BaseModel):
@@ -41,6 +42,7 @@ def option_values(path: Path | None) -> dict[str, str]:
 
 
 def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
-    values = {name: value for name, value in option_values(path).items() if name not in _WITHOUT_EFFECT}
+    stated = option_values(path).items() - _SWITCHED_OFF
+    values = {name: value for name, value in sorted(stated) if name not in _WITHOUT_EFFECT}
     with blame(path or ""):
         return check(kind, values, "option")

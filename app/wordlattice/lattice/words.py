@@ -71,7 +71,7 @@ def _patient(merged: Merged, tokens: TokenLattice, units: Units) -> bool:
 
     Those come from garbage loops, and would otherwise take the labels of the words after them.
     """
-    if units.word_labels:
+    if units.word_labels and not (units.phonetics and units.phonetics.pronunciations):
         return False
     segments = merged.segments
     spare = merged.sequences.rows[segments["labels"], 2] - segments["in_word"]

@@ -24,6 +24,7 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     if layout.graph is None:
         raise ModelError(f"{folder}: it has no HCLG.fst; copy the folder that mkgraph.sh wrote into it, as graph/")
     system = KaldiSystem(layout)
+    _ = system.tree  # reading it checks it
     decoding = read_decoding(layout, system.kind == "gmm", system.transitions.is_chain)
     language = kaldi_language(system, layout.graph, words or layout.beside_graph("words.txt"), cache)
     units, kind, own = system.units, config.scores_kind or "log_likelihoods", config.observation

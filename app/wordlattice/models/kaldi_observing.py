@@ -40,7 +40,7 @@ def kaldi_observation(system: KaldiSystem, subsampling: int, precision: Precisio
     for kind, path in candidates:
         try:
             with blame(path or layout.folder):
-                return build(read_mel_options(kind, path, layout))
+                return build(read_mel_options(kind, path))
         except ModelError as error:
             errors.append(error)
     raise ModelError("; ".join(dict.fromkeys(map(str, errors))))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel, ConfigDict, Field
 
 from wordlattice.core.validation import check
-from wordlattice.lattice.lattice import Scales
+from wordlattice.lattice.lattice import WIDEST_BEAM, Scales
 
 
 class SearchOverrides(BaseModel):
@@ -44,7 +44,7 @@ class SearchOptions:
     @property
     def finite_lattice_beam(self) -> float:
         """`lattice_beam` as the search applies it. In its pruning, infinity marks a dead end."""
-        return min(self.lattice_beam, 1e20)
+        return min(self.lattice_beam, WIDEST_BEAM)
 
     @property
     def scales(self) -> Scales:
