@@ -1,4 +1,4 @@
-"""WAV to word times with Kaldi models, beside Kaldi's own programs. Run it on one core: `taskset -c 0`.
+"""WAV to word times with Kaldi models, beside Kaldi's own programs. Run it under `taskset -c 0`.
 
 Both sides get the folder's beams and make lattices. Loading is left out: Kaldi is also timed on one short recording,
 and that is taken off. The sides take turns, and the best pass of each counts.

@@ -23,6 +23,8 @@ class Workshop:
         self.folder = folder
         self.env = os.environ | {"PATH": f"{kaldi / 'bin'}:{os.environ['PATH']}", "OPENBLAS_NUM_THREADS": "1"}
         self.env["LD_LIBRARY_PATH"] = str(kaldi / "lib/fst")
+        if "avx512f" in Path("/proc/cpuinfo").read_text():  # OpenBLAS takes some such processors for older ones
+            self.env["OPENBLAS_CORETYPE"] = "SkylakeX"
 
     def shell(self, script):
         done = subprocess.run(

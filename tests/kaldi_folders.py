@@ -33,8 +33,8 @@ class Toy:
     def transition_model(self):
         classes = "<ForwardPdfClass> 0 <SelfLoopPdfClass> 1" if self.chain else "<PdfClass> {}"
         states = [
-            f"<State> {n} {classes.format(n)} {' '.join(f'<Transition> {t} {1 / len(targets)}' for t in targets)} </State>"
-            for n, targets in enumerate(self.hmm)
+            f"<State> {n} {classes.format(n)} {numbers(f'<Transition> {t} {1 / len(ends)}' for t in ends)} </State>"
+            for n, ends in enumerate(self.hmm)
         ]
         tuples = [
             " ".join(map(str, (self.phones.index(t.phone) + 1, t.state, *[t.pdf - 1] * self.chain, t.pdf)))

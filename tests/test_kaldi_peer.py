@@ -113,7 +113,8 @@ def test_every_type_of_component(binary, subsampling, kaldi, load, tmp_path):
     files |= {"lda": array(rng.normal(0, 0.05, (12, 40))), "vector": array(rng.normal(1, 0.5, 24))}
     files |= {"counts": array(np.arange(1.0, 7)), "a.wav": wav(), "wav.scp": "a a.wav\n"}
     write_files(tmp_path, FLAT | files | {"frame_subsampling_factor": str(subsampling)})
-    kaldi(f"""nnet3-init config - | nnet3-am-init trans - - | nnet3-am-adjust-priors --binary={binary} - counts final.mdl
+    kaldi(f"""nnet3-init config - | nnet3-am-init trans - - |
+        nnet3-am-adjust-priors --binary={binary} - counts final.mdl
         compute-mfcc-feats --config=conf/mfcc.conf scp:wav.scp ark:- |
         nnet3-compute --use-gpu=no --use-priors --frame-subsampling-factor={subsampling} final.mdl ark:- ark:out""")
     wanted = archive(tmp_path / "out")["a"]
@@ -150,7 +151,8 @@ def test_a_speaker_adapted_system_decodes_as_kaldis_first_pass(kaldi, shared, lo
         compute-cmvn-stats --spk2utt=ark:../spk2utt ark:mfcc ark:cmvn; sed 's/ .*/ all/' ../wav.scp > utt2spk
         apply-cmvn --utt2spk=ark:utt2spk ark:cmvn ark:mfcc ark:- | splice-feats $(cat splice_opts) ark:- ark:- |
         transform-feats final.mat ark:- ark:plain; ali-to-post ark:{root}/expected-lda/best.ali ark:post
-        gmm-est-fmllr --fmllr-min-count=50 final.mdl ark:plain ark:post ark:- | transform-feats ark:- ark:plain ark:adapted
+        gmm-est-fmllr --fmllr-min-count=50 final.mdl ark:plain ark:post ark:- |
+        transform-feats ark:- ark:plain ark:adapted
         gmm-acc-stats final.mdl ark:adapted ark:post - | gmm-est --remove-low-count-gaussians=false final.mdl - sat.mdl
         gmm-acc-stats-twofeats sat.mdl ark:adapted ark:plain ark:post - |
         gmm-est --remove-low-count-gaussians=false sat.mdl - final.alimdl; mv sat.mdl final.mdl
@@ -193,7 +195,8 @@ def test_a_look_ahead_pair_decodes_as_its_composition_by_openfst(grammar, name, 
         make-h-transducer --disambig-syms-out=disambig_tid.int ilabels {home}/tree {home}/final.mdl H.fst
         fstcompose H.fst CL.fst | add-self-loops --disambig-syms=disambig_tid.int {home}/final.mdl |
         fstarcsort --sort_type=olabel | fstconvert --fst_type=olabel_lookahead --save_relabel_opairs=relabel > HCLr.fst
-        {grammars[grammar]} | fstarcsort | fstconvert --fst_type={grammar} > Gr.fst; fstconvert --fst_type=const Gr.fst G
+        {grammars[grammar]} | fstarcsort | fstconvert --fst_type={grammar} > Gr.fst
+        fstconvert --fst_type=const Gr.fst G
         fstconvert --fst_type=vector HCLr.fst | fstcompose - G | fstrmsymbols disambig_tid.int > HCLG.fst""")
     ours, theirs = (parse_binary_fst((graph / file).read_bytes()) for file in ("Gr.fst", "G"))
     assert np.array_equal(ours.arcs[np.argsort(ours.source, kind="stable")], theirs.arcs)
