@@ -9,9 +9,10 @@ from wordlattice.building.foundation import Foundation
 from wordlattice.building.kaldi import kaldi_foundation
 from wordlattice.building.recipe import Recipe
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import blame
 from wordlattice.kaldi.layout import model_file
 from wordlattice.models.config import MODEL_FILE, ModelConfig, read_config
-from wordlattice.models.folder import find_model
+from wordlattice.models.folder import find_model, locate
 from wordlattice.models.manifest import LEXICON_FILE, read_manifest
 
 _ONLY_FOR = {
@@ -24,6 +25,7 @@ _SETTINGS = {"silence", "silence_probability", "self_loop_scale", "transition_sc
 
 def find_foundation(recipe: Recipe, cache: Path) -> Foundation:
     if recipe.units or recipe.states or (recipe.topology == "hmm" and not recipe.base):
+        recipe.refuse(("base_weight",), "goes with --base")
         foundation = own_foundation(recipe)
     else:
         recipe.refuse(("frame_shift",), "goes with --units")
@@ -54,6 +56,10 @@ def _from_base(recipe: Recipe, folder: Path, cache: Path) -> Foundation:
         foundation = kaldi_foundation(recipe, folder, config)
     else:
         foundation = base_foundation(folder, config, cache)
+    if recipe.base_weight:
+        with blame(folder / MODEL_FILE):
+            lm = locate(config.language_model.source, folder) if config.language_model else folder / "lm.arpa"
+        foundation = replace(foundation, lm=lm)
     if manifest := read_manifest(folder):
         return replace(
             foundation, manifest=manifest, lexicon=[folder / LEXICON_FILE] * (LEXICON_FILE in manifest.files)

@@ -21,6 +21,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, read_model_file, shown
 from wordlattice.grammar.acceptor import Acceptor
 from wordlattice.lm.files import read_ngrams
+from wordlattice.lm.mixing import mix
 from wordlattice.lm.ngrams import NGrams
 from wordlattice.lm.training import Training, train
 from wordlattice.lm.writing import write_arpa
@@ -54,6 +55,9 @@ def build_model(folder: str | PathLike[str], recipe: Recipe, *, overwrite: bool 
         if recipe.static or not on_the_fly:
             recipe.refuse(("unknown_word_cost",), "is for an n-gram model on the fly; a graph has no other words")
         language, unknown_cost = _language(recipe, pronouncer)
+        if foundation.lm and isinstance(language, NGrams):
+            log.info("mixing in the base's n-gram model")
+            language = mix([language, read_ngrams(foundation.lm)], [1 - recipe.base_weight, recipe.base_weight])
         missing = pronouncer.complete(language.words)
         with blame(Path(folder)):
             if isinstance(language, NGrams):
@@ -86,7 +90,7 @@ def _language(recipe: Recipe, pronouncer: Pronouncer) -> tuple[NGrams | Acceptor
         for path in recipe.text:
             with blame(path):
                 texts.append(sentences_of(read_model_file(path), pronouncer.say, pronouncer.recase, recipe.ids))
-        if cost is None:
+        if cost is None and not recipe.base_weight:
             cost = round(max(-math.log(min(text.novelty for text in texts)), _LEAST_UNKNOWN_COST), 1)
         return train(b"".join(text.text for text in texts), Training(recipe.order, recipe.smoothing)), cost
     if recipe.lm:

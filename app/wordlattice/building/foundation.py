@@ -19,6 +19,7 @@ class Foundation:
     files: dict[str, Path | str] = field(default_factory=dict)  # by path in the new folder: a file to copy, or text
     system: KaldiSystem | None = None
     lexicon: Sequence[Path] = ()  # that of a base that was built
+    lm: Path | None = None  # the base's own n-gram model
 
 
 def kept_settings(config: ModelConfig) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class Recipe(BaseModel):
     ids: bool = Field(False, description="Each line of the text begins with an id, as in Kaldi's text files.")
     order: int = Field(3, ge=1, le=MAX_ORDER, description="Of the n-gram model; 3 by default.")
     smoothing: Smoothing = Field("kneser-ney", description="Of the n-gram model; kneser-ney by default.")
+    base_weight: float = Field(0, ge=0, lt=1, description="Mix in this share of the base's own n-gram model.")
 
     base: str | None = Field(
         None, description="The model or Kaldi folder whose acoustic model to use; en unless units are given."
@@ -61,6 +62,8 @@ class Recipe(BaseModel):
         for needed, names in needs.items():
             if not getattr(self, needed):
                 self.refuse(names, f"goes with --{needed}")
+        if not (self.text or self.lm):
+            self.refuse(("base_weight",), "goes with --text or --lm")
         if self.base:
             self.refuse(("units", "frame_shift", "states"), "is for a model with no --base, which has its own")
         return self

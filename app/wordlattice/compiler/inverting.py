@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from wordlattice.compiler.pronunciations import MAX_PHONES
 from wordlattice.compiler.transducers import by_source
 from wordlattice.core.errors import InvalidInput
@@ -21,10 +23,12 @@ def transducer_entries(fst: Fst) -> Iterator[tuple[int, list[int]]]:
             elif target[arc] not in between:
                 between.add(target[arc])
                 waiting.append(target[arc])
+    steps = list(zip(np.repeat(np.arange(len(fst.final)), np.diff(first)).tolist(), phone, word, strict=True))
+    last = {step for step, state in zip(steps, target, strict=True) if state in between}  # a twin may lead to silence
     for arc in starts:
         label, phones = word[arc], [phone[arc]]
-        while (state := target[arc]) not in between:
-            arc = bounds[state]
+        while steps[arc] not in last:
+            arc = bounds[state := target[arc]]
             if len(set(phone[arc : bounds[state + 1]])) != 1 or word[arc] or len(phones) > MAX_PHONES:
                 raise InvalidInput("its words are not chains of phones; use the L.fst that prepare_lang.sh wrote")
             phones.append(phone[arc])

@@ -72,7 +72,7 @@ def _rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
         fields = line.partition(" # ")[0].split()
         if not fields or fields[0] == "#" or line.startswith(";;;") or _TITLE.fullmatch(line):
             continue
-        word = fields.pop(0)
+        word = _VARIANT.sub("", word) if (word := fields.pop(0))[-1] == ")" else word
         if fields and fields[0][0] == "[" and fields[0] in ("[]", f"[{word}]"):  # HTK's output symbol
             del fields[0]
-        yield number, _VARIANT.sub("", word) if word[-1] == ")" else word, fields
+        yield number, word, fields
