@@ -93,6 +93,23 @@ def test_a_wrong_letter_lowers_the_confidence_and_a_wrong_word_is_marked(aligner
     assert [(each.start, each.end) for each in result.skipped] == [pytest.approx(np.divide(frames[4], 100))]
 
 
+@pytest.mark.parametrize(
+    ("unsure", "frames", "status"), [(0.3, 90, "aligned"), (0, 90, "not_in_audio"), (0.3, 30, "not_in_audio")]
+)
+def test_words_are_kept_where_the_model_is_unsure_and_there_is_time_for_them(aligner, unsure, frames, status):
+    mumble = 2 * peak([{"_": 1 - unsure, "Z": unsure}] * frames)
+    scores = np.concatenate((spoken("and so I said")[0], mumble, spoken("to the man")[0]))
+    words = aligner.align_scores(scores, "and so I said something obscure to the man").words
+    assert [word.status for word in words] == ["aligned"] * 4 + [status] * 2 + ["aligned"] * 3
+    assert max(word.confidence for word in words[4:6]) < 0.01
+
+
+def test_far_too_many_words_for_the_audio(aligner):
+    scores, frames = spoken("it starts like this and ends like that")
+    result = aligner.align_scores(scores, f"it starts like this {'$1984.55 ' * 50_000} and ends like that")
+    assert frames_of(word for word in result.words if word.status == "aligned") == frames
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("length", [1, 60])
 def test_missing_and_extra_passages_disturb_nothing_else(aligner, seed, length):

@@ -42,7 +42,7 @@ def test_words_keep_their_punctuation(text, words):
         ("h\0i\0", InvalidInput),
         ("a " * 200_001, TooLarge),
         ("a" * 1001, TooLarge),
-        (" ".join(map(str, range(30_001))), TooLarge),
+        (" ".join(map(str, range(10_001))), TooLarge),
     ],
     ids=["no words", "UTF-16", "words", "one word", "numbers"],
 )

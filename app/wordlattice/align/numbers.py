@@ -1,7 +1,7 @@
 """The ways in which digits may be said, by the Unicode CLDR's rules. The likeliest comes first; the audio chooses."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
@@ -104,16 +104,19 @@ class Numbers:
         return said + plain[:3]
 
     def _spelled(self, number: str, purpose: FormatPurpose = FormatPurpose.CARDINAL) -> list[str]:
-        """Every form that the language has, such as each gender's, and English with and without its `and`."""
-        rulesets = [
-            name
-            for name, ruleset in self._engine.rulesets.items()
-            if not ruleset.is_private and FormatPurpose.from_ruleset_name(name) == purpose
-        ]
-        if len(number) > _MOST_DIGITS or not rulesets:
-            return []
-        try:
-            result = self._engine.format_number(number, purpose, rulesets)
-        except RbnfError:
-            return []
-        return list(dict.fromkeys((result.text, *result.text_by_ruleset.values())))
+        return list(_spelled(self._engine, number, purpose)) if len(number) <= _MOST_DIGITS else []
+
+
+@lru_cache(4096)
+def _spelled(engine: RbnfEngine, number: str, purpose: FormatPurpose) -> tuple[str, ...]:
+    """Every form that the language has, such as each gender's, and English with and without its `and`."""
+    rulesets = [
+        name
+        for name, ruleset in engine.rulesets.items()
+        if not ruleset.is_private and FormatPurpose.from_ruleset_name(name) == purpose
+    ]
+    try:
+        result = engine.format_number(number, purpose, rulesets)
+    except (RbnfError, ValueError):  # the latter when there are no such rules
+        return ()
+    return tuple(dict.fromkeys((result.text, *result.text_by_ruleset.values())))

@@ -11,12 +11,13 @@ from wordlattice.align.hearing import Heard
 from wordlattice.align.readings import Readings
 from wordlattice.core.arrays import Flags, Longs, offsets_of, ranges
 
-PIECE_WORDS = 200
+PIECE_WORDS = 100
 """A piece has from one to two times so many words, if it can be cut there."""
 MARGIN = 4
 """Beside missing or extra text, so many words that were heard are left in doubt: they may belong on its other side."""
 _LONG_GAP, _UNEVEN_GAP = 12, 5  # words that match nothing, and how many more there are of one text than of the other
 _LETTERS_PER_WORD = 3
+_SPARE_WORDS = 50  # at each end of a gap, so many more words are searched for than were heard in it
 
 
 class Piece(NamedTuple):
@@ -29,10 +30,11 @@ class Piece(NamedTuple):
     claimed: Flags  # [frame] whether a certain word was heard in it, so that it can't be skipped
     troubled: bool  # whether a long stretch of its text or of its speech matches nothing
 
-    def in_doubt(self) -> "Piece":
-        """The same with nothing taken for granted."""
-        certain, tight, claimed = map(np.zeros_like, (self.certain, self.tight, self.claimed))
-        return self._replace(certain=certain, tight=tight, claimed=claimed)
+    @staticmethod
+    def in_doubt(words: Longs, frames: Longs) -> "Piece":
+        """One in which nothing is taken for granted."""
+        certain, tight, claimed = (np.zeros(size, np.bool_) for size in (len(words), len(words) + 1, len(frames)))
+        return Piece(words, frames, certain, tight, claimed, True)
 
 
 class Agreement:
@@ -58,10 +60,17 @@ class Agreement:
         self._tight[low[written + spoken == 0]] = True
         word, excess = _LETTERS_PER_WORD if heard.by_letter else 1, abs(written - spoken)
         large = (np.maximum(written, spoken) > _LONG_GAP * word) | (excess > _UNEVEN_GAP * word)
-        self._trouble = low[large]
+        self._trouble, self._hopeless = low[large], np.zeros(len(whole), np.bool_)
         for gap in (large | (excess > word)).nonzero()[0].tolist():
             since, until = max(low[gap] - MARGIN, 0), high[gap] + MARGIN
+            reach = spoken[gap] + _SPARE_WORDS
+            self._hopeless[low[gap] + reach : max(high[gap] - reach, 0)] = True
             self._certain[since:until] = self._tight[since : until + 1] = False
+
+    @property
+    def overlong(self) -> bool:
+        """Whether some words are in no piece because there is far too little speech for them."""
+        return bool(self._hopeless.any())
 
     def pieces(self, only_doubts: bool) -> Iterator[Piece]:
         """A long mismatch gets a piece of its own, so that whatever the search makes of it, the rest is safe.
@@ -88,6 +97,7 @@ class Agreement:
                     onward = low + pauses[low : max(high, low + 1)].argmax()
                 if len(own := at + kept[at:onward].nonzero()[0]):
                     words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
+                    words = words[~self._hopeless[words]]
                     yield Piece(
                         words,
                         span,

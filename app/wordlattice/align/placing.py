@@ -10,6 +10,7 @@ from wordlattice.core.arrays import Doubles, Flags, Longs
 from wordlattice.lattice.timing import Clock, Timing
 
 _SECONDS_PER_WORD, _SECONDS_PER_CHARACTER = 0.6, 0.3  # the most that a word which can't be checked is given
+_LEAST_SECONDS = 0.06
 
 
 class Spans(NamedTuple):
@@ -54,6 +55,8 @@ def place_the_rest(
             continue
         shares = np.cumsum([0, *(_SECONDS_PER_WORD + _SECONDS_PER_CHARACTER * len(text) for text in texts[low:high])])
         first, last, most = start[there.start], end[there.stop - 1], round(shares[-1] / frame_shift)
+        if (last - first) * frame_shift < _LEAST_SECONDS * (high - low):
+            continue
         if last - first > most and latest - last < first - earliest:  # they keep to the nearer neighbour
             first = last - most
             start[there], end[there] = np.minimum(start[there], first), np.minimum(end[there], first)

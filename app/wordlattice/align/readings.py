@@ -17,6 +17,7 @@ _MOST_READINGS = 16
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
 _NUMBER_OR_SIGN = re.compile(rf"({NUMBER}|[&%+=@/#\xa7\xb0]|(?<=\d)[-\u2013](?=\d))")
 _GLUED = re.compile(r"[^\W\d_]\d|\d(?!(st|nd|rd|th|s|[ap]m|km|kg|cm|mph)\b)[^\W\d_]", re.IGNORECASE)
+_REMARK = re.compile(r"[][<>]")  # such as [music] and <cough>
 _MARKUP = re.compile(r"</?[biu]>", re.IGNORECASE)
 _ENGLISH = {
     **{"&": ["and"], "%": ["percent", "per cent"], "+": ["plus"], "=": ["equals"], "@": ["at"]},
@@ -64,7 +65,7 @@ class Reader:
         joined = (sum(choice, ()) for choice in _evenly(parts))
         ways = tuple(way for way in dict.fromkeys((*joined, *literal)) if way)
         unknown = not literal and (not ways or foreign or bool(_GLUED.search(text)))
-        return Readings(ways, unknown or len(pieces) > 1, unknown)
+        return Readings(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
 
     def _letters(self, run: str) -> list[Said]:
         """A run of letters: in full if it is short for something, as it stands, and letter by letter."""

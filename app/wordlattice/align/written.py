@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown, split_lines
 
-MAX_CHARACTERS, MAX_WORDS, MAX_WORD_CHARACTERS, MAX_NUMBERS = 2_000_000, 200_000, 1000, 30_000
+MAX_CHARACTERS, MAX_WORDS, MAX_WORD_CHARACTERS, MAX_NUMBERS = 2_000_000, 200_000, 1000, 10_000
 
 _STOPS = "\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"  # of scripts that put no space after them
 _JOINT = re.compile(rf"(?<=[\u2014\u2026{_STOPS}])(?=\w)|(?<=--)(?=\w)|(?<=\.\.\.)(?=\w)")

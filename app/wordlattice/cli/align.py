@@ -1,6 +1,7 @@
 """`wordlattice align`, `segment` and `lengths`."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,7 +117,7 @@ def _transcripts(
     fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str]
 ) -> Callable[[str], Fields]:
     """What to add to the fields for the recording of a name."""
-    from functools import cache
+    from wordlattice.recognizer.scoring.references import parse_transcripts
 
     given = dict(fields).keys() & {"transcript", "candidates"}
     if bool(given) + (text is not None) + (table is not None) > 1:
@@ -124,7 +125,7 @@ def _transcripts(
     if given or text is not None:
         return lambda name: [("transcript", text)]
     homes = [] if table else list(dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, inputs)))
-    rows = cache(lambda path: _read(path, _parse_table))
+    rows = cache(lambda path: _read(path, parse_transcripts))
 
     def find(name: str) -> Fields:
         for path in (home / f"{name}{suffix}" for home in homes for suffix in (".txt", ".lab")):
@@ -140,9 +141,3 @@ def _transcripts(
         )
 
     return find
-
-
-def _parse_table(data: bytes) -> dict[str, str]:
-    from wordlattice.core.text import decode_text, split_lines
-
-    return {row[0]: "".join(row[1:]) for line in split_lines(decode_text(data)) if (row := line.split(None, 1))}

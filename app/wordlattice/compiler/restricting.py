@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.compiler.transducers import emit, product, reach, transducer
+from wordlattice.compiler.transducers import arcs_of, emit, product, reach, transducer
 from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records
 from wordlattice.core.jit import i64, inner, kernel
-from wordlattice.grammar.acceptor import Acceptor
+from wordlattice.grammar.acceptor import Acceptor, reachable
 from wordlattice.graph.fst import Fst
 from wordlattice.graph.graph import Graph, records
 
@@ -49,7 +49,9 @@ def restrict(graph: Graph, outlook: Outlook, acceptor: Acceptor, words: Longs, f
     """`words` are the graph's labels for the acceptor's. Input k reads unit k - 1, and outputs are the acceptor's."""
     arcs = acceptor.arcs
     moves = transducer(0, acceptor.final, (arcs["source"], 0, arcs["label"], arcs["cost"], arcs["target"]))
-    return product(moves, _compose, (graph, outlook, words, filler + 1), most)
+    fst = product(moves, _compose, (graph, outlook, words, filler + 1), most)
+    alive = reachable(fst.arcs["target"], fst.source, fst.final < np.inf)  # or another word could win the beam, and die
+    return transducer(fst.start, fst.final, arcs_of(fst, alive[fst.arcs["target"]]))
 
 
 @kernel

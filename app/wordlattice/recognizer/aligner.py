@@ -5,7 +5,6 @@ then searched on a graph of its own words, in which the doubtful ones can be lef
 """
 
 from collections.abc import Iterable
-from contextlib import closing
 from os import PathLike
 from typing import Any
 
@@ -16,7 +15,6 @@ from wordlattice.align.numbers import Numbers
 from wordlattice.align.placing import in_seconds, place_the_rest, skipped_speech
 from wordlattice.align.readings import Reader
 from wordlattice.align.segmentation import segment
-from wordlattice.align.tape import Tape
 from wordlattice.align.written import split_words
 from wordlattice.compiler.spoken import FILLER
 from wordlattice.core.errors import Notice
@@ -64,10 +62,10 @@ class Aligner:
         written = split_words(transcript)
         reader = Reader(self._form, Numbers(language), capitals_matter=not transcript.isupper())
         distinct = {word: reader.read(word) for word in dict.fromkeys(written.words)}
-        readings, seconds = list(map(distinct.__getitem__, written.words)), self.recognizer.limits.max_search_seconds
-        with closing(Tape()) as tape:
-            forcing = Forcing(self._wording, observed, tape, seconds)
-            frames, spoken, confidence = forcing.run(written, readings, strict)
+        readings = list(map(distinct.__getitem__, written.words))
+        forcing = Forcing(self._wording, written, readings)
+        forcing.run(observed, strict, self.recognizer.limits.max_search_seconds)
+        frames, spoken, confidence = forcing.frames, forcing.spoken, forcing.confidence()
         skipped = skipped_speech(forcing.unit == forcing.filler, forcing.heard.speech)
         skipped = place_the_rest(frames, written.words, readings, skipped, observed.frame_shift)
         times, skipped_times = in_seconds(
