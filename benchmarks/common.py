@@ -50,6 +50,11 @@ def timed(work):
     return time.perf_counter() - began, result
 
 
+def best_of(work, passes=3):
+    """The seconds and the result of the quickest pass."""
+    return min((timed(work) for _ in range(passes)), key=lambda pair: pair[0])
+
+
 def peer(python, script, *args):
     """Run a script of `peers/` in the peer's own environment. It prints JSON."""
     command = [python, Path(__file__).parent / "peers" / script, *map(str, args)]

@@ -11,17 +11,18 @@ from wordlattice.core.lazy import lazy
 from wordlattice.core.units import Units
 from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
 from wordlattice.lattice.characters.lattice import Characters, from_lattice
-from wordlattice.lattice.characters.overlaps import merged_posteriors
+from wordlattice.lattice.characters.overlaps import Occurrences, merged_posteriors
 from wordlattice.lattice.editing import MOST_STEPS, as_tokens, pruned_to_fit, step_counts
-from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, group_spans, ranked
+from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, ranked
 from wordlattice.lattice.lattice import Lattice
 from wordlattice.lattice.paths import best_paths
 from wordlattice.lattice.words import Vocabulary, word_lattice
 from wordlattice.recognizer.records import Hypothesis, IndexEntry, UnitRun
 from wordlattice.recognizer.result import Result, pruning_notices
 
-_CANDIDATES, _CANDIDATES_PER_ENTRY, _CANDIDATE_SHARE = 1000, 3, 0.01
-"""Merged entries are built around the best exact ones: so many, down to this share of the least posterior wanted."""
+_FAINTEST = 1e-7  # a confidence has six places
+_CANDIDATE_SHARE = 0.01
+"""Merged entries are built around the best exact ones, down to this share of the least posterior wanted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +53,20 @@ class CharacterResult(Result):
             by_character=False,
             min_posterior=min_posterior * (_CANDIDATE_SHARE if merged else 1),
             best_only=best_only and not merged,
-            size=min(_CANDIDATES + _CANDIDATES_PER_ENTRY * size, MOST_ENTRIES) if merged and size else size,
+            size=_candidates(size, 2) if merged else size,
         )
         texts, start, end, posterior = entries.words(self.characters), entries.start, entries.end, entries.posterior
         if merged and texts:
             table: dict[str, int] = {}
             word = np.array([table.setdefault(text, len(table) + 1) for text in texts], np.int32)
-            leader, span_of = group_spans(word, start, end, posterior, merged=True)
-            posterior = self._merged(["", *table], word, start, end, leader, span_of)
-            order = ranked(word, WordSpans(leader, posterior, span_of), min_posterior, best_only, size)
+            found = Occurrences.grouped(["", *table], word, start, end, posterior)
+            leader, sums = found.leader, np.bincount(found.span_of, posterior)
+            likeliest, posterior = (
+                np.argsort(-sums)[: None if best_only else _candidates(size, 1.3)],
+                np.full(len(sums), -1.0),
+            )
+            posterior[likeliest] = merged_posteriors(self.characters, found, likeliest)
+            order = ranked(word, WordSpans(leader, posterior, found.span_of), min_posterior, best_only, size)
             leader, posterior = leader[order], posterior[order]
             texts, start, end = [texts[entry] for entry in leader.tolist()], start[leader], end[leader]
         return list(map(IndexEntry, *self._entry_columns(texts, start, end, posterior)))
@@ -74,23 +80,36 @@ class CharacterResult(Result):
 
     @lazy
     def spans(self) -> WordSpans:
-        lattice = self.lattice
-        columns = (lattice.word, lattice.start_frame, lattice.end_frame)
-        leader, span_of = group_spans(*columns, lattice.posterior, merged=True)
-        return WordSpans(leader, self._merged(lattice.words, *columns, leader, span_of), span_of)
+        found = self._found
+        posterior = merged_posteriors(self.characters, found, np.arange(len(found.leader)))
+        return WordSpans(found.leader, posterior, found.span_of)
 
-    def _merged(self, words: Sequence[str], word: Ints, start: Ints, end: Ints, leader: Ints, span_of: Ints) -> Doubles:
-        earliest = start[leader]
-        np.minimum.at(earliest, span_of[span_of >= 0], start[span_of >= 0])
-        return merged_posteriors(self.characters, words, word[leader], start[leader], end[leader], earliest)
+    @lazy
+    def _kept(self) -> float:
+        """The share of all path probability that the word lattice holds."""
+        return math.exp(min(self.spelled.summed_sweep[1][0] - self.lattice.summed_sweep[1][0], 0))
+
+    @lazy
+    def _found(self) -> Occurrences:
+        lattice = self.lattice
+        found = Occurrences.grouped(
+            lattice.words, lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior
+        )
+        return found._replace(posterior=np.maximum(found.posterior * self._kept, _FAINTEST))
+
+    def _word_confidences(self, arcs: Ints) -> Doubles:
+        return merged_posteriors(self.characters, self._found, self._found.span_of[arcs])
 
     def hypothesis(self, path: Ints) -> Hypothesis:
         """Its confidence is a share of all paths, and not only of those that the word lattice kept."""
         hypothesis = super().hypothesis(path)
-        kept = math.exp(min(self.spelled.summed_sweep[1][0] - self.lattice.summed_sweep[1][0], 0))
-        hypothesis.confidence = int(hypothesis.confidence * kept * 1e8) / 1e8
+        hypothesis.confidence = int(hypothesis.confidence * self._kept * 1e8) / 1e8
         hypothesis.cost.graph = round(hypothesis.cost.graph - float(self.lattice.lm_cost[path].sum()), 4) + 0.0
         return hypothesis
+
+
+def _candidates(size: int | None, factor: float) -> int | None:
+    return size and min(1000 + round(factor * size), MOST_ENTRIES)
 
 
 def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: float) -> Result:

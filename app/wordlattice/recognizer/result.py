@@ -184,6 +184,9 @@ class Result:
     def span_confidence(self) -> Doubles:
         return self._confidences(self.spans)
 
+    def _word_confidences(self, arcs: Ints) -> Doubles:
+        return self.span_confidence[self.spans.span_of[arcs]]
+
     @lazy
     def _clock(self) -> Clock:
         return Clock(self.lattice, self.model.timing if self.model else None, self.frame_shift, self.duration)
@@ -208,7 +211,7 @@ class Result:
             " ".join(columns[0]),
             int(confidence * 1e8) / 1e8,  # rounded down, so that a list's confidences never sum to more than 1
             Cost(*(round(float(cost[path].sum()), 4) + 0.0 for cost in costs)),
-            list(map(Word, *columns, _rounded(self.span_confidence[self.spans.span_of[arcs]], 6))),
+            list(map(Word, *columns, _rounded(self._word_confidences(arcs), 6))),
         )
 
     def _columns(

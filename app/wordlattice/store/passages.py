@@ -84,7 +84,7 @@ def cut_passages(result: Result) -> list[Passage]:
     worded = worded[np.argsort(arcs["span"][worded], kind="stable")]
     first_worded = np.searchsorted(arcs["span"][worded], np.arange(len(spans) + 1))
     passages = []
-    for number in np.unique(spans["start"] // PASSAGE_MS).tolist():
+    for number in dict.fromkeys((spans["start"] // PASSAGE_MS).tolist()):
         bounds = (number * PASSAGE_MS, (number + 1) * PASSAGE_MS + OVERLAP_MS)
         (low, high), (before, after) = np.searchsorted(spans["start"], bounds), np.searchsorted(starts, bounds)
         own = spans[low:high].copy()

@@ -3,6 +3,7 @@
 A prefix is a word's first characters with its start frame, or with every character's. It stands for all the paths that
 read it, as a posterior at each node where they may now be. Prefixes are extended best first, by a bound on the
 posterior of any one word that they can become, so words come out in order and the search stops when it has enough.
+Extensions below a floor are only counted. If the words run out, the counts tell how far to lower it for another round.
 """
 
 from itertools import pairwise
@@ -66,7 +67,8 @@ class _Search(NamedTuple):
     by_symbol: Doubles  # [symbol] scratch: the bound of each extension
     symbols: Ints  # scratch: those that have one
     by_character: bool
-    floor: float
+    floor: Doubles  # one number
+    passed_over: Longs  # [binary exponent] how many bounds were below the floor
 
 
 def best_entries(
@@ -88,10 +90,19 @@ def best_entries(
         np.zeros(symbols),
         np.empty(symbols, np.int32),
         by_character,
-        max(min_posterior * (1 - 1e-9), 5e-324),
+        np.full(1, 2.0),
+        np.zeros(2048, np.int64),
     )
     found, posterior = np.empty(wanted, np.int32), np.empty(wanted)
-    count = _search(chain, search, new_map(best_only * (_MOST_PREFIXES + wanted)), best_only, found, posterior)
+    least = max(min_posterior * (1 - 1e-9), 5e-324)
+    while True:
+        count = _search(chain, search, new_map(best_only * (_MOST_PREFIXES + wanted)), best_only, found, posterior)
+        if not 0 <= count < wanted or search.floor[0] == least or not search.passed_over.any():
+            break
+        admitted = np.cumsum(search.passed_over[::-1])
+        step = np.searchsorted(admitted, 2 * (wanted - count) + search.tally["candidates"][0] + 1000)
+        search.floor[0] = max(least, 2.0 ** (1024 - int(step)) if step < 2047 else 0)
+        search.tally[0], search.passed_over[:] = 0, 0
     order = np.argsort(-posterior[: max(count, 0)], kind="stable")
     words = search.candidates[found[order]]
     offsets = offsets_of(search.prefixes["length"][words["prefix"]])
@@ -123,7 +134,9 @@ def _set_bounds(chain: Chain, search: _Search) -> None:
 
 @inner
 def _offer(search: _Search, prefix: int, symbol: int, frame: int, bound: float) -> None:
-    if bound >= search.floor:
+    if 0 < bound < search.floor[0]:
+        search.passed_over[np.float64(bound).view(np.int64) >> 52] += 1
+    elif bound > 0:
         tally, key = search.tally[0], np.float64(bound * (1 + _DEEPER * search.prefixes[prefix].length))
         candidate = search.candidates[tally.candidates]
         candidate.prefix, candidate.symbol, candidate.frame = prefix, symbol, frame

@@ -1,35 +1,54 @@
 """The posterior of merged spans in a character lattice: of the paths that have a word anywhere over its best span."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, code_points, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, code_points
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.jit import inner, kernel
-from wordlattice.lattice.characters.lattice import GAP, HELD, NEGLIGIBLE, NOTHING, Chain, Characters
+from wordlattice.core.jit import inner, kernel, u64
+from wordlattice.lattice.characters.lattice import GAP, HELD, NOTHING, Chain, Characters
+from wordlattice.lattice.index import group_spans
 
 _MOST_STATES, _MOST_WORK = 1 << 24, 1 << 32
+_NEGLIGIBLE = 1e-8  # of the best occurrence
 _START, _END, _EARLIEST, _LATEST = range(4)
 _COUNTED_IN_GAP, _COUNTED_IN_WORD, _WHOLE, _MATCHING = range(4)
 """A node's states: paths that were counted already; the whole word, waiting for a separator; then the word up to each
 of its code points, once for matches that began before the span and once for the others."""
 
 
-def merged_posteriors(
-    characters: Characters, words: Sequence[str], word: Ints, start: Ints, end: Ints, earliest: Ints
-) -> Doubles:
-    """For spans that don't overlap another of their word, where each word's come together and best first.
+class Occurrences(NamedTuple):
+    """Words with their frames, and the spans that `group_spans` puts them in."""
 
-    An occurrence counts for the best span that it overlaps. None is looked for that begins more than the span's length
-    before `earliest`.
+    words: Sequence[str]
+    word: Ints
+    start: Ints
+    end: Ints
+    posterior: Doubles  # no more than the true one
+    leader: Ints  # [span]
+    span_of: Ints
+
+    @staticmethod
+    def grouped(words: Sequence[str], word: Ints, start: Ints, end: Ints, posterior: Doubles) -> "Occurrences":
+        return Occurrences(words, word, start, end, posterior, *group_spans(word, start, end, posterior, merged=True))
+
+
+def merged_posteriors(characters: Characters, found: Occurrences, wanted: np.ndarray) -> Doubles:
+    """For the spans that are wanted. An occurrence counts for the best span that it overlaps, even if it isn't listed.
+
+    None is looked for that begins more than the span's length before the first listed one.
     """
-    end = np.maximum(end, start + 1)
-    lows, highs = _better_neighbours(np.lexsort((start, word)), *map(sealed, (word, start, end)))
-    windows = np.stack((start, end, np.maximum(lows, earliest - (end - start)), highs), 1).astype(np.int64)
-    texts = (*code_points(words), *code_points(characters.names))
-    posterior = _posteriors(characters.chain, sealed(word, np.int32), windows, texts, np.empty(_MOST_STATES))
-    if len(posterior) < len(word):
+    word, start = found.word[found.leader], found.start[found.leader]
+    end, earliest, spoken = np.maximum(found.end[found.leader], start + 1), start.copy(), found.span_of >= 0
+    np.minimum.at(earliest, found.span_of[spoken], found.start[spoken])
+    lows, highs = _better_neighbours(np.lexsort((start, word)), word, start, end)
+    windows = np.stack((start, end, np.maximum(lows, earliest - (end - start)), highs), 1)[wanted]
+    texts = (*code_points(found.words), *code_points(characters.names))
+    least = _NEGLIGIBLE * found.posterior[found.leader[wanted]]
+    posterior = _posteriors(characters.chain, word[wanted], windows, least, texts, np.empty(_MOST_STATES))
+    if len(posterior) < len(wanted):
         raise TooLarge("the lattice has too many long words to merge; use index_spans=word, or set lattice_beam")
     return np.minimum(posterior, 1)
 
@@ -61,11 +80,10 @@ def _matched(text: Ints, at: int, letters: Ints, begin: int, end: int) -> int:
 
 
 @inner
-def _onward(state: int, symbol: int, text: Ints, letters: Ints, bounds: Longs, ends_well: bool) -> int:
-    """The state after an arc, or -1. A step from a later state to _COUNTED_IN_GAP is an occurrence."""
+def _onward(state: int, at: int, symbol: int, text: Ints, letters: Ints, bounds: Longs, ends_well: bool) -> int:
+    """The state after an arc, or -1. `at` is how much is matched, and a match that gets to _COUNTED_IN_GAP counts."""
     if state < _WHOLE:
         return _COUNTED_IN_GAP if symbol == GAP else state if symbol == NOTHING else _COUNTED_IN_WORD
-    at = len(text) if state == _WHOLE else (state - _MATCHING) % (len(text) + 1)
     if symbol > 0:
         matched = _matched(text, at, letters, bounds[symbol], bounds[symbol + 1])
         return state + matched - at if matched > at else -1
@@ -76,7 +94,15 @@ def _onward(state: int, symbol: int, text: Ints, letters: Ints, bounds: Longs, e
 
 @inner
 def _posterior(
-    chain: Chain, text: Ints, window: Longs, letters: Ints, bounds: Longs, node: int, row: Longs, states: Doubles
+    chain: Chain,
+    text: Ints,
+    window: Longs,
+    least: float,
+    letters: Ints,
+    bounds: Longs,
+    node: int,
+    row: Longs,
+    states: Doubles,
 ) -> tuple[float, int]:
     """One span's posterior and the work that it took, or -1 for that if there isn't room."""
     width, late = _MATCHING + 2 * (len(text) + 1), _MATCHING + len(text) + 1
@@ -87,14 +113,22 @@ def _posterior(
         unseen = chain.opening[node] - states[here + _COUNTED_IN_GAP] if frame < window[_END] else 0.0
         for state in range(0 if frame < window[_END] else _WHOLE, width):
             mass = unseen if state == (_MATCHING if frame < window[_START] else late) else states[here + state]
-            if mass <= total * NEGLIGIBLE:
+            if mass <= least:
                 continue
             ends_well = state == _WHOLE or (frame <= window[_LATEST] and (state >= late or frame > window[_START]))
+            at = len(text) if state <= _WHOLE else state - (late if state >= late else _MATCHING)
             if node == len(row) - 1 and state >= _WHOLE:
-                total += mass * (_onward(state, GAP, text, letters, bounds, ends_well) == _COUNTED_IN_GAP)
+                total += mass * (_onward(state, at, GAP, text, letters, bounds, ends_well) == _COUNTED_IN_GAP)
             work += chain.first[node + 1] - chain.first[node]
             for arc in range(chain.first[node], chain.first[node + 1]):
-                onward, head = _onward(state, chain.symbol[arc], text, letters, bounds, ends_well), chain.target[arc]
+                symbol = chain.symbol[arc]
+                if (
+                    symbol > 0
+                    and state >= _WHOLE
+                    and (at == len(text) or letters[u64(bounds[u64(symbol)])] != text[at])
+                ):
+                    continue  # as most arcs do
+                onward, head = _onward(state, at, symbol, text, letters, bounds, ends_well), chain.target[arc]
                 if onward < 0:
                     continue
                 if row[head] == 0:
@@ -110,7 +144,7 @@ def _posterior(
 
 @kernel
 def _posteriors(
-    chain: Chain, word: Ints, windows: Longs, texts: tuple[Ints, Longs, Ints, Longs], states: Doubles
+    chain: Chain, word: Ints, windows: Longs, least: Doubles, texts: tuple[Ints, Longs, Ints, Longs], states: Doubles
 ) -> Doubles:
     """Short if the budget runs out."""
     spelled, offsets, letters, bounds = texts
@@ -118,7 +152,7 @@ def _posteriors(
     for span in range(len(word)):
         text, window = spelled[offsets[word[span]] : offsets[word[span] + 1]], windows[span]
         node = np.searchsorted(chain.frame, window[_EARLIEST])
-        posterior[span], work = _posterior(chain, text, window, letters, bounds, node, row, states)
+        posterior[span], work = _posterior(chain, text, window, least[span], letters, bounds, node, row, states)
         budget -= work
         if min(work, budget) < 0:
             return posterior[:span]
