@@ -42,6 +42,7 @@ for name in args.sets:
         sizes = [(folder / file).stat().st_size / hours / 1e6 for file in ("data/indexes.sqlite", "index")]
     print(
         f"{name}, {hours:.1f} h: wordlattice {ours:.2f} s, {sizes[0]:.1f} MB an hour; "
-        f"lattice-to-kws-index {each:.2f} s (and its union {union:.2f} s), {sizes[1]:.1f} MB an hour; ratio {each / ours:.1f}",
+        f"lattice-to-kws-index {each:.2f} s (and its union {union:.2f} s), {sizes[1]:.1f} MB an hour; "
+        f"ratio {each / ours:.1f}",
         flush=True,
     )

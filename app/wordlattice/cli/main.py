@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score
+from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score, worker
 from wordlattice.core.errors import WordlatticeError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (decode, align, index, keywords, score, build):
+for module in (decode, align, index, keywords, score, build, worker):
     app.add_typer(module.app)
 app.add_typer(lm.app, name="lm")
 app.add_typer(grammar.app, name="grammar")

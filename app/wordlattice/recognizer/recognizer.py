@@ -20,6 +20,7 @@ from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
 from wordlattice.core.units import spelling_units
+from wordlattice.core.watching import checkpoint
 from wordlattice.lattice.confidence import Doubt
 from wordlattice.lattice.words import word_lattice
 from wordlattice.lm.context import Context
@@ -191,6 +192,7 @@ class Recognizer:
                 if doubt:
                     doubt.add(block)
                 yield block
+                checkpoint(min(frames * observed.frame_shift / observed.duration, 1) if observed.duration else None)
 
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
         tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)

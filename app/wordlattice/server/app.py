@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from wordlattice.server import align, decode, evaluate, indexes, status
+from wordlattice.server import align, decode, evaluate, indexes, jobs, pages, status, stream, transcriptions
 from wordlattice.server.problems import add_handlers
 from wordlattice.server.schemas import gather_components
 from wordlattice.service.service import Service
@@ -31,7 +31,7 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = Service(settings)
-    for module in (decode, align, evaluate, indexes, status):
+    for module in (decode, align, evaluate, indexes, jobs, pages, status, stream, transcriptions):
         app.include_router(module.router)
     add_handlers(app)
     return app

@@ -1,0 +1,5 @@
+"""`wordlattice worker`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`/v1/jobs`."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Vosk's WebSocket protocol."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

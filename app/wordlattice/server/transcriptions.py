@@ -1,0 +1,5 @@
+"""OpenAI's transcription route."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
