@@ -1,5 +1,6 @@
 """Parses arguments and calls the layers below, which are imported only by the command that needs them."""
 
+import gc
 import json
 import logging
 import os
@@ -84,7 +85,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and requests have their own threads
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("wordlattice").setLevel(logging.INFO)
+    gc.set_threshold(100_000)  # importing numba makes many objects, and no garbage
     try:
         app()
     except WordlatticeError as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # or Python would walk all of numba's objects several times over on its way out
