@@ -113,7 +113,13 @@ def test_lexicons_are_read_as_people_save_them(text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a x\nb\n", "line 2: 'b' needs a pron"), ("a q", "no phone 'q'"), ("a 1.5 x", "probability"), ("\n", "no words")],
+    [
+        ("a x\nb\n", "line 2: 'b' needs a pron"),
+        ("a q", "no phone 'q'"),
+        ("a 1.5 x", "probability"),
+        ("a,x x", "comma"),
+        ("\n", "no words"),
+    ],
 )
 def test_a_faulty_lexicon_is_refused(text, message):
     with pytest.raises(InvalidInput, match=message):

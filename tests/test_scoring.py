@@ -112,7 +112,13 @@ def test_the_figures_on_kaldis_lattices_are_kaldis(shared, name):
 
 @pytest.mark.parametrize(
     "text",
-    ["a one two\nb\n", "\ufeffid\ttext\r\n\r\na\tone two \r\nb \r\n", "one two (a)\n(b)", "one two (a -31)\n (b 0)\n"],
+    [
+        "a one two\nb\n",
+        "\ufeffid\ttext\r\n\r\na\tone two \r\nb \r\n",
+        "one two (a)\n(b)",
+        'id;text\na;"one two"\nb;\n',
+        "one two (a -31)\n (b 0)\n",
+    ],
 )
 def test_references_are_read_as_people_save_them(text):
     assert parse_transcripts(text.encode()) == {"a": "one two", "b": ""}

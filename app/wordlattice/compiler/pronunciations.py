@@ -42,6 +42,8 @@ def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
         known[sounds] = max(probability, known.get(sounds, 0))
     if not dictionary:
         raise InvalidInput("it holds no words")
+    if any(all(mark in word[1:-1] for word in dictionary) for mark in ",;"):
+        raise InvalidInput("its words seem to end at a comma or a semicolon; put spaces or a tab before the phones")
     return dictionary
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.compiler.substitution import Reading, Readings, substitute
 from wordlattice.compiler.transducers import Arcs, transducer, with_states
-from wordlattice.core.arrays import Floats, Records
+from wordlattice.core.arrays import Floats, Longs, Records
 from wordlattice.core.jit import kernel
 from wordlattice.grammar.acceptor import Acceptor
 from wordlattice.graph.fst import Fst
@@ -28,33 +28,36 @@ class Gap(NamedTuple):
 
 def spoken_graph(acceptor: Acceptor, readings: Sequence[Sequence[Reading]], gap: Gap, most: int) -> Fst:
     """`readings` are the pronunciations of each label from 1 on. A word's label goes on its last symbol."""
-    arcs, count, pause = acceptor.arcs, len(acceptor.final), len(acceptor.words)
-    source, label, target, states = arcs["source"], arcs["label"], arcs["target"], np.arange(count)
-    is_filler = np.array([word == FILLER for word in acceptor.words])[label]
-    output = np.where(is_filler, 0, label)
-    between: list[Arcs] = []
-    rest, arrival, final = states, states, acceptor.final
+    arcs, final, count, pause = acceptor.arcs, acceptor.final, len(acceptor.final), len(acceptor.words)
+    fills, between = np.array([word == FILLER for word in acceptor.words]), list[Arcs]()
+    states = rest = arrival = np.arange(count)  # [state] where a gap before it is read, and where a word into it leads
     if gap.symbols and gap.chance is None:
-        if len(passed := np.unique(target[label == 0])):  # a loop where an epsilon arc arrives would count paths twice
-            rest = states.copy()
-            rest[passed] = count + np.arange(len(passed))
-            between.append((rest[passed], 0, 0, 0, passed))
+        passed = np.unique(
+            arcs["target"][arcs["label"] == 0]
+        )  # a loop there would count paths twice, so it gets a twin
+        rest = arrival = states.copy()
+        rest[passed], final = count + np.arange(len(passed)), np.append(final, final[passed])
         between.append((rest, pause, 0, 0, rest))
-        arrival, final = rest, with_states(final, count + len(passed))
+        copies = [_moved(arcs[rest[arcs["source"]] >= count], rest)]
         if gap.required:
-            arrival, final = len(final) + states, np.concatenate((final, _costs_to_end(acceptor)))
+            arrival, final = len(final) + states, np.append(final, _costs_to_end(acceptor))
             between.append((arrival, pause, 0, 0, rest))
-            between.append(
-                (arrival[source[is_filler]], label[is_filler], 0, arcs["cost"][is_filler], rest[target[is_filler]])
-            )
+            copies.append(_moved(arcs[fills[arcs["label"]]], arrival))
+        arcs = np.concatenate((arcs, *copies))
     elif gap.symbols and gap.chance:
         rest = arrival = count + states
         between += [(rest, 0, 0, -math.log1p(-gap.chance), states), (rest, pause, 0, -math.log(gap.chance), states)]
         final = with_states(final, 2 * count)
-    onward = np.where(label == 0, target, np.where(is_filler, rest[target], arrival[target]))
-    words = transducer(rest[0], final, (source, label, output, arcs["cost"], onward), *between)
+    label, target = arcs["label"], arcs["target"]
+    onward = np.where(label == 0, target, np.where(fills[label], rest[target], arrival[target]))
+    words = transducer(rest[0], final, (arcs["source"], label, label * ~fills[label], arcs["cost"], onward), *between)
     table = Readings.of([[((), 0.0)], *readings, [((symbol,), 0.0) for symbol in gap.symbols]])
     return substitute(words, table, most, share_last=False)
+
+
+def _moved(arcs: Records, sources: Longs) -> Records:
+    arcs["source"] = sources[arcs["source"]]
+    return arcs
 
 
 def epsilon_graph(acceptor: Acceptor) -> Graph:

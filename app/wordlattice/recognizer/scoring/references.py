@@ -38,13 +38,17 @@ def plain_word(word: str) -> str:
 
 
 def parse_transcripts(data: bytes) -> dict[str, str]:
-    """By recording, from lines of `id words`, or of `words (id)` if all are like that."""
+    """By recording, from lines of `id words` or `id,words`, or of `words (id)` if all are like that."""
     lines = [(number, line) for number, line in enumerate(split_lines(decode_text(data)), 1) if line.strip()]
     lines = lines[1:] if lines and _TITLE.fullmatch(lines[0][1]) else lines
     last = [match for _, line in lines if line.rstrip().endswith(")") and (match := _ID_LAST.fullmatch(line))]
     rows = [(match[2], match[1]) for match in last]
     if len(rows) < len(lines) or len(dict(rows)) < len(rows):
         rows = [(fields[0], "".join(fields[1:])) for _, line in lines if (fields := line.split(None, 1))]
+        for mark in ",;|":  # a spreadsheet's, perhaps with quotes
+            if all(mark in name for name, _ in rows):
+                cells = (line.strip().partition(mark) for _, line in lines)
+                rows = [(name.strip('"'), _unquoted(text.strip())) for name, _, text in cells]
     transcripts: dict[str, str] = {}
     for (number, _), (name, text) in zip(lines, rows, strict=True):
         if transcripts.setdefault(name, text.strip()) != text.strip():
@@ -52,3 +56,7 @@ def parse_transcripts(data: bytes) -> dict[str, str]:
     if not transcripts:
         raise InvalidInput("it lists no recordings")
     return transcripts
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
