@@ -4,21 +4,20 @@ The text is drawn from the trigram of `en`. For rescoring, the first pass uses o
 """
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pocketsphinx
 
 from common import SETS, arguments, scores, timed, transcripts, wer
 from wordlattice import Recognizer
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import NGrams
-from wordlattice.lm.sampling import sample
-from wordlattice.lm.scoring import LanguageModel
 from wordlattice.lm.writing import write_arpa
 from wordlattice.models.folder import load_model
 from wordlattice.recognizer.rescoring import rescore, warm_up_rescoring
@@ -27,36 +26,39 @@ TRIGRAM = Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
 OURS = f"{sys.executable} -m wordlattice lm"
 
 
-def write_text(path, sentences, words):
-    with path.open("w") as file:
+def write_text(path, words, seed):
+    """In another process, since a child's peak memory is never reported as less than its parent's."""
+    command = [*OURS.split(), "sample", TRIGRAM, "--count", str(words), "--seed", str(seed)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sampler, path.open("w") as file:
         while words > 0:
-            if sentence := next(sentences):
+            if sentence := next(sampler.stdout).split():
                 words -= len(sentence)
-                print(" ".join(sentence), file=file)
+                file.write(" ".join(sentence) + "\n")
+        sampler.terminate()
+
+
+def run(folder, command):
+    """Its peak memory in megabytes, and what it printed. Linux only."""
+    process = subprocess.Popen(command, shell=True, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    printed = process.stdout.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_maxrss / 1024, printed
 
 
 def race(folder, what, ours, theirs):
-    """Each command's best of two runs, and what it printed."""
     line = [what]
     for name, command in (("wordlattice", f"{OURS} {ours}"), ("KenLM", theirs)):
         if shutil.which(command.split()[0]):
-            runs = [
-                timed(
-                    lambda c=command: subprocess.run(
-                        c, shell=True, cwd=folder, check=True, capture_output=True, text=True
-                    )
-                )
-                for _ in range(2)
-            ]
-            printed = [row for row in runs[0][1].stdout.splitlines() if "ppl=" in row or "excluding" in row]
-            line += [f"| {name} {min(seconds for seconds, _ in runs):.2f} s", *printed]
+            seconds, (megabytes, printed) = min(timed(partial(run, folder, command)) for _ in range(args.runs))
+            line.append(f"| {name} {seconds:.2f} s, {megabytes:.0f} MB")
+            line += [row for row in printed.splitlines() if "ppl=" in row or "excluding" in row]
     print(*line, flush=True)
 
 
 def training(folder):
-    sentences = sample(LanguageModel.of(read_ngrams(TRIGRAM)), np.random.default_rng(0))
-    write_text(folder / "train.txt", sentences, args.words)
-    write_text(folder / "test.txt", sentences, 100_000)
+    write_text(folder / "train.txt", args.words, 0)
+    write_text(folder / "test.txt", 100_000, 1)
     for order in args.orders:
         theirs = f"lmplz -o {order} -S 2G -T . --discount_fallback < train.txt > theirs.arpa"
         race(folder, f"order {order}, training", f"train train.txt --order {order} --unk -o ours.arpa", theirs)
@@ -94,6 +96,7 @@ parser = arguments(__doc__)
 parser.add_argument("part", choices=["training", "rescoring"], help="training uses lmplz and query, if on the PATH")
 parser.add_argument("--words", type=int, default=10_000_000)
 parser.add_argument("--orders", type=int, nargs="+", default=[3, 5])
+parser.add_argument("--runs", type=int, default=2, help="the best of so many counts")
 args = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
     (training if args.part == "training" else rescoring)(Path(scratch))
