@@ -13,6 +13,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.corpus import read_corpus
 from wordlattice.lm.files import read_ngrams
+from wordlattice.lm.filtering import filtered
 from wordlattice.lm.mixing import best_weights, mix
 from wordlattice.lm.sampling import sample
 from wordlattice.lm.scoring import LanguageModel, perplexity, score_text
@@ -47,7 +48,7 @@ def table(model):
 
 def ppl(model, text):
     corpus = read_corpus(text)
-    return perplexity(score_text(LanguageModel.for_text(model, corpus), corpus), len(corpus.lengths))
+    return perplexity(score_text(LanguageModel.of(filtered(model, corpus)), corpus), len(corpus.lengths))
 
 
 def assert_normalised(model):
@@ -139,6 +140,8 @@ def test_every_history_sums_to_one_and_kenlm_reads_the_file(training, tmp_path):
     theirs = kenlm.Model(str(plain))
     scores = [score for line in text.decode().split("\n") for score in theirs.full_scores(line)]
     found = ppl(read_ngrams(path), text)
+    for_text = read_ngrams(path, read_corpus(text))
+    assert ppl(for_text, text) == found and len(table(for_text)) < len(table(model))
     assert found.oovs == sum(oov for _, _, oov in scores) > 0
     assert found.logprob == pytest.approx(sum(score for score, _, oov in scores if not oov), rel=1e-6)
 

@@ -174,8 +174,7 @@ def _load(path: Path, only_for: "Corpus | None" = None) -> "LanguageModel":
     from wordlattice.lm.files import read_ngrams
     from wordlattice.lm.scoring import LanguageModel
 
-    ngrams = read_ngrams(path)
-    return LanguageModel.for_text(ngrams, only_for) if only_for else LanguageModel.of(ngrams)
+    return LanguageModel.of(read_ngrams(path, only_for))
 
 
 def _check_writable(output: Path | None) -> None:

@@ -1,1 +1,1 @@
-"""N-gram models and hints, both stored as back-off automata."""
+"""N-gram models: training, files and scoring. They and hints are both stored as back-off automata."""

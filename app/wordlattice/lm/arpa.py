@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,13 +14,15 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.hashing import new_map
 from wordlattice.core.text import shown
 from wordlattice.lm.arpa_rows import NOT_A_NUMBER, NOT_A_UNIGRAM, TOO_LARGE, WRONG_WIDTH, read_rows
+from wordlattice.lm.corpus import Corpus
+from wordlattice.lm.filtering import sieve_for
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, THREADS, NGrams, Order
 
 _MARKER = re.compile(rb"\\(data\\|end\\|\d{1,3}-grams:)(?=[ \t]*(?:[\r\n]|\Z))", re.IGNORECASE)
 _COUNT = re.compile(rb"ngram(\d{1,3})=(\d{1,12})", re.IGNORECASE)
 _LINE, _LINE_END, _FIELD = re.compile(rb"\S[^\r\n]*"), re.compile(rb"[\r\n]"), re.compile(rb"\S*")
 _SENTENCE_MARKS = {SENTENCE_START.upper(): SENTENCE_START, SENTENCE_END.upper(): SENTENCE_END}
-_PIECE_BYTES = 4 << 20
+_PIECE_BYTES = 1 << 20
 _NO_SPANS = np.empty((0, 2), np.int64)
 
 
@@ -30,8 +33,8 @@ class _Section(NamedTuple):
     promised_at: int = 0
 
 
-def parse_arpa(data: bytes) -> NGrams:
-    """Long sections are read in pieces, on several threads."""
+def parse_arpa(data: bytes, only_for: Corpus | None = None) -> NGrams:
+    """Long sections are read in pieces, on several threads. Given a text, only what that needs is kept."""
     sections = _sections(data)
     start, end = sections[0][:2]
     spans = np.zeros((data.count(b"\n", start, end) + data.count(b"\r", start, end) + 1, 2), np.int64)
@@ -39,15 +42,24 @@ def parse_arpa(data: bytes) -> NGrams:
     orders = [_rows(data, start, end, 1, labels, spans)]
     if not len(orders[0].cost):
         raise InvalidInput("it has no unigrams")
+    words = ["", *_names(data, start + spans[spans[:, 1] > 0])]
+    sift = sieve_for(only_for, words) if only_for else lambda order: Order._make(map(np.copy, order))
+
+    def piece(length: int, bounds: tuple[int, int]) -> tuple[int, Order]:
+        rows = _rows(data, *bounds, length, labels)
+        return len(rows.cost), sift(rows)
+
+    counts = [len(orders[0].cost)]
     with ThreadPoolExecutor(THREADS) as pool:
         for length, section in enumerate(sections[1:], 2):
-            pieces = [pool.submit(_rows, data, *piece, length, labels) for piece in pairwise(_cuts(data, section))]
-            orders.append(Order._make(map(np.concatenate, zip(*(piece.result() for piece in pieces), strict=True))))
-    for length, (section, order) in enumerate(zip(sections, orders, strict=True), 1):
-        if len(order.cost) < section.promised:
+            sizes, pieces = zip(*pool.map(partial(piece, length), pairwise(_cuts(data, section))), strict=True)
+            orders.append(Order._make(map(np.concatenate, zip(*pieces, strict=True))))
+            counts.append(sum(sizes))
+    for length, (section, count) in enumerate(zip(sections, counts, strict=True), 1):
+        if count < section.promised:
             line = _line(data, section.promised_at)
-            raise InvalidInput(f"{line} promises {section.promised} {length}-grams, but the file has {len(order.cost)}")
-    return NGrams(["", *_names(data, start + spans[spans[:, 1] > 0])], orders)
+            raise InvalidInput(f"{line} promises {section.promised} {length}-grams, but the file has {count}")
+    return NGrams(words, orders)
 
 
 def _names(data: bytes, spans: Longs) -> Iterator[str]:
@@ -72,7 +84,7 @@ def _rows(data: bytes, start: int, end: int, length: int, labels: Longs, spans: 
             TOO_LARGE: "its log10 weights are too large to be right",
         }
         raise InvalidInput(f"{_line(data, start + at)}: {reasons[fault]}")
-    return Order._make(column[:count].copy() for column in order)
+    return Order._make(column[:count] for column in order)
 
 
 def _cuts(data: bytes, section: _Section) -> Iterator[int]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs
+from wordlattice.core.fields import is_space
 from wordlattice.core.hashing import extend_hash, find, intern
 from wordlattice.core.jit import i64, inner, kernel, u64
 from wordlattice.lm.ngrams import NEVER
@@ -16,14 +17,9 @@ _INFINITY = np.frombuffer(b"infinity", np.uint8)
 
 
 @inner
-def _is_space(byte: int) -> bool:
-    return byte == 32 or 9 <= byte <= 13
-
-
-@inner
 def _skip(text: Bytes, at: int) -> int:
     """To the next field, or to the end of the line."""
-    while at < len(text) and _is_space(text[u64(at)]) and text[u64(at)] != 10 and text[u64(at)] != 13:
+    while at < len(text) and is_space(text[u64(at)]) and text[u64(at)] != 10 and text[u64(at)] != 13:
         at += 1
     return at
 
@@ -60,7 +56,7 @@ def _number(text: Bytes, at: int) -> tuple[int, float]:
         while at < len(text) and at - start < len(_INFINITY) and text[at] | 32 == _INFINITY[at - start]:
             at += 1
         digits, value = i64(at - start == 3 or at - start == len(_INFINITY)), np.inf
-    if not digits or (at < len(text) and not _is_space(text[at])):
+    if not digits or (at < len(text) and not is_space(text[at])):
         return at, np.nan
     return at, sign * (value / _POWERS[i64(-power)] if -len(_POWERS) < power <= 0 else value * 10.0**power)
 
@@ -75,7 +71,7 @@ def read_rows(
     """
     length, rows, known, at = words.shape[1], 0, 0, 0
     while True:
-        while at < len(text) and _is_space(text[u64(at)]):
+        while at < len(text) and is_space(text[u64(at)]):
             at += 1
         if at == len(text):
             return rows, FINE, at
@@ -86,7 +82,7 @@ def read_rows(
         for position in range(length):
             at = start = _skip(text, at)
             key = 0
-            while at < len(text) and not _is_space(text[u64(at)]):
+            while at < len(text) and not is_space(text[u64(at)]):
                 key, at = extend_hash(key, text[u64(at)]), at + 1
             if at == start:
                 return rows, WRONG_WIDTH, line
@@ -97,12 +93,12 @@ def read_rows(
                 return rows, NOT_A_UNIGRAM, line
         at = start = _skip(text, at)
         weight = 0.0
-        if at < len(text) and not _is_space(text[at]):
+        if at < len(text) and not is_space(text[at]):
             at, weight = _number(text, at)
             if np.isnan(weight):
                 return rows, NOT_A_NUMBER, start
             at = _skip(text, at)
-            if at < len(text) and not _is_space(text[at]):
+            if at < len(text) and not is_space(text[at]):
                 return rows, WRONG_WIDTH, line
         if probability > 1 or weight > 1000:
             return rows, TOO_LARGE, line

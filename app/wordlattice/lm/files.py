@@ -6,13 +6,18 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, read_model_file
 from wordlattice.lm import sphinx
 from wordlattice.lm.arpa import parse_arpa
+from wordlattice.lm.corpus import Corpus
+from wordlattice.lm.filtering import filtered
 from wordlattice.lm.ngrams import NGrams
 
 
-def read_ngrams(path: Path) -> NGrams:
-    """ARPA or Sphinx's binary format, gzipped or not. Raises `ModelError`, naming the file."""
+def read_ngrams(path: Path, only_for: Corpus | None = None) -> NGrams:
+    """ARPA or Sphinx's binary format, gzipped or not. Given a text, it may be right for that text only."""
     with blame(path):
         data = read_model_file(path)
         if data.startswith(b"mmap lm "):
             raise InvalidInput("it is a KenLM binary file; use the ARPA file that it was built from")
-        return sphinx.parse_sphinx(data) if data.startswith(sphinx.MAGIC) else parse_arpa(data)
+        if not data.startswith(sphinx.MAGIC):
+            return parse_arpa(data, only_for)
+        model = sphinx.parse_sphinx(data)
+        return filtered(model, only_for) if only_for else model

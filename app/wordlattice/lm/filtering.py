@@ -1,39 +1,59 @@
 """Cuts a model down to what one text needs, which is far quicker than compiling all of it."""
 
+from collections.abc import Callable, Sequence
+from functools import cache
+
 import numpy as np
 
 from wordlattice.core.arrays import Flags, Ints, sealed
 from wordlattice.core.hashing import extend_hash, slot_of
 from wordlattice.core.jit import kernel
-from wordlattice.lm.ngrams import NGrams, Order
+from wordlattice.lm.automaton import NEUTRAL
+from wordlattice.lm.corpus import Corpus
+from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, NGrams, Order
+from wordlattice.lm.scoring import LanguageModel
 
 _SLOTS_PER_SYMBOL, _MOST_SLOTS = 16, 1 << 28
 
 
-def filtered(model: NGrams, text: Ints) -> NGrams:
-    """It scores this text, which has its sentence marks, just as the whole model does.
+def filtered(model: NGrams, corpus: Corpus) -> NGrams:
+    """It scores this text just as the whole model does."""
+    return NGrams(model.words, [model.orders[0], *map(sieve_for(corpus, model.words), model.orders[1:])])
 
-    N-grams are matched by their hashes alone: keeping one too many does no harm.
-    """
-    orders = model.orders[:1]
-    for order in model.orders[1:]:
-        marks = np.zeros(min(_SLOTS_PER_SYMBOL * len(text), _MOST_SLOTS), np.bool_)
-        kept = np.flatnonzero(_occurs(sealed(order.words), sealed(text), marks))
-        orders.append(Order._make(column.take(kept, axis=0) for column in order))
-    return NGrams(model.words, orders)
+
+def sieve_for(corpus: Corpus, words: Sequence[str]) -> Callable[[Order], Order]:
+    """Keeps the n-grams that the text has. They are matched by hash alone, since one too many does no harm."""
+    names = LanguageModel(words, NEUTRAL)
+    start, end = names.symbols([SENTENCE_START, SENTENCE_END]).tolist()
+    text = sealed(corpus.framed(names.symbols(corpus.words), start, end))
+
+    @cache
+    def marks(length: int) -> Flags:
+        return _mark(text, length, np.zeros(min(_SLOTS_PER_SYMBOL * len(text), _MOST_SLOTS), np.bool_))
+
+    def sift(order: Order) -> Order:
+        kept = np.flatnonzero(_marked(sealed(order.words), marks(order.words.shape[1])))
+        return Order._make(column.take(kept, axis=0) for column in order)
+
+    return sift
 
 
 @kernel
-def _occurs(grams: Ints, text: Ints, marks: Flags) -> Flags:
-    length, found = grams.shape[1], np.empty(len(grams), np.bool_)
+def _mark(text: Ints, length: int, marks: Flags) -> Flags:
     for start in range(len(text) - length + 1):
         key = 0
         for position in range(length):
             key = extend_hash(key, text[start + position])
         marks[slot_of(key, len(marks))] = True
+    return marks
+
+
+@kernel
+def _marked(grams: Ints, marks: Flags) -> Flags:
+    found = np.empty(len(grams), np.bool_)
     for gram in range(len(grams)):
         key = 0
-        for position in range(length):
+        for position in range(grams.shape[1]):
             key = extend_hash(key, grams[gram, position])
         found[gram] = marks[slot_of(key, len(marks))]
     return found

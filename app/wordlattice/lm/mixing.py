@@ -11,6 +11,7 @@ from wordlattice.lm.automaton import UNSEEN, follow_each
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.counting import BREAK, Grams, count_ngrams
 from wordlattice.lm.estimates import as_ngrams, normalised, unigram_estimate
+from wordlattice.lm.filtering import filtered
 from wordlattice.lm.ngrams import SENTENCE_START, UNKNOWN, NGrams
 from wordlattice.lm.scoring import LanguageModel, score_text
 
@@ -57,7 +58,7 @@ def _union(models: Sequence[NGrams], labels: Sequence[Ints], words: int) -> list
 
 def best_weights(models: Sequence[NGrams], corpus: Corpus) -> Doubles:
     """Those under which the mixture best predicts a text, by expectation-maximisation."""
-    scores = (score_text(LanguageModel.for_text(model, corpus), corpus) for model in models)
+    scores = (score_text(LanguageModel.of(filtered(model, corpus)), corpus) for model in models)
     chances = np.stack([np.exp(-scored.cost) * ~scored.lacking for scored in scores])
     chances = chances[:, chances.any(0)]
     if not chances.size:

@@ -11,9 +11,8 @@ from wordlattice.core.arrays import Doubles, Flags, Ints, offsets_of, sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import shown
-from wordlattice.lm.automaton import NEUTRAL, UNSEEN, Automaton, follow_each, text_costs
+from wordlattice.lm.automaton import UNSEEN, Automaton, follow_each, text_costs
 from wordlattice.lm.corpus import Corpus
-from wordlattice.lm.filtering import filtered
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 
 IMPOSSIBLE = 98.9 * math.log(10)
@@ -28,13 +27,6 @@ class LanguageModel:
     @staticmethod
     def of(ngrams: NGrams) -> "LanguageModel":
         return LanguageModel(ngrams.words, compile_ngrams(ngrams))
-
-    @staticmethod
-    def for_text(ngrams: NGrams, corpus: Corpus) -> "LanguageModel":
-        """Quicker to make, but right only for the n-grams of that text."""
-        names = LanguageModel(ngrams.words, NEUTRAL)
-        start, end = names.symbols([SENTENCE_START, SENTENCE_END]).tolist()
-        return LanguageModel.of(filtered(ngrams, corpus.framed(names.symbols(corpus.words), start, end)))
 
     @lazy
     def labels(self) -> dict[str, int]:

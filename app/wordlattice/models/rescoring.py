@@ -26,11 +26,10 @@ class Rescoring:
         own, other = self.own, self.others[name]
         spelled = self.spelling(words) if self.spelling else np.full(len(words), math.inf)
         if self.in_graph:
-            old = Pricing(own.automaton, own.in_any_case(words), spelled, True)
+            known = own.in_any_case(words)
         else:  # a word in another letter case was spelled
-            old = Pricing(
-                own.automaton, np.array([own.labels.get(word, UNSEEN) for word in words], np.int32), spelled, False
-            )
+            known = np.array([own.labels.get(word, UNSEEN) for word in words], np.int32)
+        old = Pricing(own.automaton, known, spelled, self.in_graph)
         symbols = other.in_any_case(words)
         symbols[(symbols == UNSEEN) & (spelled == math.inf)] = other.unknown
         return old, Pricing(other.automaton, symbols, np.where(spelled < math.inf, spelled, other.rarest), False)

@@ -44,9 +44,8 @@ class GrammarRecognizer(Recognizer):
         names = {label: written.get(word, word) for label, word in enumerate(acceptor.words)}
         search = replace(search, beam=_WIDER * search.beam, min_active=max(search.min_active, _LEAST_ACTIVE))
         language = replace(model.language, vocabulary=Vocabulary(names))
-        super().__init__(
-            replace(model, language=language, search=search, calibration=None, rescoring=None), recognizer.limits
-        )
+        model = replace(model, language=language, search=search, calibration=None, rescoring=None)
+        super().__init__(model, recognizer.limits)
         self._loop = None if original.units.blank is not None else _phone_loop(recognizer)
 
     @classmethod
@@ -90,16 +89,12 @@ class GrammarRecognizer(Recognizer):
 
     def _whole(self, observed: Observed) -> Floats:
         """The scores are searched more than once."""
-        blocks, cells = [], 0
+        blocks, cells = [np.empty((0, len(self.model.units.names)), np.float32)], 0
         for block in observed.blocks:
             blocks.append(block)
             if (cells := cells + block.size) > self.limits.max_matrix_cells:
                 raise TooLarge(f"with a grammar, frames times units may be at most {self.limits.max_matrix_cells}")
-        return (
-            blocks[0]
-            if len(blocks) == 1
-            else np.concatenate([np.empty((0, len(self.model.units.names)), "f4"), *blocks])
-        )
+        return np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]
 
     def _free_costs(self, observed: Observed, scores: Floats) -> Doubles:
         """[frames read] The acoustic cost so far under no grammar. Only CTC units can come in any order."""
@@ -143,9 +138,9 @@ def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acce
     unknown: list[str] = []
 
     def respell(word: str) -> list[str] | None:
-        if (
-            parts := [(word, word)] if word == GARBAGE and isinstance(wording, Wording) else sayable(word, wording.form)
-        ) is None:
+        if word == GARBAGE and isinstance(wording, Wording):
+            return [word]
+        if (parts := sayable(word, wording.form)) is None:
             unknown.append(word)
             return None
         for part, form in parts:
@@ -170,8 +165,6 @@ def _phone_loop(recognizer: Recognizer) -> Recognizer:
 
 
 def _silence(like: Lattice, frames: int) -> Lattice:
-    columns: dict[str, Any] = dict.fromkeys(ARC_COLUMNS, np.zeros(1)) | {
-        "target": np.ones(1),
-        "last_run": np.full(1, -1),
-    }
+    columns: dict[str, Any] = dict.fromkeys(ARC_COLUMNS, np.zeros(1))
+    columns.update(target=np.ones(1), last_run=np.full(1, -1))
     return replace(like, frame=np.array([0, frames], np.int32), words=("",), **columns)
