@@ -140,6 +140,21 @@ def test_an_online_folder_names_its_files_by_another_machines_paths(load, tmp_pa
     assert (model.observation.sample_rate, model.frame_shift, model.search.beam) == (8000, 0.02, 9)
 
 
+def test_an_online_gmm_folder_slides_its_mean_from_the_training_datas(load, tmp_path):
+    prior, (unadapted, mixtures) = np.linspace(-3, 3, 13), TOY.gmm_model(seed=1)
+    named = {
+        "mfcc-config": "conf/mfcc.conf",
+        "global-cmvn-stats": "cmvn.stats",
+        "online-alignment-model": "final.oalimdl",
+    }
+    settings = "".join(f"--{option}=/old/exp/tri_online/{name}\n" for option, name in named.items()) + "--add-deltas"
+    files = {"conf/online_decoding.conf": settings, "final.oalimdl": unadapted}
+    files["cmvn.stats"] = array(np.array([[*5000 * prior, 5000], np.ones(14)]))
+    means = (cepstra().cumsum(0) + 200 * prior) / (np.arange(1, len(cepstra()) + 1) + 200)[:, None]
+    wanted = mixture_scores(with_deltas(cepstra() - means), mixtures)
+    assert scores(load(write_files(tmp_path, FLAT | files))) == pytest.approx(wanted, rel=1e-4)
+
+
 def test_vosks_folders_set_their_own_beams(load, tmp_path):
     settings = "--max-active=3000\n--beam=10.0\n--lattice-beam=2.0\n--endpoint.rule2.min-trailing-silence=0.5\n"
     search = load(write_files(tmp_path / "new", VOSK | {"conf/model.conf": settings})).model.search

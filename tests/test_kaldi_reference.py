@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from kaldi_folders import write_files
 from wordlattice import Recognizer
 from wordlattice.acoustics.kaldi_matrices import matrix_entries
 from wordlattice.core.errors import ModelError
@@ -104,6 +105,24 @@ def test_the_tree_gives_the_transition_models_pdfs(system):
     forward, loop = (tree.pdfs(windows, np.full(len(windows), n)) for n in (0, kaldi.transitions.is_chain))
     found = set(zip(windows[:, tree.centre].tolist(), [0] * len(windows), forward.tolist(), loop.tolist(), strict=True))
     assert found <= tuples and len(found) > 0.9 * sum(state == 0 for _, state, _, _ in tuples)
+
+
+def test_a_chain_experiment_finds_its_recipes_extractor_by_its_id(shared, load, tmp_path):
+    root, folder = shared / "reference/kaldi-nnet3", tmp_path / "exp/chain/tdnn"
+    places = [("am", folder), ("graph", folder / "graph")]
+    for part, place in places + [("ivector", tmp_path / f"exp/{name}/extractor") for name in ("nnet3", "other")]:
+        shutil.copytree(root / "model" / part, place, copy_function=shutil.copyfile)
+    files = {
+        "conf/mfcc.conf": "--sample-frequency=8000",
+        "conf/mfcc_hires.conf": (root / "model/conf/mfcc.conf").read_text(),
+    }
+    write_files(tmp_path, files | {"exp/chain/tdnn/cmvn_opts": "--norm-means=false --norm-vars=false"})
+    with pytest.raises(ModelError, match="copy the extractor"):
+        load(folder)
+    ids = {"chain/tdnn": "5a", "nnet3/extractor": "5a", "other/extractor": "77"}
+    write_files(tmp_path, {f"exp/{place}/final.ie.id": stamp for place, stamp in ids.items()})
+    got = np.vstack(list(load(folder).model.observation.scores(samples(root / "wav/utt01.wav"))))
+    np.testing.assert_allclose(got, archive(root / "expected/loglikes.ark")["utt01"], atol=1e-3)
 
 
 def test_yesno_says_what_its_file_names_say(shared, load):
