@@ -25,7 +25,7 @@ def started_server(folder, *flags, **variables):
         )
     try:
         deadline = time.monotonic() + 600
-        while not (ready := re.search(r"ready at (\S+)", log.read_text())):
+        while not (ready := re.search(r'ready at ([^\s"]+)', log.read_text())):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.05)
         yield process, ready[1]

@@ -125,7 +125,7 @@ def start(
             fields[:] = [field for field in fields if field[0] not in ("channel", "sample_rate")]
         if recognizer.model.kaldi:
             adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
-    return service, Batch(sources, jobs or max(settings.threads // 2, 1), adapt)
+    return service, Batch(sources, jobs or settings.threads, adapt)
 
 
 def emit(output: bytes) -> None:

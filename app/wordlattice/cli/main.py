@@ -37,7 +37,7 @@ def serve(
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Where prepared models are kept.")] = None,
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
-    threads: Annotated[int | None, typer.Option(help="Requests decoded at once. [default: twice the cores]")] = None,
+    threads: Annotated[int | None, typer.Option(help="Requests decoded at once. [default: the cores]")] = None,
 ) -> None:
     """Run the HTTP service. Every flag is also a variable: --port is WORDLATTICE_PORT."""
     from wordlattice.server.running import serve

@@ -19,6 +19,7 @@ from wordlattice.acoustics.scores import ScoresKind, log_scores
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
+from wordlattice.core.stages import begin, count_audio
 from wordlattice.core.units import spelling_units
 from wordlattice.core.watching import checkpoint
 from wordlattice.lattice.confidence import Doubt
@@ -35,6 +36,7 @@ from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.search.search import search
 
 _DEFAULT_LIMITS = Limits()
+_FRAMES_BETWEEN_CHECKPOINTS = 1000
 _DEEPER = {"beam": 1.4, "lattice_beam": 1.7, "max_active": 2.5}
 
 Audio = bytes | IO[bytes] | str | PathLike[str]
@@ -187,17 +189,24 @@ class Recognizer:
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames
+            begin("observe")
             for block in observed.blocks:
-                frames += len(block)
+                begin("search")
                 if doubt:
                     doubt.add(block)
-                yield block
-                checkpoint(min(frames * observed.frame_shift / observed.duration, 1) if observed.duration else None)
+                for start in range(0, len(block), _FRAMES_BETWEEN_CHECKPOINTS):
+                    checkpoint(min(frames * observed.frame_shift / observed.duration, 1))
+                    yield (piece := block[start : start + _FRAMES_BETWEEN_CHECKPOINTS])
+                    frames += len(piece)
+                begin("observe")
+            begin("lattice")
 
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
         tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
         lattice = word_lattice(tokens, model.units, language.vocabulary)
         warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice, options.lattice_beam)]
         warnings += unknown_notices("hints", hinted.unknown)
+        count_audio(observed.duration)
+        begin("reply")
         clock = (frames, observed.frame_shift, observed.duration, observed.sample_rate)
         return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt, tokens)

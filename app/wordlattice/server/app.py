@@ -4,8 +4,11 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
-from wordlattice.server import align, decode, evaluate, indexes, jobs, pages, status, stream, transcriptions
+from wordlattice.server import align, decode, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions
+from wordlattice.server.access import Guard
+from wordlattice.server.gate import Gate
 from wordlattice.server.problems import add_handlers
 from wordlattice.server.schemas import gather_components
 from wordlattice.service.service import Service
@@ -17,6 +20,10 @@ class _App(FastAPI):
         document = super().openapi()
         gather_components(document)
         return document
+
+    def build_middleware_stack(self) -> ASGIApp:
+        """The gate is outermost, so that it sees every reply."""
+        return Gate(super().build_middleware_stack(), Guard(self.state.service.settings), self.state.metrics)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -31,7 +38,8 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = Service(settings)
-    for module in (decode, align, evaluate, indexes, jobs, pages, status, stream, transcriptions):
+    app.state.metrics = metrics.Metrics(app.state.service.scheduler)
+    for module in (decode, align, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions):
         app.include_router(module.router)
     add_handlers(app)
     return app

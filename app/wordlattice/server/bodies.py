@@ -1,5 +1,6 @@
 """A request's body, in any of its three forms, as fields and inputs."""
 
+import asyncio
 import io
 from contextlib import ExitStack
 from pathlib import PurePosixPath
@@ -8,6 +9,7 @@ from typing import IO, Any
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from wordlattice.acoustics.matrices import parse_json
@@ -20,7 +22,8 @@ from wordlattice.service.settings import Settings
 MAX_PARTS = 2 * MAX_HINTS
 MAX_OPTION_BYTES = 32 << 20
 """For all the options of a form together."""
-_HELD_IN_MEMORY = 16 << 20
+_HELD_IN_MEMORY = 4 << 20
+_STALL_SECONDS = 60
 
 Fields = list[tuple[str, Any]]
 
@@ -36,10 +39,15 @@ async def receive_body(request: Request, body: IO[bytes], settings: Settings) ->
     refusal = TooLarge(f"the body is larger than the limit of {limit} bytes; compress audio, or send scores as .npy")
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
-    async for chunk in request.stream():
-        if body.tell() + len(chunk) > limit:
-            raise refusal
-        body.write(chunk)
+    try:
+        async with asyncio.timeout(_STALL_SECONDS) as stall:
+            async for chunk in request.stream():
+                if body.tell() + len(chunk) > limit:
+                    raise refusal
+                body.write(chunk)
+                stall.reschedule(asyncio.get_running_loop().time() + _STALL_SECONDS)
+    except TimeoutError:
+        raise HTTPException(408, f"the upload stalled for {_STALL_SECONDS} s") from None
 
 
 def parse_body(request: Request, body: IO[bytes], settings: Settings, files: ExitStack) -> tuple[Fields, list[Input]]:

@@ -1,28 +1,32 @@
 """An operation as a route: the body is received on the event loop, and all the rest is done off it."""
 
 import asyncio
-import logging
 import re
-import time
+from collections.abc import Awaitable
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from starlette.requests import ClientDisconnect
 
+from wordlattice.core.stages import begin
 from wordlattice.server.bodies import parse_body, receive_body, spool
 from wordlattice.server.problems import documented
 from wordlattice.server.schemas import describe
 from wordlattice.service.operation import Operation
 from wordlattice.service.service import Service
 
-log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+LARGE_BYTES = 4 << 20
+_UNWATCHED_SECONDS = 0.1
 
 _PROBLEMS: dict[int | str, str] = {
     404: "There is no such model.",
     413: "The body, the input or a list is past its limit.",
     415: "The upload is not audio.",
     422: "An input or an option is wrong.",
-    503: "The models are still loading, or the search ran past its deadline.",
+    503: "The models are still loading, the queue is full, or the search ran past its deadline.",
 }
 
 
@@ -30,11 +34,13 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
     async def route(request: Request) -> Response:
         service: Service = request.app.state.service
         service.catalog  # noqa: B018 (refuses before the upload, while the models load)
-        with ExitStack() as files:
+        with service.scheduler.place(), ExitStack() as files:
+            begin("receive")
             body = spool(service.settings, files)
             await receive_body(request, body, service.settings)
             work = (operation, service, request, body, files)
-            return await asyncio.get_running_loop().run_in_executor(service.pool, _answer, *work)
+            large = body.tell() > LARGE_BYTES
+            return await while_connected(request, service.scheduler.run(_answer, *work, large=large, placed=True))
 
     router.add_api_route(
         path,
@@ -48,12 +54,34 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
     )
 
 
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """Once the body has been read: the work is cancelled if the client leaves. Quick work isn't worth watching."""
+    task, watchers = asyncio.current_task(), list[asyncio.Task[None]]()
+    assert task is not None
+
+    async def watch() -> None:
+        await request.receive()
+        task.cancel()
+
+    timer = asyncio.get_running_loop().call_later(
+        _UNWATCHED_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
+    )
+    try:
+        return await work
+    except asyncio.CancelledError:
+        if watchers and watchers[0].done() and not task.uncancel():
+            raise ClientDisconnect from None
+        raise
+    finally:
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+
+
 def _answer(
     operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack
 ) -> Response:
-    began = time.perf_counter()
     task = operation.task(*parse_body(request, body, service.settings, files), request.path_params)
     content, media_type, warnings = operation.run(service, task)
-    log.info("%s of %s took %.3f s", operation.name, task.input.kind, time.perf_counter() - began)
     headers = {"Wordlattice-Warnings": ", ".join(notice.code for notice in warnings)} if warnings else None
     return Response(content, 200, headers, media_type)

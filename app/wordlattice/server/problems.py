@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable, UnsupportedAudio
 
@@ -37,15 +37,18 @@ def documented(descriptions: Mapping[int | str, str]) -> dict[int | str, dict[st
 
 def add_handlers(app: FastAPI) -> None:
     for kind in (*_STATUSES, HTTPException, Exception):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, render_error)
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def render_error(request: HTTPConnection, error: Exception) -> Response:
     status, detail, headers = 500, "the service failed; its log has the cause", None
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
-        detail = f"{request.method} on this path: {error.detail.lower()}; /openapi.json lists the routes"
+        detail = error.detail
+        if status in (404, 405):
+            detail = f"{request.scope.get('method')} on this path: {detail.lower()}; /openapi.json lists the routes"
     elif known := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
         status, detail = _STATUSES[known], str(error).encode(errors="replace").decode()
+        headers = {"Retry-After": "1"} if status == 503 else None
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

@@ -1,13 +1,15 @@
 """Listens at once and loads the models meanwhile, so that probes can tell starting from dead."""
 
 import logging
+import re
 import socket
 import threading
 
 import uvicorn
 
-from wordlattice.core.errors import Unavailable
+from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.server.app import create_app
+from wordlattice.service.logs import structure_logs
 from wordlattice.service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -15,11 +17,22 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     """Returns when the server is told to stop. Raises what loading raised."""
+    _check_exposure(settings)
+    structure_logs()
     app = create_app(settings)
     listener = _listen(settings.host, settings.port)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     address = f"http://{host}:{listener.getsockname()[1]}"
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="warning", access_log=False, lifespan="off"))
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            lifespan="off",
+            timeout_graceful_shutdown=settings.drain_seconds,
+        )
+    )
     failures = []
 
     def load() -> None:
@@ -34,6 +47,15 @@ def serve(settings: Settings) -> None:
     server.run([listener])
     if failures:
         raise failures[0]
+
+
+def _check_exposure(settings: Settings) -> None:
+    guarded = settings.api_keys or settings.read_only_keys or settings.allow_no_key
+    if not (guarded or re.fullmatch(r"localhost|::1|127(\.\d+){3}", settings.host)):
+        raise InvalidInput(
+            f"on {settings.host}, anyone who can reach this machine could use the service; "
+            "set WORDLATTICE_API_KEYS, or WORDLATTICE_ALLOW_NO_KEY=true if something else guards it"
+        )
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,10 +4,15 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from wordlattice.server.problems import Problem
+from wordlattice.server.access import PUBLIC
+from wordlattice.server.problems import Problem, documented
 from wordlattice.service.operation import Operation
 
 _REFERENCE = "#/components/schemas/{model}"
+_REFUSALS: dict[int | str, str] = {
+    "401": "The key is missing or wrong.",
+    "403": "The key, or the origin, may not do this.",
+}
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 _FILES: dict[str, Any] = {
     "audio": _FILE | {"description": "WAV, FLAC, MP3, Ogg, WebM, M4A, or 16-bit PCM with `sample_rate`."},
@@ -25,12 +30,16 @@ _VALUES: dict[str, Any] = {
 
 
 def gather_components(document: dict[str, Any]) -> None:
-    """Move the schemas that `describe` left in the operations to the document's components."""
+    """Move the schemas that `describe` left in the operations to the document's components, and add access."""
     schemas = document["components"]["schemas"]
     schemas["Problem"] = Problem.model_json_schema()
-    for path in document["paths"].values():
-        for operation in path.values():
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
             schemas.update(operation.pop("$defs", {}))
+            if not PUBLIC.fullmatch(path):
+                operation["security"] = [{"key": []}, {}]  # a service may have no keys
+                operation["responses"] |= documented(_REFUSALS)
 
 
 def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from wordlattice.recognizer.posted import LatticeOptions, read_lattice
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
 from wordlattice.service.inputs import observe
+from wordlattice.service.limits import check_limits
 from wordlattice.service.operation import INPUT_KINDS, Input, Operation, Rendered, Task
 from wordlattice.service.options import DecodeOptions, RecognitionOptions
 from wordlattice.service.replies import MEDIA_TYPES, DecodeReply, render
@@ -15,6 +16,7 @@ from wordlattice.service.service import Service
 
 
 def recognize(service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False) -> Result:
+    check_limits(service.settings, options)
     if options.rescore and (options.phrases or options.grammar):
         raise InvalidInput("`phrases` and `grammar` use no language model, so there is none to `rescore`")
     if given.kind == "lattice":

@@ -1,7 +1,6 @@
 """A running service: its settings, its models once they have loaded, and the threads that decode."""
 
 import gc
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
 from wordlattice.service.grammars import GrammarCache
+from wordlattice.service.scheduler import Scheduler
 from wordlattice.service.settings import Settings, read_settings
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.pool = ThreadPoolExecutor(settings.threads, "decode")
+        self.scheduler = Scheduler(settings.threads, settings.max_queue)
         self.grammars = GrammarCache()
         self._catalog: Catalog | None = None
         self._store: KeywordStore | None = None

@@ -11,15 +11,13 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.limits import Limits
+from wordlattice.core.limits import MAX_HINTS, MAX_NBEST, Limits
+from wordlattice.core.machine import usable_cores
 from wordlattice.core.validation import explain
+from wordlattice.grammar.limits import MAX_BYTES as MAX_GRAMMAR_BYTES
 from wordlattice.models.cache import default_cache
 
 _DEFAULT = Limits()
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Settings(BaseSettings):
@@ -32,13 +30,27 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=default_cache)
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    threads: int = Field(default_factory=lambda: 2 * _usable_cores(), gt=0)
+    api_keys: Annotated[list[SecretStr], NoDecode] = []
+    read_only_keys: Annotated[list[SecretStr], NoDecode] = []
+    allow_no_key: bool = False
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    threads: int = Field(default_factory=usable_cores, gt=0)
+    max_queue: int = Field(256, ge=0)
+    drain_seconds: int = Field(600, ge=0)
     max_upload_bytes: int = Field(2 << 30, gt=0)
     max_text_bytes: int = Field(_DEFAULT.max_text_bytes, gt=0)
     max_audio_seconds: float = Field(_DEFAULT.max_audio_seconds, gt=0)
     max_frames: int = Field(_DEFAULT.max_frames, gt=0)
     max_matrix_cells: int = Field(_DEFAULT.max_matrix_cells, gt=0)
     max_search_seconds: float = Field(_DEFAULT.max_search_seconds, gt=0)
+    max_hints: int = Field(MAX_HINTS, ge=0, le=MAX_HINTS)
+    max_nbest: int = Field(MAX_NBEST, ge=1, le=MAX_NBEST)
+    max_grammar_bytes: int = Field(MAX_GRAMMAR_BYTES, ge=0, le=MAX_GRAMMAR_BYTES)
+
+    @field_validator("api_keys", "read_only_keys", "allowed_hosts", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
 
     @field_validator("graphs", mode="before")
     @classmethod
