@@ -222,10 +222,10 @@ def test_kaldis_own_word_and_phone_times(shared, folder):
         [row.split() for row in (root / f"expected/{name}.ctm").read_text().splitlines() if row.startswith("utt01")]
         for name in ("words", "phones")
     )
-    result = aligner.align_audio(root / "wav/utt01.wav", "3, 9 - SIX!")
-    assert [word.spoken for word in result.words] == [row[4] for row in words]
+    result = aligner.align_audio(root / "wav/utt01.wav", "3, 9 - SIX! Zork")  # so that what is heard won't do
+    assert [word.spoken for word in result.words] == [*(row[4] for row in words), ""]
     times = [(float(row[2]), float(row[2]) + float(row[3])) for row in words]
-    assert np.allclose([(word.start, word.end) for word in result.words], times, atol=0.011)
+    assert np.allclose([(word.start, word.end) for word in result.words[:3]], times, atol=0.011)
     assert [run.label for run in result.path()] == [row[4] for row in phones]
     assert [phone.label for phone in result.phones()] == [row[4][:-2] for row in phones if "_" in row[4]]
 

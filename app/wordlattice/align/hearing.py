@@ -25,7 +25,8 @@ class Heard(NamedTuple):
     speech: Flags  # [frame]
     fit: Floats  # [frame] the log score of what was heard
     toll: Floats  # [frame] what the graph charged for such a frame on average, on the scale of the scores
-    by_letter: bool = False  # whether `words` are single letters
+    by_letter: bool  # whether `words` are single letters
+    finished: bool  # whether the last word is whole
 
 
 def hear_spelling(blocks: Iterable[Floats], units: Units) -> Heard:
@@ -34,7 +35,7 @@ def hear_spelling(blocks: Iterable[Floats], units: Units) -> Heard:
     by_letter = _by_letter(units)
     text, start, end = _spell(unit, units.roles, units.letters, by_letter)
     words = text.tobytes().decode("utf-32-le").split("\0")[1:]
-    return Heard(words, start, end, unit, in_words(units)[unit], fit, np.zeros_like(fit), by_letter)
+    return Heard(words, start, end, unit, in_words(units)[unit], fit, np.zeros_like(fit), by_letter, True)
 
 
 def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> Heard:
@@ -44,7 +45,7 @@ def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions)
     toll = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
     fit = np.pad(-path.acoustic_cost, rest, constant_values=_HARDLY_POSSIBLE)
     start, end = path.start.astype(np.int64), path.end.astype(np.int64)
-    return Heard(path.words, start, end, np.pad(path.unit, rest), np.pad(speech, rest), fit, np.pad(toll, rest))
+    return Heard(path.words, start, end, np.pad(path.unit, rest), np.pad(speech, rest), fit, np.pad(toll, rest), False, path.finished)
 
 
 @lru_cache(16)

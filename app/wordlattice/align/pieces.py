@@ -58,6 +58,7 @@ class Agreement:
         written = bounds[high] - bounds[low]
         spoken = _with(first[self.known], after=len(heard.words)) - _with(end[self.known], before=0)
         self._tight[low[written + spoken == 0]] = True
+        self._tight[-1] &= heard.finished
         word, excess = _LETTERS_PER_WORD if heard.by_letter else 1, abs(written - spoken)
         large = (np.maximum(written, spoken) > _LONG_GAP * word) | (excess > _UNEVEN_GAP * word)
         self._trouble, self._hopeless = low[large], np.zeros(len(whole), np.bool_)
@@ -75,10 +76,11 @@ class Agreement:
     def pieces(self, only_doubts: bool) -> Iterator[Piece]:
         """A long mismatch gets a piece of its own, so that whatever the search makes of it, the rest is safe.
 
-        With `only_doubts`, words that were heard among others that were heard are in no piece, nor are their frames.
+        A piece that was heard just as it is written needs no search, and is left out. With `only_doubts`, so are the
+        stretches of any other piece that were, and their frames.
         """
         tight = self._tight
-        if only_doubts and tight.all():
+        if tight.all():
             return
         inner = 1 + (tight[:-2] & tight[1:-1] & tight[2:]).nonzero()[0]  # two words on each side were heard
         after = self.known.searchsorted(inner)
@@ -95,7 +97,8 @@ class Agreement:
                 if sizes[fixed] - sizes[at] > 2 * PIECE_WORDS:
                     low, high = sizes.searchsorted((sizes[at] + PIECE_WORDS, sizes[at] + 2 * PIECE_WORDS))
                     onward = low + pauses[low : max(high, low + 1)].argmax()
-                if len(own := at + kept[at:onward].nonzero()[0]):
+                if loose[cuts[onward] + 1] > loose[cuts[at]]:
+                    own = at + kept[at:onward].nonzero()[0]
                     words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
                     words = words[~self._hopeless[words]]
                     yield Piece(

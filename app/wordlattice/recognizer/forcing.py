@@ -89,7 +89,7 @@ class Forcing:
         return hear_path(path, self._tape.frames, model.units, options)
 
     def _follow(self, agreement: Agreement, strict: bool) -> None:
-        """Where the likeliest units spell the transcript, no search could find a better path, and none is made."""
+        """Where the transcript was heard, no search could find a better path, so that one stands."""
         if strict and agreement.overlong:
             raise InvalidInput(_NO_PATH)
         self.frames.start[agreement.known], self.frames.end[agreement.known] = agreement.start, agreement.end
