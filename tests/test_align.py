@@ -153,7 +153,7 @@ def test_neither_pieces_nor_a_temporary_file_change_the_result(aligner, monkeypa
     scores = spoken(text)[0]
     scores = np.minimum(scores + rng.normal(0, 3.5, scores.shape).astype(np.float32), 0)
     whole = aligner.align_scores(scores, text)
-    monkeypatch.setattr(pieces, "PIECE_WORDS", 5)
+    monkeypatch.setattr(pieces, "PIECE_DOUBTS", 5)
     monkeypatch.setattr(tape, "KEPT_BYTES", 1000)
     parts = aligner.align(Observed(iter(np.array_split(scores, 37)), 0.01, whole.duration), text)
     assert (parts.words, parts.path()) == (whole.words, whole.path())

@@ -48,6 +48,8 @@ def estimate_mean_lengths(
 def parse_alignment(data: bytes, units: Sequence[str] = ()) -> list[Run]:
     """From a reply of `segment`, or from a label for each frame."""
     value = parse_labels(data)
+    if not value:
+        raise InvalidInput("it holds no labels")
     if isinstance(value, list) and all(isinstance(label, int | str) for label in value):
         return [(label, len(list(run))) for label, run in groupby(split_labels(value, units))]
     try:

@@ -11,8 +11,8 @@ from wordlattice.align.hearing import Heard
 from wordlattice.align.readings import Readings
 from wordlattice.core.arrays import Flags, Longs, offsets_of, ranges
 
-PIECE_WORDS = 100
-"""A piece has from one to two times so many words, if it can be cut there."""
+PIECE_WORDS, PIECE_DOUBTS = 16, 100
+"""A piece has from one to two times so many words, if it can be cut there; or the latter, when it has only doubts."""
 MARGIN = 4
 """Beside missing or extra text, so many words that were heard are left in doubt: they may belong on its other side."""
 _LONG_GAP, _UNEVEN_GAP = 12, 5  # words that match nothing, and how many more there are of one text than of the other
@@ -90,12 +90,12 @@ class Agreement:
         sizes, troubled = offsets_of((cuts[1:] - cuts[:-1]) * kept), set(inner.searchsorted(self._trouble).tolist())
         claimed, sure = np.zeros(self._frames, np.bool_), self._certain[self.known]
         claimed[ranges(self.start[sure], (self.end - self.start)[sure])] = True
-        at = 0
+        at, size = 0, PIECE_DOUBTS if only_doubts else PIECE_WORDS
         for fixed in sorted({*troubled, *(cut + 1 for cut in troubled), len(cuts) - 1}):
             while at < fixed:
                 onward = fixed
-                if sizes[fixed] - sizes[at] > 2 * PIECE_WORDS:
-                    low, high = sizes.searchsorted((sizes[at] + PIECE_WORDS, sizes[at] + 2 * PIECE_WORDS))
+                if sizes[fixed] - sizes[at] > 2 * size:
+                    low, high = sizes.searchsorted((sizes[at] + size, sizes[at] + 2 * size))
                     onward = low + pauses[low : max(high, low + 1)].argmax()
                 if loose[cuts[onward] + 1] > loose[cuts[at]]:
                     own = at + kept[at:onward].nonzero()[0]

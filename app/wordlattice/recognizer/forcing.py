@@ -83,7 +83,8 @@ class Forcing:
         model, blocks = self._wording.original, self._tape.record(observed.blocks)
         if self._spells:
             return hear_spelling(blocks, model.units)
-        language, options = model.language, replace(model.search, max_active=min(model.search.max_active, 2000))
+        language, own = model.language, model.search  # a rough search will do, as the transcript corrects it
+        options = replace(own, beam=0.8 * own.beam, max_active=min(own.max_active, 2000), min_active=20)
         context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
         path = best_path(language.graph, context, language.vocabulary, model.units, options, blocks, seconds)
         return hear_path(path, self._tape.frames, model.units, options)
@@ -96,12 +97,11 @@ class Forcing:
         for at in agreement.known.tolist():
             self.spoken[at] = " ".join(self._readings[at].ways[0])
         for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
-            beam = self._price * (WIDE_BEAM if piece.troubled else BEAM)
-            found = self._search(piece, strict, beam)
+            found = self._search(piece, strict, self._price * (WIDE_BEAM if piece.troubled else BEAM))
             if not found.path.finished:
-                found = self._search(piece, strict, 4 * beam)
+                found = self._search(piece, strict, np.inf)
             if not found.path.finished:
-                found = self._search(Piece.in_doubt(piece.words, piece.frames), strict, np.inf if strict else 4 * beam)
+                found = self._search(Piece.in_doubt(piece.words, piece.frames), strict, np.inf)
             if strict and not found.path.finished:
                 raise InvalidInput(_NO_PATH)
             self._keep(piece, found)
