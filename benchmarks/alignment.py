@@ -7,8 +7,8 @@ import tracemalloc
 
 import numpy as np
 
-from common import SETS, arguments, npy, peer, scores, server, timed, transcripts
-from wordlattice.recognizer.aligner import Aligner
+from common import SETS, arguments, best_of, npy, peer, scores, server, transcripts
+from wordlattice import Aligner
 
 parser = arguments(__doc__)
 parser.add_argument("--sets", nargs="+", default=list(SETS), choices=list(SETS))
@@ -20,10 +20,6 @@ args = parser.parse_args()
 aligner = Aligner.load("en")
 aligner.warm_up()
 SHIFT = aligner.recognizer.model.frame_shift
-
-
-def best_of(work):
-    return min((timed(work) for _ in range(3)), key=lambda pair: pair[0])
 
 
 def ours(matrices, texts):

@@ -1,4 +1,4 @@
-"""`segment` on generated scores, in process and over HTTP, beside the quadratic recursion in numpy. Best of 5."""
+"""`segment` on generated scores, in process and over HTTP, beside the quadratic recursion in numpy. Best of 3."""
 
 import argparse
 import math
@@ -6,8 +6,8 @@ import tempfile
 
 import numpy as np
 
-from common import npy, server, timed
-from wordlattice.align.segmentation import segment
+from common import best_of, npy, server
+from wordlattice import segment
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--classes", type=int, default=48)
@@ -33,10 +33,6 @@ def quadratic(scores, transcript, means):
         poisson = np.where(frames, (frames - mode) * math.log(mode) - factorials + math.lgamma(mode + 1), -np.inf)
         best = (best - sums[:, label] + poisson[lengths.clip(0)]).max(1) + sums[:, label]
     return best[-1]
-
-
-def best_of(work):
-    return min((timed(work) for _ in range(5)), key=lambda pair: pair[0])
 
 
 def measure(client, frames, labels, clarity):

@@ -10,6 +10,7 @@ from anyascii import anyascii
 
 from wordlattice.align.numbers import NUMBER, Numbers
 from wordlattice.core.text import composed
+from wordlattice.core.watching import checkpoint
 
 Said = tuple[str, ...]
 
@@ -47,6 +48,7 @@ class Reader:
         if word.isascii() and word.isalpha():
             ways = tuple(self._letters(word))
             return Readings(ways, not ways, not ways)
+        checkpoint()
         text = _MARKUP.sub("", composed(word).translate(_INVISIBLE))
         whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
         literal = [(form,) for form in whole if form]

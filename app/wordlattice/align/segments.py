@@ -10,6 +10,7 @@ from wordlattice.align.boundaries import best_boundaries, log_factorials
 from wordlattice.core.arrays import Doubles, Floats, Longs, sealed
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.jit import kernel
+from wordlattice.core.watching import checkpoint
 
 MAX_CELLS = 1_000_000_000
 """The most places for a boundary, summed over the labels of every candidate. Each takes two bits."""
@@ -56,6 +57,7 @@ def best_cuts(
     bend = np.zeros(longest // step + 1) if modes is None else log_factorials(longest // step + 1, step, 0)
     cuts: list[Cut | str] = []
     for transcript, band in zip(transcripts, bands, strict=True):
+        checkpoint(len(cuts) / len(bands))
         if isinstance(band, str):
             cuts.append(band)
             continue

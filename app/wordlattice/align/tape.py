@@ -9,6 +9,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats, Longs
 from wordlattice.core.errors import Unavailable
+from wordlattice.core.watching import checkpoint
 
 KEPT_BYTES = 256 << 20
 """Past this, blocks go to a temporary file. An hour of English characters takes 23 MB; of 3,000 pdfs, 4 GB."""
@@ -25,17 +26,19 @@ class Tape:
     def frames(self) -> int:
         return self._starts[-1]
 
-    def record(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
-        """Pass the blocks on, and keep them."""
+    def record(self, blocks: Iterable[Floats], expected: float) -> Iterator[Floats]:
+        """Pass the blocks on, and keep them. Progress is reported against the frames that are expected."""
         for block in blocks:
             self._columns = block.shape[1]
             self._blocks.append(block if 4 * self._columns * self._starts[-1] <= KEPT_BYTES else self._write(block))
             self._starts.append(self._starts[-1] + len(block))
             yield block
+            checkpoint(min(self.frames / expected, 1))
 
     def replay(self, frames: Longs, extra: Floats) -> Iterator[Floats]:
         """Some frames again, in order, with one more column. `extra` has a score for each of them."""
         while len(frames):
+            checkpoint()
             number = bisect_right(self._starts, frames[0]) - 1
             block, first = self._blocks[number], self._starts[number]
             count = frames.searchsorted(min(self._starts[number + 1], frames[0] + _BLOCK_CELLS // self._columns + 1))

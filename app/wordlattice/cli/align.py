@@ -78,7 +78,7 @@ def segment(
     service = Service.with_model(model)
     fields.append(("model", service.catalog.default))
     sources = list_sources(inputs, service.settings.limits, "scores")
-    with Batch(sources, jobs or max(service.settings.threads // 2, 1)) as batch:
+    with Batch(sources, jobs or service.settings.threads) as batch:
         batch.write(
             lambda given: SEGMENT.run(service, SEGMENT.task(fields + own(given.name), [given])),
             form,

@@ -80,7 +80,10 @@ class Forcing:
         return np.where(start < end, np.exp(-shortfall / np.maximum(letters, 1)), 0)
 
     def _hear(self, observed: Observed, seconds: float) -> Heard:
-        model, blocks = self._wording.original, self._tape.record(observed.blocks)
+        model, blocks = (
+            self._wording.original,
+            self._tape.record(observed.blocks, observed.duration / observed.frame_shift),
+        )
         if self._spells:
             return hear_spelling(blocks, model.units)
         language, own = model.language, model.search  # a rough search will do, as the transcript corrects it
