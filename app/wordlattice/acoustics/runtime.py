@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.machine import usable_cores
 
 Precision = Literal["f32", "bf16"]
 
@@ -33,6 +34,7 @@ class Network:
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
             "ENABLE_CPU_PINNING": False,
+            "INFERENCE_NUM_THREADS": usable_cores(),
         }
         try:
             model = core.compile_model(core.read_model(path), "CPU", settings)

@@ -42,7 +42,7 @@ def load_catalog(settings: Settings) -> Catalog:
     )
     if default is not None and default not in folders:
         raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
-    log.info("loading the search kernels (compiling them takes about half a minute, once)")
+    log.info("loading the search kernels (compiling them takes a minute or two, once)")
     (speller := Recognizer.for_units(["<blank>", " ", "a"])).warm_up()
     warm_up_grammars(speller)
     recognizers = {}
