@@ -46,11 +46,6 @@ class TransitionModel:
         table["column"] = np.where(table["loops"], loop_pdf, forward_pdf)
         return sealed(table)
 
-    @lazy
-    def first_unit(self) -> dict[tuple[int, ...], int]:
-        """By (phone, HMM state, forward pdf, self-loop pdf)."""
-        return dict(zip(map(tuple, self.tuples.tolist()), self.first.tolist(), strict=False))
-
 
 def read_transition_model(reader: Reader) -> TransitionModel:
     if not reader.accept("<TransitionModel>"):
