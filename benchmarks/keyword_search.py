@@ -21,7 +21,7 @@ SETS, COPIES_AT_ONCE = ("dev-clean", "dev-other"), 100
 def build(folder, hours):
     recognizer = Recognizer.load("en")
     originals = [
-        Prepared.of(key, recognizer.decode(replace(recognizer.observe_scores(matrix), for_index=True)))
+        Prepared.of(key, recognizer.decode_scores(matrix, for_index=True))
         for name in SETS
         for key, matrix in scores(args.data, name).items()
     ]
@@ -35,12 +35,12 @@ def build(folder, hours):
 def queries():
     """Drawn from the running text, so that common words and phrases are as common as they are in speech."""
     rng, texts = np.random.default_rng(0), [t.split() for name in SETS for t in transcripts(args.data, name).values()]
-    words = [(text, at) for text in texts for at in range(len(text) - 6)]
+    words = [(text, at) for text in texts for at in range(len(text) - 10)]
 
     def drawn(length):
         return [" ".join(text[at : at + length]) for text, at in (words[n] for n in rng.integers(len(words), size=100))]
 
-    kinds = {"word": drawn(1)} | {f"{n}-word phrase": [f'"{text}"' for text in drawn(n)] for n in (2, 3, 4, 6)}
+    kinds = {"word": drawn(1)} | {f"{n}-word phrase": [f'"{text}"' for text in drawn(n)] for n in (2, 3, 5, 8, 10)}
     long = [text[at] for text, at in words if len(text[at]) > 5][::15][:100]
     kinds |= {"prefix*": [word[:4] + "*" for word in long], "near~": [word + "~" for word in long]}
     return kinds | {"two words, AND": drawn(2)}

@@ -70,7 +70,7 @@ def _check(location, earlier, acknowledged, sent):
         acknowledged.update(stored)
     with closing(Database(location)) as database, database.reading() as connection:
         for table, each in (
-            (tables.postings, 3 * WORDS - 3),
+            (tables.postings, 8 * WORDS - 28),
             (tables.passages, 2),
             (tables.vocabulary, 1),
             (tables.tags, 1),

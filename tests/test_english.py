@@ -71,7 +71,8 @@ def test_an_open_file_is_read_like_its_path(en, sample):
 
 
 @pytest.mark.usefixtures("en")
-def test_the_python_example_in_the_docs(monkeypatch, capsys):
+@pytest.mark.parametrize(("page", "start"), [("api", SAID), ("lattices", "cat ["), ("keyword-search", "[Hit(")])
+def test_the_python_examples_in_the_docs(monkeypatch, capsys, page, start):
     monkeypatch.chdir(ROOT)
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
-    assert capsys.readouterr().out.startswith(SAID)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1], {})
+    assert capsys.readouterr().out.startswith(start)

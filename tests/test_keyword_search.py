@@ -15,6 +15,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.store import searching
 from wordlattice.store.passages import LEAST_PHRASE
 from wordlattice.store.query import parse_query
+from wordlattice.store.terms import LIKELY
 
 
 def said(*slots, seconds=0.5):
@@ -82,6 +83,10 @@ def test_words_and_phrases_match_enumeration_however_they_are_paged_or_filtered(
         hits = store.search("i", f'"{phrase}"', min_confidence=0, limit=1000).hits
         assert {(hit.recording, hit.start): hit.posterior for hit in hits} == pytest.approx(wanted[phrase], abs=1e-5)
         assert [hit.confidence for hit in hits] == pytest.approx(sorted(wanted[phrase].values())[::-1], abs=1.1e-4)
+    likeliest = max((p for p in wanted if len(p.split()) == 4), key=lambda p: max(wanted[p].values()))
+    assert max(wanted[likeliest].values()) > LIKELY  # so that its first pages come from postings, and later ones don't
+    listed, read = (paged(store, f'"{likeliest}"', 1, min_confidence=least) for least in (LIKELY, 0))
+    assert listed == [hit for hit in read if hit.confidence >= LIKELY]
     for query in ("d", '"ab d"', f'"{by_length[3][0]}"', "a*", '"a* d a*"', "ab OR d", 'ab "d d" NOT "ac ac ac"'):
         hits = store.search("i", query, min_confidence=0.02, limit=1000).hits
         assert len(hits) > 3 and paged(store, query, 3, min_confidence=0.02) == hits
@@ -170,7 +175,12 @@ def test_near_spellings(store):
 def test_a_long_recording_has_each_hit_once_at_its_time(store):
     words = [f"w{number % 7}" for number in range(4000)]
     store.put("i", "r", said(*words))
-    for query, every in (("w3", 3), ('"w5 w6 w0"', 5), ('"w1 w2 w3 w4 w5 w6 w0 w1"', 1)):
+    for query, every in (
+        ("w3", 3),
+        ('"w5 w6 w0"', 5),
+        ('"w1 w2 w3 w4 w5 w6 w0 w1"', 1),
+        ('"w1 w2 w3 w4 w5 w6 w0 w1 w2"', 1),
+    ):
         hits = store.search("i", query, limit=1000).hits
         assert [hit.start for hit in hits] == [at / 2 for at in range(every, 4001 - len(query.split()), 7)]
         assert all(len(hit.context.split()) == 10 + len(query.split()) for hit in hits[1:-1])

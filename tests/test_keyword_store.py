@@ -102,8 +102,7 @@ def test_recalibrating_equals_decoding_again(store, toy):
     scores = peak(["T", "H", "E", "|", "C", "A", {"T": 0.6, "P": 0.4}])
     calibration = Calibration((-1, 1, -0.4, -0.2, -0.1, 0.5, 0.3, -1), (0, 0, 0))
     for index, model in (("i", toy.model), ("fresh", replace(toy.model, calibration=calibration))):
-        recognizer = Recognizer(model)
-        store.put(index, "r", recognizer.decode(replace(recognizer.observe_scores(scores), for_index=True)))
+        store.put(index, "r", Recognizer(model).decode_scores(scores, for_index=True))
     query = 'ca* OR "the cap"'
     before, wanted = (store.search(index, query).hits for index in ("i", "fresh"))
     assert store.recalibrate("i", {toy.model.name: calibration, "another": None}) == 1

@@ -87,10 +87,14 @@ class Recognizer:
         hints: Sequence[str] = (),
         channel: int | None = None,
         sample_rate: int | None = None,
+        for_index: bool = False,
     ) -> Result:
-        """Decode an audio file, given as its bytes, open, or by its path. `sample_rate` is for headerless PCM."""
+        """Decode an audio file, given as its bytes, open, or by its path. `sample_rate` is for headerless PCM.
+
+        `for_index` makes the result fit for a `KeywordStore`: a deeper search, and what recalibrating needs.
+        """
         observed = self.observe_audio(audio, channel=channel, sample_rate=sample_rate)
-        return self.decode(observed, options=options, hints=hints)
+        return self.decode(replace(observed, for_index=for_index), options=options, hints=hints)
 
     def decode_scores(
         self,
@@ -100,10 +104,11 @@ class Recognizer:
         options: SearchOptions | None = None,
         hints: Sequence[str] = (),
         frame_shift: float | None = None,
+        for_index: bool = False,
     ) -> Result:
         """Decode a frames x units matrix. `kind` defaults to the model's; `frame_shift` is for a model with none."""
         observed = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
-        return self.decode(observed, options=options, hints=hints)
+        return self.decode(replace(observed, for_index=for_index), options=options, hints=hints)
 
     def observe_audio(self, audio: Audio, *, channel: int | None = None, sample_rate: int | None = None) -> Observed:
         """The first half of `decode_audio`."""

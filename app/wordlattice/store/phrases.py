@@ -8,7 +8,7 @@ import numpy as np
 from wordlattice.core.arrays import Doubles, Flags, Longs, Records, offsets_of, sealed
 from wordlattice.core.jit import i64, kernel
 from wordlattice.store.passages import ARC, LEAST_PHRASE, MOST_PASSAGES, PASSAGE_MS, SPAN
-from wordlattice.store.terms import LONGEST_TERM, followed_by
+from wordlattice.store.terms import LIKELY, LONGEST_LIKELY_TERM, LONGEST_TERM, followed_by
 
 LONGEST_PAUSE_MS = 2000
 RANKS, POSTERIOR_STEPS = 1_000_000, 100_000_000
@@ -58,7 +58,7 @@ def _join(arcs: Records, arc_offsets: Longs, span_offsets: Longs) -> Longs:
     return np.cumsum(first[: nodes + 1])
 
 
-def occurrences(pool: Pool, allowed: Sequence[Flags]) -> Iterator[Found]:
+def occurrences(pool: Pool, allowed: Sequence[Flags], *, for_postings: bool = False) -> Iterator[Found]:
     """Those of one word, of two, and so on. `allowed` says which spans may stand in each position.
 
     A phrase's confidence is its posterior, lessened for each word by as much as calibration lessens the word's own.
@@ -72,14 +72,19 @@ def occurrences(pool: Pool, allowed: Sequence[Flags]) -> Iterator[Found]:
     arcs = pool.arcs[np.append(opening, False)[pool.arcs["span"]]]
     phrase, node = (np.cumsum(opening) - 1)[arcs["span"]], arcs["target"].astype(np.int64)
     mass, spans = arcs["posterior"].astype(np.float64), spans[:, None]
-    for mask in allowed[1:]:
+    for length, mask in enumerate(allowed[1:], 2):
         order, latest = np.argsort(phrase, kind="stable"), pool.spans["end"][spans[:, -1]] + LONGEST_PAUSE_MS
         reached = (phrase[order], node[order], mass[order])
         parent, span, total, phrase, node, mass = _extend(
             pool.arcs, pool.first, pool.spans, sealed(mask), latest, *reached
         )
         spans, total = np.column_stack((spans[parent], span)), np.minimum(total, 1)
-        yield Found(spans, total, np.floor(total * trust[spans].prod(1) * 1e4 + 0.05) / 1e4)
+        found = Found(spans, total, np.floor(total * trust[spans].prod(1) * 1e4 + 0.05) / 1e4)
+        if for_postings and length >= LONGEST_TERM:
+            likely = found.confidence >= LIKELY
+            phrase, node, mass = (column[likely[phrase]] for column in (phrase, node, mass))
+            found = Found._make(column[likely] for column in found) if length > LONGEST_TERM else found
+        yield found
 
 
 @kernel
@@ -148,8 +153,8 @@ def as_postings(pool: Pool, found: Found) -> Longs:
 
 def all_postings(pool: Pool) -> Longs:
     """In the order of their keys, in which they are quickest to insert."""
-    everything = [np.ones(len(pool.spans), np.bool_)] * LONGEST_TERM
-    rows = np.concatenate([as_postings(pool, found) for found in occurrences(pool, everything)])
+    everything = [np.ones(len(pool.spans), np.bool_)] * LONGEST_LIKELY_TERM
+    rows = np.concatenate([as_postings(pool, found) for found in occurrences(pool, everything, for_postings=True)])
     term, rank, recording, start, length, _ = rows.T
     rows = rows[np.lexsort((length, rank, start, recording, term))]
     rows = rows[np.diff(rows[:, [0, 2, 3]], axis=0, prepend=-1).any(1)]  # the best of those that start together

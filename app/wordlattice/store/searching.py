@@ -1,8 +1,9 @@
 """One page of hits, from as few rows as can prove that they are the best.
 
-A word or a short phrase has postings in order of confidence, so its hits are simply read. Any other query has drivers:
-terms such that no hit is more confident than some posting of theirs in the same place. Passages are read and matched
-in the order of those postings, until the next one can't beat the last hit of the page.
+A word or a short phrase has postings in order of confidence, so its hits are simply read; and so are a longer
+phrase's, if its likely ones fill the page. Any other query has drivers: terms such that no hit is more confident
+than some posting of theirs in the same place. Passages are read and matched in the order of those postings, until
+the next one can't beat the last hit of the page.
 """
 
 import heapq
@@ -21,11 +22,11 @@ from wordlattice.core.errors import Unavailable
 from wordlattice.store.database import numbers
 from wordlattice.store.matching import Key, Match, matches, weighted
 from wordlattice.store.passages import MOST_PASSAGES, OVERLAP_MS, PASSAGE_MS, passage_id
-from wordlattice.store.phrases import pooled
+from wordlattice.store.phrases import RANKS, pooled
 from wordlattice.store.query import Phrase, Query, is_local, is_positive, phrases_of
 from wordlattice.store.spellings import MAX_PREFIX_WORDS
 from wordlattice.store.tables import passages, postings, recordings, tags
-from wordlattice.store.terms import LONGEST_TERM, followed_by, terms_of
+from wordlattice.store.terms import LIKELY, LONGEST_LIKELY_TERM, LONGEST_TERM, followed_by, terms_of
 
 BEGINNING: Key = (-1, 0, 0, 0)
 _FEW_RECORDINGS, _FEW_MILLISECONDS = 200, 1_200_000
@@ -60,8 +61,14 @@ class Search:
         if (few := self._few_recordings()) is not None:
             return self._best([], self._matches(query, self._passages_of(few)))
         phrases = list(phrases_of(query))
-        if not is_local(query) or not all(map(_has_postings, phrases)):
-            return self._driven(query)
+        if is_local(query) and all(map(_has_postings, phrases)):
+            hits = self._listed(phrases)
+            reached = hits[-1].rank if len(hits) == self.count else self.worst
+            if reached <= round((1 - LIKELY) * RANKS) or all(len(p.choices) <= LONGEST_TERM for p in phrases):
+                return hits
+        return self._driven(query)
+
+    def _listed(self, phrases: list[Phrase]) -> list[Match]:
         texts = {next(iter(_terms(p.choices))): " ".join(map("".join, p.choices)) for p in phrases}
         lists = (self._postings(term, (*self.after[:2], self.after[2] - 1), self.count + 1) for term in texts)
         rows = (row for row in heapq.merge(*lists) if row[:4] > self.after)
@@ -197,7 +204,9 @@ def _tagged(index: int, wanted: list[int], recording: Any) -> Any:
 
 
 def _has_postings(phrase: Phrase) -> bool:
-    return len(phrase.choices) <= LONGEST_TERM and all(list(choices.values()) == [1] for choices in phrase.choices)
+    return len(phrase.choices) <= LONGEST_LIKELY_TERM and all(
+        list(choices.values()) == [1] for choices in phrase.choices
+    )
 
 
 def _windows(choices: list[dict[str, float]]) -> list[list[dict[str, float]]]:

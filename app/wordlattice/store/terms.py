@@ -13,6 +13,8 @@ from wordlattice.core.text import composed
 
 LONGEST_TERM = 3
 """Phrases of up to so many words have postings of their own."""
+LONGEST_LIKELY_TERM, LIKELY = 8, 0.2
+"""Longer ones have them only where they are so confident. A phrase that is said often fills its pages with those."""
 _MULTIPLIER = np.int64(0x5851F42D4C957F2D)
 _UNFIT = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
 
