@@ -29,12 +29,14 @@ parser = arguments(__doc__)
 parser.add_argument(
     "kaldi", type=Path, help="a folder with Kaldi's bin/, graphs/tlg, ctc.mdl, and the L.txt and T.txt of that graph"
 )
-parser.add_argument("parts", nargs="+", choices=["text", "hclg", "tlg", "scoring", "g2p"])
-parser.add_argument("--sentences", type=int, default=60_000)
+parser.add_argument("parts", nargs="+", choices=["text", "hclg", "tlg", "decoding", "scoring", "g2p"])
+parser.add_argument("--sentences", type=int, default=15_000)
+parser.add_argument("--copies", type=int, default=50)
 parser.add_argument("--g2p", type=Path, help="a Phonetisaurus model trained on CMU's lexicon")
 args = parser.parse_args()
 data, kaldi, english = args.data.resolve(), args.kaldi.resolve(), Path(pocketsphinx.get_model_path("en-us"))
 digits, g2p = data / "reference/kaldi-digits/model", args.g2p and args.g2p.resolve()
+model, BEAMS = kaldi / "graphs/tlg", "--acoustic-scale=1.5 --beam=16 --lattice-beam=8 --max-active=7000"
 OURS = f"{shlex.quote(sys.executable)} -m wordlattice"
 
 
@@ -126,24 +128,32 @@ def tlg():
     print(f"  states and arcs: ours {size('tlg/TLG.fst')}, theirs {size('TLG.fst')}")
 
 
-def scoring():
-    """The babble set is decoded to lattices; ten copies of Kaldi's lattices are then scored."""
-    matrices, truth, model = scores(data, "dev-babble"), transcripts(data, "dev-babble"), kaldi / "graphs/tlg"
+def kaldi_decoding(name):
+    """Writes a set's scores.ark, and its lattices as once.ark. Returns the seconds, and the set's keys."""
     with Path("scores.ark").open("wb") as file:
-        for key, matrix in matrices.items():
+        for key, matrix in (matrices := scores(data, name)).items():
             file.write(f"{key} \0BFM ".encode() + struct.pack("<bibi", 4, len(matrix), 4, matrix.shape[1]))
             file.write(matrix.astype("<f4").tobytes())
-    flags = "--acoustic-scale=1.5 --beam=16 --lattice-beam=8 --max-active=7000"
-    ours, _ = shell(f"{OURS} decode -m {model} {flags} --format kaldi scores.ark > ours.ark")
-    theirs, _ = shell(f"""latgen-faster-mapped-parallel --num-threads={os.cpu_count()} {flags} --allow-partial \
+    seconds, _ = shell(f"""latgen-faster-mapped-parallel --num-threads={os.cpu_count()} {BEAMS} --allow-partial \
         --phone-determinize=false {kaldi}/ctc.mdl {model}/TLG.fst ark:scores.ark ark:once.ark""")
+    return seconds, list(matrices)
+
+
+def decoding():
+    theirs, _ = kaldi_decoding("dev-babble")
+    ours, _ = shell(f"{OURS} decode -m {model} {BEAMS} --format kaldi scores.ark > ours.ark")
     report("decode an archive", ours, theirs)
 
-    shell("""for n in 0 1 2 3 4 5 6 7 8 9; do lattice-copy ark:once.ark ark,t:- | sed -E "s/^([0-9]+-)/$n-\\1/"; done |
-        lattice-copy ark:- ark:lat.ark""")
+
+def scoring():
+    """Copies of Kaldi's lattices for the other set."""
+    (_, keys), truth = kaldi_decoding("dev-other"), transcripts(data, "dev-other")
+    shell(f"""lattice-copy ark:once.ark ark,t:once.txt
+        for n in $(seq 0 {args.copies - 1}); do sed -E "s/^([0-9]+-)/$n-\\1/" once.txt; done > lat.txt
+        lattice-copy ark:lat.txt ark:lat.ark""")
     labels = dict(map(str.split, (model / "words.txt").read_text().splitlines()))
     for name, form in (("said", str), ("said.int", lambda word: labels.get(word, labels["#0"]))):
-        lines = (f"{n}-{key} {' '.join(map(form, truth[key].split()))}\n" for n in range(10) for key in matrices)
+        lines = (f"{n}-{key} {' '.join(map(form, truth[key].split()))}\n" for n in range(args.copies) for key in keys)
         Path(name).write_text("".join(lines))
     score = f"{OURS} score said lat.ark --symbols {model}/words.txt --acoustic-scale 1.5 --format summary"
     wer = "lattice-best-path --acoustic-scale=$s ark:- ark,t:- 2>/dev/null | compute-wer --text ark:said.int ark:-"
@@ -183,6 +193,6 @@ with tempfile.TemporaryDirectory() as scratch:
     os.chdir(scratch)
     if {"text", "hclg", "tlg"} & set(args.parts):
         text()
-    for part, run in {"hclg": hclg, "tlg": tlg, "scoring": scoring, "g2p": guessing}.items():
+    for part, run in {"hclg": hclg, "tlg": tlg, "decoding": decoding, "scoring": scoring, "g2p": guessing}.items():
         if part in args.parts:
             run()
