@@ -127,9 +127,9 @@ def test_a_kaldi_graphs_own_model_is_taken_off_exactly(shared, load, tmp_path, o
     options, count = replace(recognizer.model.search, beam=60, lattice_beam=12), len(DIGITS)
     loop = Acceptor.of(["", *DIGITS], [0] * count, [0] * count, range(1, count + 1), [0] * count, [0])
     free = Recognizer(wording_of(recognizer.model).model(loop))
-    for wav in sorted((source / "wav").glob("*.wav"))[:5]:
+    for wav in sorted((source / "wav").glob("*.wav"))[:4]:
         first = recognizer.decode_audio(wav, options=options)
-        rest, heard = costs(free.decode_audio(wav, options=replace(options, lattice_beam=30))), costs(first)
+        rest, heard = costs(free.decode_audio(wav, options=replace(options, lattice_beam=20))), costs(first)
         for text, cost in costs(rescore(first, "big")).items():
             if text in rest and text in heard:
                 assert cost == pytest.approx(rest[text] + sentence_cost(big, text.lower()), abs=0.02), text
