@@ -37,7 +37,8 @@ service.load()
 before = compiled()
 
 def run(operation, kind, content, **fields):
-    return operation.run(service, operation.task(fields.items(), [Input(kind, content)], {"index": "i", "id": "r"})).body
+    task = operation.task(fields.items(), [Input(kind, content)], {"index": "i", "id": "r"})
+    return operation.run(service, task).body
 
 everything = "nbest,lattice,index,path,confusions"
 for fields, width in (({"model": "toy"}, 29), ({"model": "model"}, 2), ({"units": ["<blank>", "▁a", "b"]}, 3)):
