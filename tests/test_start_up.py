@@ -94,5 +94,6 @@ def test_every_setting_and_option_is_documented():
     from wordlattice.service.options import DecodeOptions
 
     service, api = ((ROOT / "docs" / name).read_text() for name in ("running.md", "api.md"))
+    service += (ROOT / "docs/jobs.md").read_text()
     assert [name for name in Settings.model_fields if f"WORDLATTICE_{name.upper()}" not in service] == []
     assert [name for name in DecodeOptions.model_fields if f"`{name}`" not in api] == []

@@ -15,6 +15,7 @@ from wordlattice.core.arrays import Longs
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.text import shown
+from wordlattice.core.watching import checkpoint
 
 Label = int | str
 
@@ -82,6 +83,7 @@ def segment(
     logs = log_scores(matrix, len(units) or matrix.shape[1], kind or "log_probs")
     classes = Classes(units, logs.shape[1])
     columns = [classes.columns(labels) for labels in transcripts]
+    checkpoint(0)
     cuts = best_cuts(
         logs, columns, mean_lengths, probabilities=kind != "log_likelihoods", step=frame_sampling, max_length=max_length
     )

@@ -4,7 +4,8 @@ The input is first recognised freely. Where that agrees with the transcript, the
 then searched on a graph of its own words, in which the doubtful ones can be left out and other speech can be skipped.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -17,7 +18,9 @@ from wordlattice.align.readings import Reader
 from wordlattice.align.segmentation import segment
 from wordlattice.align.written import split_words
 from wordlattice.compiler.spoken import FILLER
+from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import Notice
+from wordlattice.core.watching import checkpoint
 from wordlattice.grammar.acceptor import GARBAGE
 from wordlattice.models.restricted import restriction_of
 from wordlattice.models.wording import wording_of
@@ -64,7 +67,7 @@ class Aligner:
         distinct = {word: reader.read(word) for word in dict.fromkeys(written.words)}
         readings = list(map(distinct.__getitem__, written.words))
         forcing = Forcing(self._wording, written, readings)
-        forcing.run(observed, strict, self.recognizer.limits.max_search_seconds)
+        forcing.run(replace(observed, blocks=_reported(observed)), strict, self.recognizer.limits.max_search_seconds)
         frames, spoken, confidence = forcing.frames, forcing.spoken, forcing.confidence()
         skipped = skipped_speech(forcing.unit == forcing.filler, forcing.heard.speech)
         skipped = place_the_rest(frames, written.words, readings, skipped, observed.frame_shift)
@@ -95,6 +98,15 @@ class Aligner:
     def _form(self, word: str) -> str | None:
         form = self._wording.form(word)
         return None if form in (FILLER, GARBAGE) else form
+
+
+def _reported(observed: Observed) -> Iterator[Floats]:
+    seconds = 0.0
+    checkpoint(0)
+    for block in observed.blocks:
+        yield block
+        seconds += len(block) * observed.frame_shift
+        checkpoint(min(seconds / observed.duration, 1) if observed.duration else None)
 
 
 def warm_up_alignment(recognizers: Iterable[Recognizer]) -> None:

@@ -194,6 +194,7 @@ class Recognizer:
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames
+            checkpoint(0)
             begin("observe")
             for block in observed.blocks:
                 begin("search")

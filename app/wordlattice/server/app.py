@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 
 from wordlattice.server import align, decode, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions
 from wordlattice.server.access import Guard
+from wordlattice.server.deferring import create_jobs
 from wordlattice.server.gate import Gate
 from wordlattice.server.problems import add_handlers
 from wordlattice.server.schemas import gather_components
@@ -39,6 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.service = Service(settings)
     app.state.metrics = metrics.Metrics(app.state.service.scheduler)
+    app.state.jobs = create_jobs(app.state.service, app.state.metrics)
     for module in (decode, align, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions):
         app.include_router(module.router)
     add_handlers(app)

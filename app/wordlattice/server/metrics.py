@@ -1,5 +1,6 @@
 """`/metrics`, in Prometheus's format."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -25,6 +26,9 @@ class Metrics:
         waiting = Gauge("queue_depth", "Requests that are uploading, or waiting for a core.", **ours)
         waiting.set_function(lambda: max(scheduler.places - scheduler.running, 0))
         Gauge("running", "Pieces of work that have a core.", **ours).set_function(lambda: scheduler.running)
+
+    def count_jobs(self, waiting: Callable[[], int]) -> None:
+        Gauge("wordlattice_jobs", "Jobs that are queued or running.", registry=self.registry).set_function(waiting)
 
     def record(self, route: str, status: int, seconds: float, stopwatch: Stopwatch) -> None:
         self._requests.labels(route).observe(seconds)

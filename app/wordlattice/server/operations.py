@@ -7,11 +7,15 @@ from contextlib import ExitStack
 from typing import IO, Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from wordlattice.core.stages import begin
 from wordlattice.server.bodies import parse_body, receive_body, spool
+from wordlattice.server.deferring import prefers_job, submit
+from wordlattice.server.jobs import ACCEPTED, PREFER_PARAMETER, accepted
 from wordlattice.server.problems import documented
+from wordlattice.server.responses import respond
 from wordlattice.server.schemas import describe
 from wordlattice.service.operation import Operation
 from wordlattice.service.service import Service
@@ -34,6 +38,8 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
     async def route(request: Request) -> Response:
         service: Service = request.app.state.service
         service.catalog  # noqa: B018 (refuses before the upload, while the models load)
+        if prefers_job(request) and (size := int(request.headers.get("content-length", 0))) > LARGE_BYTES:
+            await run_in_threadpool(service.job_store.check_room, size)
         with service.scheduler.place(), ExitStack() as files:
             begin("receive")
             body = spool(service.settings, files)
@@ -42,6 +48,9 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
             large = body.tell() > LARGE_BYTES
             return await while_connected(request, service.scheduler.run(_answer, *work, large=large, placed=True))
 
+    described = describe(operation, re.findall(r"\{(\w+)", path))
+    described["parameters"].append(PREFER_PARAMETER)
+    described["responses"]["202"] = ACCEPTED
     router.add_api_route(
         path,
         route,
@@ -50,7 +59,7 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
         description=f"{operation.description}\n\nOptions go in the query string, or as fields beside the input.",
         response_class=Response,
         responses=documented(_PROBLEMS),
-        openapi_extra=describe(operation, re.findall(r"\{(\w+)", path)),
+        openapi_extra=described,
     )
 
 
@@ -81,7 +90,7 @@ async def while_connected(request: Request, work: Awaitable[T]) -> T:
 def _answer(
     operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack
 ) -> Response:
+    if prefers_job(request):
+        return accepted(submit(operation, service, request, body, files))
     task = operation.task(*parse_body(request, body, service.settings, files), request.path_params)
-    content, media_type, warnings = operation.run(service, task)
-    headers = {"Wordlattice-Warnings": ", ".join(notice.code for notice in warnings)} if warnings else None
-    return Response(content, 200, headers, media_type)
+    return respond(operation.run(service, task))

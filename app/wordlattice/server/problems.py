@@ -40,6 +40,10 @@ def add_handlers(app: FastAPI) -> None:
         app.add_exception_handler(kind, render_error)
 
 
+def status_of(error: Exception) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
 async def render_error(request: HTTPConnection, error: Exception) -> Response:
     status, detail, headers = 500, "the service failed; its log has the cause", None
     if isinstance(error, HTTPException):
@@ -47,8 +51,8 @@ async def render_error(request: HTTPConnection, error: Exception) -> Response:
         detail = error.detail
         if status in (404, 405):
             detail = f"{request.scope.get('method')} on this path: {detail.lower()}; /openapi.json lists the routes"
-    elif known := next((kind for kind in _STATUSES if isinstance(error, kind)), None):
-        status, detail = _STATUSES[known], str(error).encode(errors="replace").decode()
+    elif status_of(error) != 500:
+        status, detail = status_of(error), str(error).encode(errors="replace").decode()
         headers = {"Retry-After": "1"} if status == 503 else None
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

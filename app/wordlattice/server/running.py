@@ -1,9 +1,11 @@
 """Listens at once and loads the models meanwhile, so that probes can tell starting from dead."""
 
+import asyncio
 import logging
 import re
 import socket
 import threading
+from typing import Any
 
 import uvicorn
 
@@ -15,6 +17,13 @@ from wordlattice.service.settings import Settings
 log = logging.getLogger(__name__)
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Jobs drain along with requests."""
+        app: Any = self.config.app
+        await asyncio.gather(super().shutdown(sockets), asyncio.to_thread(app.state.jobs.stop))
+
+
 def serve(settings: Settings) -> None:
     """Returns when the server is told to stop. Raises what loading raised."""
     _check_exposure(settings)
@@ -23,7 +32,7 @@ def serve(settings: Settings) -> None:
     listener = _listen(settings.host, settings.port)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     address = f"http://{host}:{listener.getsockname()[1]}"
-    server = uvicorn.Server(
+    server = _Server(
         uvicorn.Config(
             app,
             log_config=None,
@@ -38,6 +47,7 @@ def serve(settings: Settings) -> None:
     def load() -> None:
         try:
             app.state.service.load()
+            app.state.jobs.start()
             log.info("ready at %s", address)
         except Exception as error:
             failures.append(error)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.watching import checkpoint
 from wordlattice.recognizer.posted import LatticeOptions, read_lattice
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
@@ -35,6 +36,9 @@ def recognize(service: Service, options: RecognitionOptions, given: Input, *, fo
 def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -> Result:
     """A lattice takes a model's settings only if the request names it."""
     model = service.catalog.get(options.model).model if options.model else None
+    if options.rescore:
+        check_rescoring(model, options.rescore)
+    checkpoint(0)
     limits = service.settings.limits
     reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
     return read_lattice(content, reading, key=options.key)

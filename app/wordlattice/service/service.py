@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordlattice.core.errors import Unavailable
+from wordlattice.core.lazy import lazy
 from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
@@ -13,6 +14,7 @@ from wordlattice.service.scheduler import Scheduler
 from wordlattice.service.settings import Settings, read_settings
 
 if TYPE_CHECKING:
+    from wordlattice.store.jobs import JobStore
     from wordlattice.store.keywords import KeywordStore
 
 
@@ -58,6 +60,13 @@ class Service:
         self.catalog  # noqa: B018 (refuses while the service starts)
         self._store = self._store or open_store(self.settings)
         return self._store
+
+    @lazy
+    def job_store(self) -> "JobStore":
+        from wordlattice.store.jobs import JobStore
+
+        settings = self.settings
+        return JobStore(self.store.database, settings.max_jobs, settings.max_job_bytes, settings.keep_jobs_seconds)
 
 
 def open_store(settings: Settings) -> "KeywordStore":

@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +31,15 @@ _SQLITE_SETTINGS = (
 _MIGRATION_LOCK = 0x776F72646C617474
 
 
+class DatabaseFailed(Unavailable):
+    """The same work may succeed later."""
+
+
 class Database:
     def __init__(self, location: str | Path) -> None:
         """Open a PostgreSQL URL, or the SQLite file in a folder, and bring its tables up to date."""
         url = URL.create("sqlite", database=str(location / FILE_NAME)) if isinstance(location, Path) else _url(location)
-        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.url, self.is_sqlite, self._thread = url, url.get_backend_name() == "sqlite", threading.local()
         self._engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",  # transactions are begun by hand, each with the lock that it needs
@@ -67,9 +72,23 @@ class Database:
         """One snapshot, whatever is written meanwhile."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing, and on disk when the block has ended (or the `together` around it)."""
+        joined = getattr(self._thread, "joined", None)
+        return nullcontext(joined()) if joined else self._writing()
+
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """All or nothing, and on disk when the block has ended."""
+    def together(self) -> Iterator[None]:
+        """All that this thread writes inside the block is one transaction, which begins at the first write."""
+        with ExitStack() as stack:
+            self._thread.joined = cache(lambda: stack.enter_context(self._writing()))
+            try:
+                yield
+            finally:
+                self._thread.joined = None
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
         with (
             self._turn,
             self._transaction(
@@ -92,7 +111,7 @@ class Database:
             log.debug("the database failed", exc_info=True)
             kind = type(getattr(error, "orig", error)).__name__
             reason = getattr(getattr(error, "orig", None), "sqlite_errorname", kind)
-            raise Unavailable(f"the database failed ({reason}); it may be unreachable, full or busy") from error
+            raise DatabaseFailed(f"the database failed ({reason}); it may be unreachable, full or busy") from error
 
     def _migrate(self) -> None:
         with self.reading() as connection:

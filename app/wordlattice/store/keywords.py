@@ -56,6 +56,10 @@ class KeywordStore:
                 location.mkdir(parents=True, exist_ok=True)
         self._database, self._spellings = Database(location), Spellings()
 
+    @property
+    def database(self) -> Database:
+        return self._database
+
     def close(self) -> None:
         self._database.close()
 

@@ -1,0 +1,1 @@
+"""Requests that are stored, and answered later by any worker."""

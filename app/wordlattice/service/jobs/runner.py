@@ -1,0 +1,125 @@
+"""Runs the jobs that the queue hands to this process.
+
+A job may be run again after a crash, or even twice at once if a worker only seemed dead. Its result and whatever it
+writes to an index are one transaction, which only the first run to finish can commit.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from wordlattice.core.errors import WordlatticeError
+from wordlattice.core.watching import watched
+from wordlattice.service.jobs import outcomes
+from wordlattice.service.jobs.gate import Gate
+from wordlattice.service.operation import Rendered
+from wordlattice.service.service import Service
+from wordlattice.store.database import DatabaseFailed
+from wordlattice.store.jobs import Job, JobStore
+
+log = logging.getLogger(__name__)
+
+Perform = Callable[[JobStore, Job], Rendered]
+
+_MOST_PROGRESS = 0.99
+
+
+class _Ended(Exception):
+    """The job was cancelled, or another run of it has finished."""
+
+
+class _HandedBack(BaseException):
+    """This process is stopping. DBOS would take an `Exception` for the job's end; this leaves it to another worker."""
+
+
+@dataclass(eq=False)
+class _Run:
+    id: str
+    progress: float = 0.0
+    ended: bool = False
+
+
+class Runner:
+    def __init__(self, service: Service, perform: Perform) -> None:
+        self._service, self._perform = service, perform
+        self._gate, self._runs = Gate(), set[_Run]()
+        self._draining, self._stopped = threading.Event(), False
+
+    @property
+    def _store(self) -> JobStore:
+        return self._service.job_store
+
+    def run(self, id: str) -> None:
+        """Returns only when the job has ended, so the queue can never forget one that hasn't."""
+        while True:
+            try:
+                job = self._store.get(id)
+                if job is None or job.finished_at:
+                    return
+                # A job that was cut short may have killed its worker. Alone, it can take no other job down with it.
+                with self._gate.alone() if job.attempts else self._gate.shared():
+                    self._attempt(job)
+                return
+            except DatabaseFailed as error:
+                log.warning("job %s waits: %s", id, error)
+                if self._draining.wait(1):
+                    raise _HandedBack from None
+
+    def report(self) -> None:
+        """Store the progress of the running jobs, and stop those that have been cancelled."""
+        if runs := self._runs.copy():
+            ended = self._store.report({run.id: run.progress for run in runs})
+            for run in runs:
+                run.ended = run.id in ended
+
+    def drain(self) -> None:
+        self._draining.set()
+
+    def stop(self) -> None:
+        """Give up the running jobs, without counting that against them."""
+        ids, self._stopped = [run.id for run in self._runs.copy()], True
+        self._store.release(ids)
+
+    def _attempt(self, job: Job) -> None:
+        if self._draining.is_set():
+            raise _HandedBack
+        if job.attempts >= self._service.settings.max_job_attempts:
+            cause = f"the job was cut short {job.attempts} times; it may need more memory than a worker has"
+            return self._fail(job, WordlatticeError(cause))
+        if not self._store.start(job.id):
+            return None
+        self._runs.add(run := _Run(job.id))
+        try:
+            with suppress(_Ended):
+                self._work(job, run)
+        except DatabaseFailed:
+            raise
+        except WordlatticeError as error:
+            self._fail(job, error)
+        except Exception:
+            log.exception("job %s met a fault", job.id)
+            self._fail(job, WordlatticeError("the job failed; the worker's log has the cause"))
+        finally:
+            self._runs.discard(run)
+        return None
+
+    def _work(self, job: Job, run: _Run) -> None:
+        def watch(done: float | None) -> None:
+            if self._stopped:
+                raise _HandedBack
+            if run.ended:
+                raise _Ended
+            run.progress = max(run.progress, round(min(done or 0.0, _MOST_PROGRESS), 3))
+
+        with self._store.database.together():
+            with self._service.scheduler.turn(), watched(watch):
+                result = self._perform(self._store, job)
+            if not self._store.end(job.id, "done", outcomes.of_result(result), result.body):
+                raise _Ended
+        log.info("job %s is done", job.id)
+
+    def _fail(self, job: Job, error: WordlatticeError) -> None:
+        if self._store.end(job.id, "failed", outcomes.of_error(error)):
+            log.info("job %s failed with %s", job.id, type(error).__name__)
