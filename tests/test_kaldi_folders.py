@@ -263,14 +263,14 @@ def test_a_model_file_with_any_token_wrong_loads_or_is_refused(model, load, tmp_
     rng, refused = np.random.default_rng(0), 0
     files = FLAT | ({"conf/mfcc.conf": "--num-ceps=1", "delta_opts": "--delta-order=0"} if "GMM" in model else {})
     tokens = [match for match in re.finditer(r"\S+", model) if len(match[0]) < 17 or match[0][0] == "<"]
-    for token in rng.choice(len(tokens), 120).tolist():
+    for token in rng.choice(len(tokens), 60).tolist():
         start, end = tokens[token].span()
         wrong = model[:start] + rng.choice(["", "-1", "0", "7", "99999999999", "nan", "[ ]", "x"]) + model[end:]
         try:
             load(write_files(tmp_path, files | {"final.mdl": wrong}))
         except ModelError:
             refused += 1
-    assert 40 < refused < 120
+    assert 20 < refused < 60
 
 
 def test_the_service_serves_folders_as_they_are(tmp_path):

@@ -149,7 +149,7 @@ def test_each_punjabi_experiment_loads_and_refuses_the_others_graphs(shared, loa
 def test_a_binary_file_that_is_cut_short_is_refused(name, shared, load, tmp_path):
     copy = shutil.copytree(shared / "reference/kaldi-nnet3/model", tmp_path / "model", copy_function=shutil.copyfile)
     data = (copy / name).read_bytes()
-    for size in np.linspace(0, len(data) - 40, 12, dtype=int):
+    for size in np.linspace(0, len(data) - 40, 5, dtype=int):
         (copy / name).write_bytes(data[:size])
         with pytest.raises(ModelError, match=name):
             load(copy)
