@@ -45,7 +45,17 @@ def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions)
     toll = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
     fit = np.pad(-path.acoustic_cost, rest, constant_values=_HARDLY_POSSIBLE)
     start, end = path.start.astype(np.int64), path.end.astype(np.int64)
-    return Heard(path.words, start, end, np.pad(path.unit, rest), np.pad(speech, rest), fit, np.pad(toll, rest), False, path.finished)
+    return Heard(
+        path.words,
+        start,
+        end,
+        np.pad(path.unit, rest),
+        np.pad(speech, rest),
+        fit,
+        np.pad(toll, rest),
+        False,
+        path.finished,
+    )
 
 
 @lru_cache(16)

@@ -27,6 +27,7 @@ _UNWATCHED_SECONDS = 0.1
 
 _PROBLEMS: dict[int | str, str] = {
     404: "There is no such model.",
+    408: "The upload stalled.",
     413: "The body, the input or a list is past its limit.",
     415: "The upload is not audio.",
     422: "An input or an option is wrong.",

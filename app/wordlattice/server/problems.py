@@ -8,6 +8,7 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.routing import Match
 
 from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable, UnsupportedAudio
 
@@ -49,10 +50,21 @@ async def render_error(request: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers
         detail = error.detail
-        if status in (404, 405):
+        headers = {"Allow": _allowed(request)} if status == 405 else headers
+        if status in (404, 405) and detail == HTTPStatus(status).phrase:
             detail = f"{request.scope.get('method')} on this path: {detail.lower()}; /openapi.json lists the routes"
     elif status_of(error) != 500:
         status, detail = status_of(error), str(error).encode(errors="replace").decode()
         headers = {"Retry-After": "1"} if status == 503 else None
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def _allowed(request: HTTPConnection) -> str:
+    """Every method of the path. Starlette names only those of the first route that has it."""
+    scope = {name: request.scope[name] for name in ("type", "path", "root_path", "headers")}
+    return ", ".join(
+        method
+        for method in ("GET", "POST", "PUT", "DELETE")
+        if any(route.matches(scope | {"method": method})[0] == Match.FULL for route in request.app.routes)
+    )

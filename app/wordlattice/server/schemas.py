@@ -37,6 +37,7 @@ def gather_components(document: dict[str, Any]) -> None:
     for path, operations in document["paths"].items():
         for operation in operations.values():
             schemas.update(operation.pop("$defs", {}))
+            operation["responses"].setdefault("400", {"description": "It isn't HTTP, or its URL is over 64 KiB."})
             if not PUBLIC.fullmatch(path):
                 operation["security"] = [{"key": []}, {}]  # a service may have no keys
                 operation["responses"] |= documented(_REFUSALS)
