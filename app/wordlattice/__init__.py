@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from wordlattice.recognizer.posted import read_lattice as read_lattice
     from wordlattice.recognizer.recognizer import Recognizer as Recognizer
     from wordlattice.recognizer.rescoring import rescore as rescore
+    from wordlattice.recognizer.streaming import Stream as Stream
     from wordlattice.store.keywords import KeywordStore as KeywordStore
 
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "KeywordStore": "store.keywords",
     "LatticeOptions": "recognizer.posted",
     "Recognizer": "recognizer.recognizer",
+    "Stream": "recognizer.streaming",
     "estimate_mean_lengths": "align.lengths",
     "export_lattice": "recognizer.exports",
     "read_lattice": "recognizer.posted",

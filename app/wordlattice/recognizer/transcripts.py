@@ -125,11 +125,16 @@ def _clock(seconds: float, point: str) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{milliseconds:03}"
 
 
-def _cues(transcript: Transcript) -> Iterator[Interval]:
-    """Cues of at most two lines. A brief one stays up a little longer, into the pause before the next."""
+def cue_words(transcript: Transcript) -> list[Sequence[Word]]:
     words, cues, start = transcript.words, [], 0
     while start < len(words):
         cues.append(words[start : (start := _cue_end(words, start, transcript.breaks))])
+    return cues
+
+
+def _cues(transcript: Transcript) -> Iterator[Interval]:
+    """Cues of at most two lines. A brief one stays up a little longer, into the pause before the next."""
+    cues = cue_words(transcript)
     for cue, following in zip(cues, [*cues[1:], None], strict=False):
         end = max(cue[-1].end, min(cue[0].start + _LINGER_SECONDS, following[0].start if following else cue[-1].end))
         yield cue[0].start, end, "\n".join(_lines(cue))

@@ -16,6 +16,7 @@ from wordlattice.acoustics.matrices import parse_json
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.core.limits import MAX_HINTS
 from wordlattice.core.text import decode_text, shown
+from wordlattice.server.openai import speaks_openai
 from wordlattice.service.operation import INPUT_KINDS, Input
 from wordlattice.service.settings import Settings
 
@@ -56,7 +57,7 @@ def parse_body(request: Request, body: IO[bytes], settings: Settings, files: Exi
     empty, fields = body.tell() == 0, request.query_params.multi_items()
     body.seek(0)
     if kind == b"multipart/form-data":
-        form = _Form(settings, files)
+        form = _Form(settings, files, "file" if speaks_openai(request) else "audio")
         form.read(body, parameters.get(b"boundary", b""))
         return [*fields, *form.fields], list(form.inputs.values())
     if _is_json(kind) and not empty:
@@ -84,10 +85,10 @@ def _is_json(kind: bytes) -> bool:
 class _Form:
     """A multipart body: its inputs as files, and its other parts as fields."""
 
-    def __init__(self, settings: Settings, files: ExitStack) -> None:
+    def __init__(self, settings: Settings, files: ExitStack, audio_part: str) -> None:
         self.inputs: dict[str, Input] = {}
         self.fields: Fields = []
-        self._settings, self._files = settings, files
+        self._settings, self._files, self._audio_part = settings, files, audio_part
         self._header, self._disposition, self._name, self._is_file = bytearray(), b"", "", False
         self._part: IO[bytes] = io.BytesIO()
         self._parts, self._option_bytes, self._ended = 0, 0, False
@@ -124,6 +125,7 @@ class _Form:
     def _begin_data(self) -> None:
         _, parameters = parse_options_header(self._disposition)
         self._name, self._is_file = parameters.get(b"name", b"").decode(errors="replace"), b"filename" in parameters
+        self._name = "audio" if self._name == self._audio_part else self._name
         self._disposition, self._parts = b"", self._parts + 1
         if self._parts > MAX_PARTS:
             raise TooLarge(f"the form has more than {MAX_PARTS} parts; send a long list as one JSON field")

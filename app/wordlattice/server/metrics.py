@@ -23,6 +23,7 @@ class Metrics:
         self._stages = Histogram("stage_seconds", "Each request's stages.", ["stage"], buckets=_SECONDS, **ours)
         self._errors = Counter("errors", "Replies of 400 and above.", ["route", "status"], **ours)
         self._audio = Counter("audio_seconds", "Audio and scores that were decoded.", **ours)
+        self.streams = Gauge("streams", "Open streams.", **ours)
         waiting = Gauge("queue_depth", "Requests that are uploading, or waiting for a core.", **ours)
         waiting.set_function(lambda: max(scheduler.places - scheduler.running, 0))
         Gauge("running", "Pieces of work that have a core.", **ours).set_function(lambda: scheduler.running)

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Match
 
 from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable, UnsupportedAudio
+from wordlattice.server.openai import openai_error, speaks_openai
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
@@ -56,6 +57,8 @@ async def render_error(request: HTTPConnection, error: Exception) -> Response:
     elif status_of(error) != 500:
         status, detail = status_of(error), str(error).encode(errors="replace").decode()
         headers = {"Retry-After": "1"} if status == 503 else None
+    if speaks_openai(request):
+        return openai_error(error, status, detail, headers)
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 

@@ -39,6 +39,8 @@ def serve(settings: Settings) -> None:
             log_level="warning",
             access_log=False,
             lifespan="off",
+            ws_ping_timeout=None,  # a client busy sending answers late; streams have an idle timeout of their own
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=settings.drain_seconds,
         )
     )

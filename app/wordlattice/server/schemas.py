@@ -40,7 +40,7 @@ def gather_components(document: dict[str, Any]) -> None:
             operation["responses"].setdefault("400", {"description": "It isn't HTTP, or its URL is over 64 KiB."})
             if not PUBLIC.fullmatch(path):
                 operation["security"] = [{"key": []}, {}]  # a service may have no keys
-                operation["responses"] |= documented(_REFUSALS)
+                operation["responses"] = documented(_REFUSALS) | operation["responses"]
 
 
 def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from wordlattice.recognizer.aligner import warm_up_alignment
 from wordlattice.recognizer.grammars import warm_up_grammars
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.rescoring import warm_up_rescoring
+from wordlattice.recognizer.streaming import warm_up_streams
 from wordlattice.service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ def load_catalog(settings: Settings) -> Catalog:
         recognizers[name].warm_up()
         warm_up_grammars(recognizers[name])
         warm_up_rescoring(recognizers[name])
+        warm_up_streams(recognizers[name])
     warm_up_alignment(recognizers.values())
     return Catalog(recognizers, default, int(time.time()))
 

@@ -23,6 +23,7 @@ class Service:
         self.settings = settings
         self.scheduler = Scheduler(settings.threads, settings.max_queue)
         self.grammars = GrammarCache()
+        self.streams = 0  # that are open
         self._catalog: Catalog | None = None
         self._store: KeywordStore | None = None
 

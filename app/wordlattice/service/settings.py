@@ -49,6 +49,8 @@ class Settings(BaseSettings):
     max_frames: int = Field(_DEFAULT.max_frames, gt=0)
     max_matrix_cells: int = Field(_DEFAULT.max_matrix_cells, gt=0)
     max_search_seconds: float = Field(_DEFAULT.max_search_seconds, gt=0)
+    max_streams: int = Field(64, ge=0)
+    stream_idle_seconds: float = Field(60, gt=0, le=1e6)
     max_hints: int = Field(MAX_HINTS, ge=0, le=MAX_HINTS)
     max_nbest: int = Field(MAX_NBEST, ge=1, le=MAX_NBEST)
     max_grammar_bytes: int = Field(MAX_GRAMMAR_BYTES, ge=0, le=MAX_GRAMMAR_BYTES)
