@@ -23,7 +23,8 @@ class OpenAiFailure(BaseModel):
 
 
 def speaks_openai(request: HTTPConnection) -> bool:
-    return request.scope["path"].startswith(PREFIX)
+    """A request that a job has stored has no path."""
+    return request.scope.get("path", "").startswith(PREFIX)
 
 
 def openai_error(error: Exception, status: int, detail: str, headers: Mapping[str, str] | None) -> Response:
