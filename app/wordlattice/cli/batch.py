@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice, takewhile
 from pathlib import Path
 from threading import Event
@@ -22,7 +23,7 @@ from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.scripts import Kind, Source, cut
 from wordlattice.recognizer.sources import list_sources
-from wordlattice.service.operation import Input, Rendered
+from wordlattice.service.operation import Input, Operation, Options, Rendered, Task
 from wordlattice.service.service import Service
 from wordlattice.service.settings import read_settings
 
@@ -126,6 +127,12 @@ def start(
         if recognizer.model.kaldi:
             adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
     return service, Batch(sources, jobs or settings.threads, adapt)
+
+
+def tasks(operation: Operation[Options], fields: Fields) -> Callable[[Input], Task[Options]]:
+    """Makes each recording's task. The options, which may hold large files, are read once for each kind of input."""
+    blank = cache(lambda kind: operation.task(fields, [Input(kind, None)]))
+    return lambda given: replace(blank(given.kind), input=given)
 
 
 def emit(output: bytes) -> None:

@@ -19,7 +19,7 @@ def decode(
     overwrite: Overwrite = False,
 ) -> None:
     """Decode recordings, several at once, with the options of POST /v1/decode. The format is text by default."""
-    from wordlattice.cli.batch import start
+    from wordlattice.cli.batch import start, tasks
     from wordlattice.service.decoding import DECODE
 
     fields = context.obj
@@ -27,5 +27,6 @@ def decode(
         fields.append(("format", "text"))
     form = DECODE.read_options(fields).format  # a mistake is reported before the model loads
     service, batch = start(inputs, kind, model, fields, jobs)
+    task = tasks(DECODE, fields)
     with batch:
-        batch.write(lambda given: DECODE.run(service, DECODE.task(fields, [given])), form, output_dir, overwrite)
+        batch.write(lambda given: DECODE.run(service, task(given)), form, output_dir, overwrite)

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from wordlattice.cli.batch import as_id, emit, start, warn
+from wordlattice.cli.batch import as_id, emit, start, tasks, warn
 from wordlattice.cli.flags import Fields
 from wordlattice.cli.tables import aligned_text, summary_text
 from wordlattice.core.errors import InvalidInput
@@ -48,10 +47,10 @@ def print_scores(
     service, batch = start(inputs or [str(path.parent)], kind, model, fields, jobs)
     names = _paired([source.name for source in batch.sources], said)
     batch.sources = [source for source in batch.sources if source.name in names]
+    task = tasks(EVALUATE, [*fields, _NO_REFERENCE])
 
     def work(given: Input) -> Scored:
-        task = EVALUATE.task([*fields, _NO_REFERENCE], [given])
-        evaluation, sweep = evaluate(service, task.options, given, said[names[given.name]])
+        evaluation, sweep = evaluate(service, task(given).options, given, said[names[given.name]])
         reply = evaluation_reply(evaluation, sweep) if form == "json" else None
         warn(given.name, () if reply else evaluation.warnings)
         return Scored(evaluation.best, evaluation.oracle, sweep, reply)
@@ -67,12 +66,12 @@ def _hypotheses(inputs: Sequence[str], said: dict[str, str]) -> dict[str, str] |
     with blame(path):
         with path.open("rb") as file:
             head = file.read(1 << 16)
-        with suppress(InvalidInput):
+        try:
             sample = parse_transcripts(head[: head.rfind(b"\n") + 1 or None])
-            if b"\0" in head or 2 * sum(_key(name, said) is not None for name in sample) <= len(sample):
-                return None
-            head = b""
-        return None if head else parse_transcripts(path.read_bytes())
+        except InvalidInput:
+            return None
+        is_text = b"\0" not in head and 2 * sum(_key(name, said) is not None for name in sample) > len(sample)
+        return parse_transcripts(path.read_bytes()) if is_text else None
 
 
 def _key(name: str, said: dict[str, str]) -> str | None:
