@@ -8,7 +8,6 @@ from typing import IO, Any
 
 from starlette.requests import Request
 
-from wordlattice.core.errors import WordlatticeError
 from wordlattice.core.stages import STOPWATCH, Stopwatch, begin
 from wordlattice.server.bodies import parse_body, spool
 from wordlattice.server.metrics import Metrics
@@ -54,7 +53,8 @@ def submit(operation: Operation[Any], service: Service, request: Request, body: 
 def _perform(service: Service, metrics: Metrics, store: JobStore, job: Job) -> Rendered:
     operation, stored, began, stopwatch = _OPERATIONS[job.operation], job.request, time.perf_counter(), Stopwatch()
     headers = [(b"content-type", stored["content_type"].encode("latin-1"))]
-    request = Request({"type": "http", "headers": headers, "query_string": stored["query"].encode("latin-1")})
+    query = stored["query"].encode("latin-1")
+    request = Request({"type": "http", "path": "/", "headers": headers, "query_string": query})
     REQUEST_ID.set(stored["request_id"])
     STOPWATCH.set(stopwatch)
     status = 200
@@ -64,7 +64,7 @@ def _perform(service: Service, metrics: Metrics, store: JobStore, job: Job) -> R
             store.read(job.id, body := spool(service.settings, files))
             task = operation.task(*parse_body(request, body, service.settings, files), stored["target"])
             return operation.run(service, task)
-    except WordlatticeError as error:
+    except Exception as error:
         status = status_of(error)
         raise
     finally:

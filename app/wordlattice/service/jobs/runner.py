@@ -26,7 +26,7 @@ Perform = Callable[[JobStore, Job], Rendered]
 _MOST_PROGRESS = 0.99
 
 
-class _Ended(Exception):
+class _Ended(BaseException):
     """The job was cancelled, or another run of it has finished."""
 
 
@@ -64,8 +64,10 @@ class Runner:
                 return
             except DatabaseFailed as error:
                 log.warning("job %s waits: %s", id, error)
-                if self._draining.wait(1):
-                    raise _HandedBack from None
+            except Exception:
+                log.exception("job %s can't be handled, and waits", id)
+            if self._draining.wait(1):
+                raise _HandedBack
 
     def report(self) -> None:
         """Store the progress of the running jobs, and stop those that have been cancelled."""
@@ -87,9 +89,10 @@ class Runner:
             raise _HandedBack
         if job.attempts >= self._service.settings.max_job_attempts:
             cause = f"the job was cut short {job.attempts} times; it may need more memory than a worker has"
-            return self._fail(job, WordlatticeError(cause))
+            self._fail(job, WordlatticeError(cause))
+            return
         if not self._store.start(job.id):
-            return None
+            return
         self._runs.add(run := _Run(job.id))
         try:
             with suppress(_Ended):
@@ -103,7 +106,6 @@ class Runner:
             self._fail(job, WordlatticeError("the job failed; the worker's log has the cause"))
         finally:
             self._runs.discard(run)
-        return None
 
     def _work(self, job: Job, run: _Run) -> None:
         def watch(done: float | None) -> None:
