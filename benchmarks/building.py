@@ -31,7 +31,7 @@ parser.add_argument(
 )
 parser.add_argument("parts", nargs="+", choices=["text", "hclg", "tlg", "decoding", "scoring", "g2p"])
 parser.add_argument("--sentences", type=int, default=15_000)
-parser.add_argument("--copies", type=int, default=50)
+parser.add_argument("--copies", type=int, default=16)
 parser.add_argument("--g2p", type=Path, help="a Phonetisaurus model trained on CMU's lexicon")
 args = parser.parse_args()
 data, kaldi, english = args.data.resolve(), args.kaldi.resolve(), Path(pocketsphinx.get_model_path("en-us"))
