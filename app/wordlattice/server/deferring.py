@@ -11,6 +11,7 @@ from starlette.requests import Request
 from wordlattice.core.stages import STOPWATCH, Stopwatch, begin
 from wordlattice.server.bodies import parse_body, spool
 from wordlattice.server.metrics import Metrics
+from wordlattice.server.openai import speaks_openai
 from wordlattice.server.problems import status_of
 from wordlattice.service.aligning import ALIGN
 from wordlattice.service.decoding import DECODE
@@ -35,7 +36,7 @@ def create_jobs(service: Service, metrics: Metrics) -> Jobs:
 
 
 def prefers_job(request: Request) -> bool:
-    return any(map(_PREFERENCE.search, request.headers.getlist("prefer")))
+    return not speaks_openai(request) and any(map(_PREFERENCE.search, request.headers.getlist("prefer")))
 
 
 def submit(operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack) -> Job:

@@ -81,6 +81,7 @@ class Scheduler:
                 raise
             finally:
                 begin(None)
+                del future  # its error's traceback holds this frame, and that cycle would keep the work's memory
 
     @contextmanager
     def turn(self, is_abandoned: Callable[[], bool] = bool) -> Iterator[None]:
