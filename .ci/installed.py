@@ -19,7 +19,9 @@ with tempfile.TemporaryDirectory() as scratch:
             [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source], check=True
         )
         with running_server(folder, PYTHONPATH=str(site)) as client:
-            reply = client.post("/v1/decode", files={"audio": (ROOT / "examples/speech.wav").read_bytes()})
+            for page in ("/", "/docs", "/static/js/page.js"):
+                client.get(page).raise_for_status()
+            reply = client.post("/v1/decode", files={"audio": client.get("/static/speech.wav").content})
         assert reply.json()["text"] == "the meeting starts at nine in the large room", reply.text
         assert list(site.rglob("*.nbi")), "the server ran another copy of the package"
         print(f"installed from {kind}: served a request")
