@@ -8,7 +8,7 @@ serve: $(VENV)/.installed
 	$(BIN)/wordlattice serve $(ARGS)
 
 test: $(VENV)/.developing
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
