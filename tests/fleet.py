@@ -124,8 +124,11 @@ def _compare(client, requests, states):
         else:
             assert client.get(state["result_url"]).content == serial.content
     ours, serial = (client.get(f"/v1/indexes/{index}").json() | {"name": None} for index in ("jobs", "serial"))
-    assert ours == serial and ours["recordings"] == sum(name == "put" for name, _ in requests) and words
+    assert ours == serial and ours["recordings"] == sum(name == "put" for name, _ in requests)
+    found = set()
     for word in words:
         query = {"q": f'"{word}"', "limit": 1000}
         ours, serial = (client.get(f"/v1/indexes/{i}/search", params=query).json()["hits"] for i in ("jobs", "serial"))
-        assert ours and sorted(map(repr, ours)) == sorted(map(repr, serial))
+        assert sorted(map(repr, ours)) == sorted(map(repr, serial)), word
+        found.update(hit["recording"] for hit in ours)
+    assert len(found) == sum(name == "put" for name, _ in requests), "the searches didn't reach every recording"

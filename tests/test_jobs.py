@@ -22,8 +22,9 @@ def with_options(**options):
 
 
 def noise(frames, **options):
-    """A request that takes long to search."""
-    scores = np.random.default_rng(frames).normal(0, 1.5, (frames, len(LETTERS))).astype(np.float16)
+    """A request that takes long to search: two clear words, and then noise."""
+    logits = np.random.default_rng(frames).normal(0, 1.5, (frames, len(LETTERS)))
+    scores = np.vstack([SCORES, peak("| _"), logits]).astype(np.float16)
     return {"files": {"scores": npy(scores)}, "data": {"units": LETTERS, "scores_kind": "logits", **options}}
 
 
