@@ -52,7 +52,7 @@ class PcmReader:
             return samples
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate = self._source_rate
-        self._resampler = self._resampler or av.AudioResampler("flt", rate=self._rate)
+        self._resampler = self._resampler or av.AudioResampler("flt", rate=self._rate, threads=1)
         return _joined(self._resampler.resample(frame))
 
     def flush(self) -> Floats:

@@ -1,5 +1,112 @@
 """Vosk's WebSocket protocol."""
 
-from fastapi import APIRouter
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
+
+from wordlattice.core.errors import TooLarge, Unavailable, UnsupportedAudio, WordlatticeError
+from wordlattice.server.backlog import Backlog
+from wordlattice.server.bodies import spool
+from wordlattice.service.service import Service
+from wordlattice.service.streaming import Session
 
 router = APIRouter()
+log = logging.getLogger(__name__)
+
+MAX_BACKLOG_BYTES = 256 << 20
+_MAX_REASON_BYTES = 123  # what a close frame holds
+_CLOSE_CODES: dict[type[Exception], int] = {
+    TooLarge: status.WS_1009_MESSAGE_TOO_BIG,
+    UnsupportedAudio: status.WS_1003_UNSUPPORTED_DATA,
+    Unavailable: status.WS_1013_TRY_AGAIN_LATER,
+    WordlatticeError: status.WS_1008_POLICY_VIOLATION,
+}
+
+
+@router.websocket("/v1/stream")
+@router.websocket("/")
+async def stream(socket: WebSocket) -> None:
+    """The protocol has no error message, so a failure is told by the close frame's code and reason."""
+    service: Service = socket.app.state.service
+    await socket.accept()
+    try:
+        with _admitted(service), socket.app.state.metrics.streams.track_inprogress(), ExitStack() as files:
+            backlog = Backlog(spool(service.settings, files), spool(service.settings, files), MAX_BACKLOG_BYTES)
+            await _converse(socket, service, backlog)
+        code, reason = status.WS_1000_NORMAL_CLOSURE, ""
+    except (WebSocketDisconnect, TimeoutError):
+        return
+    except WordlatticeError as error:
+        code, reason = next(code for kind, code in _CLOSE_CODES.items() if isinstance(error, kind)), str(error)
+    except Exception:
+        log.exception("a stream failed")
+        code, reason = status.WS_1011_INTERNAL_ERROR, "the service failed; its log has the cause"
+    with suppress(WebSocketDisconnect), _sending():
+        async with asyncio.timeout(service.settings.stream_idle_seconds):
+            await socket.close(code, reason.encode(errors="replace")[:_MAX_REASON_BYTES].decode(errors="ignore"))
+
+
+@contextmanager
+def _admitted(service: Service) -> Iterator[None]:
+    service.catalog  # noqa: B018 (refuses while the models load)
+    if service.streams >= service.settings.max_streams:
+        raise Unavailable(f"the limit of {service.settings.max_streams} open streams is reached; try again shortly")
+    service.streams += 1
+    try:
+        yield
+    finally:
+        service.streams -= 1
+
+
+async def _converse(socket: WebSocket, service: Service, backlog: Backlog) -> None:
+    """Raises `TimeoutError` as soon as the client is gone, which stops its decoding.
+
+    The replies are no task of their own, since a task and its error would keep each other, and the session, alive.
+    """
+    async with asyncio.timeout(None) as presence:
+        listening = asyncio.create_task(_listen(socket, backlog, presence))
+        try:
+            await _reply(socket, service, backlog)
+        finally:
+            listening.cancel()
+
+
+async def _listen(socket: WebSocket, backlog: Backlog, presence: asyncio.Timeout) -> None:
+    try:
+        while (message := await socket.receive())["type"] == "websocket.receive":
+            await backlog.put(message["bytes"] if message.get("text") is None else message["text"])
+    except OSError:
+        log.exception("a stream's backlog can't be written")
+    presence.reschedule(0)
+
+
+async def _reply(socket: WebSocket, service: Service, backlog: Backlog) -> None:
+    """Streams are limited in number, so their work takes no place in the queue and is never turned away midway."""
+    session, patience = Session(service, socket.query_params), service.settings.stream_idle_seconds
+
+    async def send(reply: str | None) -> None:
+        if reply is not None:
+            with _sending():
+                async with asyncio.timeout(patience):
+                    await socket.send_text(reply)
+
+    while not session.ended:
+        try:
+            async with asyncio.timeout(patience):
+                message = await backlog.get()
+        except TimeoutError:
+            await send(await service.scheduler.run(session.last_words, placed=True))
+            raise WordlatticeError(f'nothing came for {patience:g} s; end a stream with {{"eof": 1}}') from None
+        await send(await service.scheduler.run(session.answer, message, placed=True))
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    """A client that has stopped reading is as good as gone. uvicorn raises `RuntimeError` once it has closed."""
+    try:
+        yield
+    except (TimeoutError, RuntimeError):
+        raise WebSocketDisconnect from None
