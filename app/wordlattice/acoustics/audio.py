@@ -161,7 +161,7 @@ class _Mixer:
         if form != self._form:
             self._check(frame.sample_rate, frame.layout.nb_channels)
             self._convert(None)
-            self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate)
+            self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate, threads=1)
             self.source_rate = self.source_rate or frame.sample_rate
         self.seconds += frame.samples / frame.sample_rate
         self._source_samples += frame.samples * frame.layout.nb_channels

@@ -47,6 +47,8 @@ class Service:
         warm_up()
         gc.collect()
         gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
+        gc.collect()  # so that the frozen objects no longer put off full collections
+        gc.set_threshold(700)  # Python's own. Resamplers and sockets leave cycles that hold large buffers
         self._catalog = catalog
 
     @property
