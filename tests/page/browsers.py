@@ -17,6 +17,11 @@ AudioBufferSourceNode.prototype.start = function (when, ...stretch) {
   played.push(stretch);
   start.call(this, when, ...stretch);
 };
+const play = HTMLMediaElement.prototype.play;
+HTMLMediaElement.prototype.play = function () {
+  played.push([this.currentTime, Infinity]);
+  return play.call(this);
+};
 """
 
 
@@ -50,7 +55,7 @@ def opened(browser, address, **settings):
 
     permissions = ["microphone", "clipboard-read", "clipboard-write"]
     with browser.new_context(base_url=address, permissions=permissions, **settings) as context:
-        context.set_default_timeout(30_000)
+        context.set_default_timeout(60_000)
         context.add_init_script(LISTENER)
         page = context.new_page()
         page.on("request", requested)

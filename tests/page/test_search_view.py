@@ -1,6 +1,8 @@
 from urllib.parse import quote
 
+import numpy as np
 import pytest
+import soundfile
 
 from page.steps import (
     MARKUP,
@@ -93,3 +95,13 @@ def test_hits_come_in_pages_and_nothing_is_replaced_unasked(page, index, en_clie
     page.once("dialog", lambda question: question.dismiss())
     choose(page, {"a.json": lattice_file([{"hall": 0}])})
     assert en_client.get(f"{index}/recordings/a.json").json()["text"].startswith("room")
+
+
+def test_a_hit_plays_from_a_recording_too_long_to_hold_as_samples(page, index, en_client, tmp_path):
+    put(en_client, index, "long", [{None: 0}] * 3700 + [{"room": 0}, {None: 0}])
+    soundfile.write(tmp_path / "long.flac", np.zeros(1851 * 8000, np.int16), 8000)
+    search(page, "room")
+    choose(page, {"long.flac": (tmp_path / "long.flac").read_bytes()}, "Attach audio")
+    press(page, "Play this hit")
+    assert last_played(page)[0] == pytest.approx(1850 - 0.6)
+    page.locator(".hit:not(.playing)").wait_for()

@@ -4,6 +4,7 @@ const RATE = 24000;
 const MOST_DECODED_SECONDS = 1800;
 const PEAKS_PER_SECOND = 500;
 const FADE_SECONDS = 0.005;
+const PROBE_MS = 3000;
 let output = null;
 
 /** Held as samples, so that a word starts and stops exactly, and there is a waveform to draw. */
@@ -50,7 +51,7 @@ class DecodedSound {
 class StreamedSound {
   constructor(audio) {
     this.audio = audio;
-    this.duration = audio.duration;
+    this.duration = audio.duration || Infinity;
   }
 
   play(start, end, done) {
@@ -68,10 +69,13 @@ class StreamedSound {
 
 async function open(file) {
   const audio = new Audio(URL.createObjectURL(file));
-  await new Promise((resolve) => (audio.onloadedmetadata = audio.onerror = resolve));
+  await new Promise((resolve) => {
+    audio.onloadedmetadata = audio.onerror = resolve;
+    setTimeout(resolve, PROBE_MS); // a browser may put off loading media, as in a hidden tab
+  });
   // A recording that was written as a stream has no length in its header: take it for 32 kbit/s.
-  const seconds = audio.duration === Infinity ? file.size / 4000 : audio.duration;
-  if (seconds > MOST_DECODED_SECONDS) return new StreamedSound(audio);
+  const seconds = Number.isFinite(audio.duration) ? audio.duration : file.size / 4000;
+  if (!audio.error && seconds > MOST_DECODED_SECONDS) return new StreamedSound(audio);
   URL.revokeObjectURL(audio.src);
   if (audio.error) return null;
   return new DecodedSound(await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await file.arrayBuffer()));

@@ -2,10 +2,9 @@
 // time, so those of one word that cover one frame become a single span. No path can take two of them, so their
 // posteriors add up exactly. A link is the probability that one span follows another, across any silence.
 
-function grouped(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return groups;
+function append(lists, key, item) {
+  if (lists.has(key)) lists.get(key).push(item);
+  else lists.set(key, [item]);
 }
 
 /** Sets each word arc's `span`. The best path's words are gathered first, and then the likeliest arcs that are left. */
@@ -14,7 +13,7 @@ function gatherSpans(arcs, bestWords, frameShift) {
   const covering = new Map(); // frame -> the arcs that cover it
   for (const arc of spoken) {
     for (let frame = arc.start_frame; frame < Math.max(arc.end_frame, arc.start_frame + 1); frame++) {
-      covering.get(frame)?.push(arc) ?? covering.set(frame, [arc]);
+      append(covering, frame, arc);
     }
   }
   const spans = [];
@@ -38,7 +37,8 @@ function add(sums, key, amount) {
 
 /** Arcs go from lower nodes to higher ones, so one backward sweep finds which spans can come next at each node. */
 function gatherLinks(arcs, nodes, first, last) {
-  const leaving = grouped(arcs, (arc) => arc.from);
+  const leaving = new Map();
+  for (const arc of arcs) append(leaving, arc.from, arc);
   const next = Array.from({ length: nodes }, () => new Map());
   const flows = new Map([[first, next[0]]]);
   next[nodes - 1].set(last, 1);
@@ -58,7 +58,7 @@ function gatherLinks(arcs, nodes, first, last) {
 
 /**
  * Spans come best path first, and then likeliest first. A span's `best` is its place in that path, or null.
- * `ends` are the lattice's first and last node, as spans with no word.
+ * `ends` are the lattice's first and last node, as spans with no word. `neighbours` are each span's, likeliest first.
  */
 export function wordGraph(lattice, bestWords) {
   const { node_frames: frames, frame_shift: shift } = lattice;
@@ -69,5 +69,11 @@ export function wordGraph(lattice, bestWords) {
   spans.sort((a, b) => (a.best ?? bestWords.length) - (b.best ?? bestWords.length) || b.posterior - a.posterior);
   const node = (frame, best) => ({ word: "", best, start: frame * shift, end: frame * shift, posterior: 1 });
   const ends = [node(frames[0], -1), node(frames.at(-1), bestWords.length)];
-  return { spans, ends, links: gatherLinks(arcs, frames.length, ...ends).sort((a, b) => b.posterior - a.posterior) };
+  const links = gatherLinks(arcs, frames.length, ...ends).sort((a, b) => b.posterior - a.posterior);
+  const neighbours = new Map();
+  for (const { from, to } of links) {
+    append(neighbours, from, to);
+    append(neighbours, to, from);
+  }
+  return { spans, ends, links, neighbours };
 }

@@ -10,12 +10,16 @@ const [FEW_LANES, MANY_LANES] = [4, 10]; // on each side; many only for those wh
 
 /** Which cells of one lane are taken. */
 class Lane {
-  #taken = new Set();
+  #taken;
+
+  constructor(width) {
+    this.#taken = new Uint8Array(Math.ceil(width / CELL) + 1);
+  }
 
   take(left, right) {
-    const [first, last] = [Math.floor(left / CELL), Math.floor(right / CELL)];
-    for (let cell = first; cell <= last; cell++) if (this.#taken.has(cell)) return false;
-    for (let cell = first; cell <= last; cell++) this.#taken.add(cell);
+    const [first, last] = [Math.max(Math.floor(left / CELL), 0), Math.floor(right / CELL)];
+    for (let cell = first; cell <= last; cell++) if (this.#taken[cell]) return false;
+    this.#taken.fill(1, first, last + 1);
     return true;
   }
 }
@@ -43,15 +47,10 @@ function measured(span, scale) {
 }
 
 /** Spans below the posterior `floor` are pruned, and those for which no lane has room are counted as `crowded`. */
-export function placeSpans({ spans, ends, links }, floor, scale) {
+export function placeSpans({ spans, ends, links, neighbours }, floor, scale) {
   const most = floor < FAINT ? MANY_LANES : FEW_LANES;
-  const lanes = new Map(Array.from({ length: 2 * most + 1 }, (_, at) => [at - most, new Lane()]));
+  const lanes = new Map(Array.from({ length: 2 * most + 1 }, (_, at) => [at - most, new Lane(ends[1].end * scale)]));
   const sideLanes = [...lanes.keys()].filter(Boolean);
-  const neighbours = new Map([...spans, ...ends].map((span) => [span, []]));
-  for (const { from, to } of links) {
-    neighbours.get(from).push(to);
-    neighbours.get(to).push(from);
-  }
 
   // Where the best path's labels would collide, the doubtful words keep theirs.
   const places = new Map(ends.map((span) => [span, { ...measured(span, scale), lane: 0 }]));
@@ -64,7 +63,7 @@ export function placeSpans({ spans, ends, links }, floor, scale) {
   let crowded = 0;
   for (const span of spans.filter(({ best, posterior }) => best === null && posterior >= floor)) {
     const place = measured(span, scale);
-    const beside = neighbours.get(span).map((other) => places.get(other)?.lane).find(Boolean);
+    const beside = neighbours.get(span)?.map((other) => places.get(other)?.lane).find(Boolean);
     const distance = (lane) => Math.abs(lane) + (lane * beside < 0 ? 1.5 : 0);
     const room = [Math.min(place.left, place.label[0]) - GAP, Math.max(place.right, place.label[1]) + GAP];
     const lane = sideLanes.toSorted((a, b) => distance(a) - distance(b)).find((lane) => lanes.get(lane).take(...room));

@@ -1,5 +1,5 @@
 // A time axis that scrolls and zooms, with the waveform on it and a layer under that.
-// Only the part near the view is drawn, so an hour is as quick as a minute.
+// Only the part near the view is drawn.
 
 import { button, iconButton } from "../common/controls.js";
 import { fill, h, onWidth, svg } from "../common/dom.js";
@@ -91,10 +91,9 @@ export class Timeline {
     if (!element.clientWidth) return;
     const time = this.#scale && (element.scrollLeft + anchor - MARGIN) / this.#scale;
     const fitting = (element.clientWidth - 2 * MARGIN) / player.duration;
-    const atStart = !element.scrollLeft && !anchor;
     this.#scale = Math.max(Math.min(wanted, MOST_SCALE, MOST_PIXELS / player.duration), fitting);
     this.#picture.setAttribute("width", Math.floor(player.duration * this.#scale + 2 * MARGIN));
-    element.scrollLeft = atStart ? 0 : time * this.#scale + MARGIN - anchor;
+    if (element.scrollLeft || anchor) element.scrollLeft = time * this.#scale + MARGIN - anchor;
     this.refresh();
     this.#placePlayhead();
     this.#scrolled();
