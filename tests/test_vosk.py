@@ -3,8 +3,11 @@
 import asyncio
 import io
 import json
+import os
 import re
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -212,6 +215,40 @@ def test_ten_minutes_sent_at_once_are_all_answered_and_pings_do_not_wait(server)
         assert client.close_code == 1000 and len(replies) == len(pieces) + 1
     starts = [word["start"] for reply in map(json.loads, replies) for word in reply.get("result", ())]
     assert starts == pytest.approx(list(range(0, 600, 60)), abs=0.001)
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="reads the server's memory and files from /proc")
+def test_a_thousand_sessions_half_of_them_dropped_leave_nothing(server):
+    audio, flood = pcm(spoken("the cat"), 8000), [bytes(100_000)] * 50  # enough to go to disk
+
+    def session(number):
+        with server.open() as client:
+            client.send(json.dumps({"config": {"hints": ["".join(chr(97 + int(digit)) for digit in str(number))]}}))
+            client.send(audio)
+            assert "partial" in client.recv(60)
+            if number % 2:
+                for chunk in flood if number % 100 == 1 else [audio]:
+                    client.send(chunk)
+                client.socket.shutdown(socket.SHUT_RDWR)
+            else:
+                client.send(EOF)
+                assert "the cat" in client.recv(60)
+
+    def after(numbers):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(session, numbers))
+        server.settle()
+        files = []
+        for link in (server.process / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(str(link.readlink()))
+        megabytes = int((server.process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        threads = len(list((server.process / "task").iterdir()))
+        return megabytes, threads, [name for name in files if "/data/" in name and name.endswith("(deleted)")]
+
+    (warm, threads, _), (final, more_threads, spooled) = after(range(250)), after(range(250, 1000))
+    assert final - warm < 25 and spooled == []  # 750 sessions' samples alone would be 45 MB
+    assert more_threads - threads < 16  # the pool may still be growing
 
 
 def test_a_backlog_keeps_order_and_makes_the_sender_wait_when_full():
