@@ -17,13 +17,19 @@ CHUNK_SECONDS = 0.2
 
 parser = arguments(__doc__)
 parser.add_argument("--every", type=int, default=1, help="take only every nth recording")
-parser.add_argument("--joined", action="store_true", help="send all the recordings as one stream")
+parser.add_argument("--joined", action="store_true", help="join all the recordings into one, on both sides")
 parser.add_argument("--graphs", help="a model folder, in place of `en`")
 args = parser.parse_args()
 truth = dict(list(transcripts(args.data, "dev-clean").items())[:: args.every])
 files = {key: args.data / "speech" / "dev-clean" / f"{key}.flac" for key in truth}
 sounds, rate = {key: soundfile.read(file, dtype="int16")[0] for key, file in files.items()}, 16000
+if args.joined:
+    truth, sounds = {"all": " ".join(truth.values())}, {"all": np.concatenate(list(sounds.values()))}
 audio, waits = sum(map(len, sounds.values())) / rate, {"partial": [], "text": []}
+
+
+def whole(client, samples):
+    return decode(client, "audio", samples.tobytes(), sample_rate=rate)["text"]
 
 
 def stream(client, samples):
@@ -39,15 +45,11 @@ def stream(client, samples):
 
 
 with server(*(["--graphs", args.graphs] if args.graphs else [])) as (client, process):
-    batch_seconds, batch = timed(
-        lambda: {key: decode(client, "audio", f.read_bytes())["text"] for key, f in files.items()}
-    )
+    batch_seconds, batch = timed(lambda: {key: whole(client, samples) for key, samples in sounds.items()})
     batch_wer, before = wer(truth, batch), peak_megabytes(process)
     print(
         f"{audio:.0f} s of speech. Recordings: WER {batch_wer:.2f}%, {audio / batch_seconds:.1f}x real time", flush=True
     )
-    if args.joined:
-        truth, sounds = {"all": " ".join(truth.values())}, {"all": np.concatenate(list(sounds.values()))}
     seconds, texts = timed(lambda: {key: stream(client, samples) for key, samples in sounds.items()})
     stream_wer = wer(truth, texts)
     print(f"Streams: WER {stream_wer:.2f}%, {audio / seconds:.1f}x real time")
