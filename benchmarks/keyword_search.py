@@ -43,7 +43,7 @@ def queries():
     kinds = {"word": drawn(1)} | {f"{n}-word phrase": [f'"{text}"' for text in drawn(n)] for n in (2, 3, 5, 8, 10)}
     long = [text[at] for text, at in words if len(text[at]) > 5][::15][:100]
     kinds |= {"prefix*": [word[:4] + "*" for word in long], "near~": [word + "~" for word in long]}
-    return kinds | {"two words, AND": drawn(2)}
+    return kinds | {"two words, AND": drawn(2)[:20]}
 
 
 with tempfile.TemporaryDirectory() as scratch:

@@ -204,6 +204,7 @@ def test_drawings_keep_words_as_text():
         lattice_json((0, 1, {"word": word}), (0, 1, {"graph_cost": 1}), (1, 2, {"word": None})).encode()
     )
     picture = ElementTree.fromstring(export_lattice(result, "svg"))
+    assert result._repr_svg_().encode() == export_lattice(result, "svg") and "1.00<" in result.lattice._repr_svg_()
     texts = [element.text for element in picture.findall(".//{*}text")]
     assert texts[:2] == [word.replace("\x01", "\ufffd") + " 0.73", "a 0.27"] and len(picture.findall(".//{*}path")) == 3
     assert '0 -> 1 [label="<script>\\"a&amp;b\\\\\ufffd</script> 0.73"' in export_lattice(result, "dot").decode()

@@ -102,6 +102,12 @@ class Lattice:
         """[node] Its first arc, and after the last node the number of arcs."""
         return sealed(np.searchsorted(self.source, np.arange(len(self.frame) + 1, dtype=np.int32)))
 
+    def _repr_svg_(self, frame_shift: float = 1) -> str:
+        """How a notebook draws it. Its nodes show frames, unless a frame shift makes seconds of them."""
+        from wordlattice.lattice.formats import drawing  # which imports this module
+
+        return drawing.drawn(self, frame_shift, drawing.write_svg)[0]
+
     def alignment(self, arcs: Ints) -> list[tuple[int, int, int]]:
         """The units along a path, as runs of (unit, start frame, end frame)."""
         backward: list[tuple[int, int, int]] = []

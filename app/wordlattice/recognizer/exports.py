@@ -6,20 +6,16 @@ from itertools import count
 from typing import Literal
 
 from wordlattice.core.arrays import Ints
-from wordlattice.core.errors import Notice, TooLarge
-from wordlattice.lattice.editing import pruned_to_fit
-from wordlattice.lattice.formats.drawing import MOST_ARCS, write_dot, write_svg
+from wordlattice.core.errors import Notice
+from wordlattice.lattice.formats.drawing import drawn, write_dot, write_svg
 from wordlattice.lattice.formats.kaldi import write_kaldi
 from wordlattice.lattice.formats.slf import write_slf
 from wordlattice.lattice.lattice import Lattice
-from wordlattice.lattice.paths import best_paths
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.recognizer.vocabulary import model_labels
 
 LatticeFormat = Literal["kaldi", "kaldi_binary", "kaldi_words", "slf", "dot", "svg"]
 Exported = tuple[bytes, Sequence[Notice]]
-
-_MOST_DRAWN = 20_000  # arcs of a best path, which no pruning can shorten
 
 
 def word_labels(result: Result) -> dict[str, int]:
@@ -44,10 +40,7 @@ def _as_slf(result: Result, name: str) -> Exported:
 
 
 def _drawn(result: Result, name: str, *, write: Callable[[Lattice, Ints, float], str]) -> Exported:
-    lattice = pruned_to_fit(result.lattice, MOST_ARCS)
-    if len(lattice.word) > _MOST_DRAWN:
-        raise TooLarge(f"a drawing can show {_MOST_DRAWN} arcs, and the best path alone has {len(lattice.word)}")
-    picture = write(lattice, best_paths(lattice, 1)[0], result.frame_shift)
+    picture, lattice = drawn(result.lattice, result.frame_shift, write)
     return picture.encode(), pruning_notices(lattice, result.lattice.beam)
 
 

@@ -67,6 +67,9 @@ class Result:
         """None for a lattice that was read, since it lacks the scores that a calibration looks at."""
         return self.model.calibration if self.model and self.doubt else None
 
+    def _repr_svg_(self) -> str:
+        return self.lattice._repr_svg_(self.frame_shift)
+
     def warns(self, code: NoticeCode) -> bool:
         return any(notice.code == code for notice in self.warnings)
 

@@ -2,18 +2,29 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from xml.sax.saxutils import escape
 
 import numpy as np
 
 from wordlattice.core.arrays import Ints
+from wordlattice.core.errors import TooLarge
+from wordlattice.lattice.editing import pruned_to_fit
 from wordlattice.lattice.lattice import Lattice
+from wordlattice.lattice.paths import best_paths
 
-MOST_ARCS = 1500
-"""What a drawing can show. The caller prunes to it."""
+_MOST_ARCS, _LONGEST_PATH = 1500, 20_000
 _MARGIN, _LANE, _LETTER, _CORNER, _NODE_GAP = 24, 24, 7.4, 8, 12
 _BEST, _OTHER = "#c2410c", "#2563eb"
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
+
+
+def drawn(lattice: Lattice, frame_shift: float, write: Callable[[Lattice, Ints, float], str]) -> tuple[str, Lattice]:
+    """The picture, and as much of the lattice as it shows."""
+    lattice = pruned_to_fit(lattice, _MOST_ARCS)
+    if len(lattice.word) > _LONGEST_PATH:
+        raise TooLarge(f"a drawing can show {_LONGEST_PATH} arcs, and the best path alone has {len(lattice.word)}")
+    return write(lattice, best_paths(lattice, 1)[0], frame_shift), lattice
 
 
 def _labels(lattice: Lattice) -> list[str]:
