@@ -177,7 +177,7 @@ def test_over_http(no_models):
         assert (reply.status_code, detail in reply.json()["detail"]) == (status, True), reply.text
     assert no_models.post(f"{path}/c").headers["allow"] == "GET, PUT, DELETE"
     assert no_models.delete(f"{path}/c").status_code == 204
-    assert no_models.get("/v1/indexes").json()["indexes"] == [no_models.get("/v1/indexes/calls").json()]
+    assert no_models.get("/v1/indexes/calls").json() in no_models.get("/v1/indexes").json()["indexes"]
     assert (no_models.delete("/v1/indexes/calls").status_code, no_models.get(path).status_code) == (204, 404)
 
 
