@@ -57,6 +57,11 @@ def test_put_replace_list_and_delete(store, location):
             attempt()
 
 
+def test_an_empty_batch_changes_nothing(store, location):
+    assert store.put_prepared("i", [])[0] == set()
+    assert not any(row_counts(location).values())
+
+
 def test_a_put_that_fails_leaves_the_old_recording(store, location, monkeypatch):
     store.put("i", "r", said("old"), {"a": 1})
     before = row_counts(location)

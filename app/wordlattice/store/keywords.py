@@ -72,6 +72,9 @@ class KeywordStore:
 
     def put_prepared(self, index: str, batch: Sequence[Prepared]) -> tuple[set[str], float]:
         """Many recordings in one transaction, which is quicker. Returns the ids that were replaced, and the time."""
+        check_names(index)
+        if not batch:
+            return set(), round(time.time(), 3)
         for recording in batch:
             check_names(index, recording.name)
         with self._database.writing() as connection:
