@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from wordlattice.align import boundaries
 from wordlattice.align.segmentation import segment
 from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.watching import watched
 
 
 def scorer(probs, means):
@@ -139,3 +141,13 @@ def test_bad_input_names_its_cause(transcript, options, message):
 def test_too_much_work_is_refused():
     with pytest.raises(TooLarge, match="frame_sampling"):
         segment(np.zeros((100_000, 1)), [0] * 50_000)
+
+
+def test_one_long_transcript_is_worked_through_in_pieces_with_the_same_result(monkeypatch):
+    rng, checkpoints = np.random.default_rng(0), []
+    probs, transcript = rng.dirichlet(np.ones(4), 5000), rng.integers(4, size=1000).tolist()
+    with watched(checkpoints.append):
+        pieces = segment(probs, transcript, kind="probs", mean_lengths=[3, 4, 6, 7])
+    monkeypatch.setattr(boundaries, "_CELLS_AT_ONCE", 10**9)
+    assert pieces == segment(probs, transcript, kind="probs", mean_lengths=[3, 4, 6, 7])
+    assert checkpoints.count(None) >= 4

@@ -10,6 +10,9 @@ import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Longs
 from wordlattice.core.jit import inner, kernel, u64
+from wordlattice.core.watching import checkpoint
+
+_CELLS_AT_ONCE = 1_000_000
 
 
 @kernel
@@ -57,7 +60,6 @@ def _nth_bit(bits: Bytes, count: int) -> int:
     return -1
 
 
-@kernel
 def best_boundaries(
     sums: Doubles, rows: Longs, slopes: Doubles, bend: Doubles, step: int, low: Longs, high: Longs, last: Doubles
 ) -> Longs:
@@ -66,11 +68,33 @@ def best_boundaries(
     It scores `sums[rows[n], end] - sums[rows[n], start] + slopes[n] * blocks - bend[blocks]`, and has fewer blocks
     than `bend` has entries. `last` is the whole score of the last segment, for each of its starts.
     """
-    count, longest, width = len(rows), len(bend) - 1, (high - low).max() + 1
-    best, gains = np.zeros(width), np.empty(width)
-    starts, wins_from = np.empty(width, np.int64), np.empty(width, np.int64)
+    count, width = len(rows), int((high - low).max()) + 1
+    best, at_once = np.zeros(width), max(_CELLS_AT_ONCE // width, 1)
     chosen = np.zeros((count, width // 4 + 1), np.uint8)  # best starts never fall, so start + end takes one bit
-    for n in range(count - 1):
+    for done in range(0, count - 1, at_once):
+        checkpoint()
+        _advance(sums, rows, slopes, bend, step, low, high, best, chosen, done, min(done + at_once, count - 1))
+    return _trace(low, best, last, chosen)
+
+
+@kernel
+def _advance(
+    sums: Doubles,
+    rows: Longs,
+    slopes: Doubles,
+    bend: Doubles,
+    step: int,
+    low: Longs,
+    high: Longs,
+    best: Doubles,
+    chosen: Bytes,
+    done: int,
+    goal: int,
+) -> None:
+    """Take `best`, the scores for each start of segment `done`, on to those of segment `goal`."""
+    longest, width = len(bend) - 1, len(best)
+    gains, starts, wins_from = np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64)
+    for n in range(done, goal):
         first, first_end, last_end, totals, bits = low[n], low[n + 1], high[n + 1], sums[rows[n]], chosen[n]
         slope, last_start = slopes[n], high[n]
         for start in range(first, last_start + 1):
@@ -101,11 +125,15 @@ def best_boundaries(
             )
             place = u64(start - first + end - first_end)
             bits[place >> u64(3)] |= u64(1) << (place & u64(7))
-    path, top = np.zeros(count, np.int64), -np.inf
+
+
+@kernel
+def _trace(low: Longs, best: Doubles, last: Doubles, chosen: Bytes) -> Longs:
+    path, top = np.zeros(len(low), np.int64), -np.inf
     for at in range(len(last)):
         if best[at] + last[at] > top:
             path[-1], top = low[-1] + at, best[at] + last[at]
-    for n in range(count - 2, 0, -1):
+    for n in range(len(low) - 2, 0, -1):
         earlier_ends = path[n + 1] - low[n + 1]
         path[n] = low[n] + _nth_bit(chosen[n], earlier_ends) - earlier_ends
     return path
