@@ -251,6 +251,22 @@ def test_a_thousand_sessions_half_of_them_dropped_leave_nothing(server):
     assert more_threads - threads < 16  # the pool may still be growing
 
 
+def test_a_server_that_is_told_to_stop_answers_what_it_has_received(tmp_path):
+    pieces = chunks(pcm([*spoken("a cat"), *pause(60), *spoken("the hat")], 8000), 3200)
+    with (
+        started_server(tmp_path, "--graphs", tone_model(tmp_path / "tones")) as (process, address),
+        Server(address).open(max_queue=None) as talking,
+        Server(address).open() as silent,
+    ):
+        for piece in pieces:
+            talking.send(piece)
+        assert talking.ping().wait(60)
+        process.terminate()
+        replies = [json.loads(talking.recv(60)) for _ in range(len(pieces) + 1)]
+        assert list(filter(None, finals(replies))) == ["a cat", "the hat"]
+        assert closing(talking) == closing(silent) == (1012, "the server is stopping; connect again")
+
+
 def test_a_backlog_keeps_order_and_makes_the_sender_wait_when_full():
     rng = np.random.default_rng(0)
     messages = [rng.bytes(size) if size % 3 else "é" * size for size in rng.integers(0, 50, 500).tolist()]

@@ -5,12 +5,15 @@ import logging
 import re
 import socket
 import threading
+import time
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
 
 from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.server.app import create_app
+from wordlattice.server.stream import stop_streams
 from wordlattice.service.logs import structure_logs
 from wordlattice.service.settings import Settings
 
@@ -21,7 +24,19 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Jobs drain along with requests."""
         app: Any = self.config.app
-        await asyncio.gather(super().shutdown(sockets), asyncio.to_thread(app.state.jobs.stop))
+        await asyncio.gather(self._drain(sockets), asyncio.to_thread(app.state.jobs.stop))
+
+    async def _drain(self, sockets: list[socket.socket] | None) -> None:
+        """Streams end first, since uvicorn would close them at once. They and the requests share one allowance."""
+        for server in self.servers:
+            server.close()
+        began, allowed = time.monotonic(), self.config.timeout_graceful_shutdown or 0
+        with suppress(TimeoutError):
+            async with asyncio.timeout(allowed):
+                while stop_streams() and not self.force_exit:
+                    await asyncio.sleep(0.1)
+        self.config.timeout_graceful_shutdown = max(allowed - int(time.monotonic() - began), 0)
+        await super().shutdown(sockets)
 
 
 def serve(settings: Settings) -> None:

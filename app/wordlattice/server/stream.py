@@ -18,12 +18,29 @@ log = logging.getLogger(__name__)
 
 MAX_BACKLOG_BYTES = 256 << 20
 _MAX_REASON_BYTES = 123  # what a close frame holds
+
+
+class _Stopping(WordlatticeError):
+    def __init__(self) -> None:
+        super().__init__("the server is stopping; connect again")
+
+
 _CLOSE_CODES: dict[type[Exception], int] = {
+    _Stopping: status.WS_1012_SERVICE_RESTART,
     TooLarge: status.WS_1009_MESSAGE_TOO_BIG,
     UnsupportedAudio: status.WS_1003_UNSUPPORTED_DATA,
     Unavailable: status.WS_1013_TRY_AGAIN_LATER,
     WordlatticeError: status.WS_1008_POLICY_VIOLATION,
 }
+_BACKLOGS: set[Backlog] = set()
+"""Of the open streams of this process."""
+
+
+def stop_streams() -> int:
+    """Have each stream answer what it has received, send its last words and close. Returns how many are open."""
+    for backlog in _BACKLOGS:
+        backlog.close()
+    return len(_BACKLOGS)
 
 
 @router.websocket("/v1/stream")
@@ -35,6 +52,8 @@ async def stream(socket: WebSocket) -> None:
     try:
         with _admitted(service), socket.app.state.metrics.streams.track_inprogress(), ExitStack() as files:
             backlog = Backlog(spool(service.settings, files), spool(service.settings, files), MAX_BACKLOG_BYTES)
+            _BACKLOGS.add(backlog)
+            files.callback(_BACKLOGS.remove, backlog)
             await _converse(socket, service, backlog)
         code, reason = status.WS_1000_NORMAL_CLOSURE, ""
     except (WebSocketDisconnect, TimeoutError):
@@ -94,12 +113,15 @@ async def _reply(socket: WebSocket, service: Service, backlog: Backlog) -> None:
                     await socket.send_text(reply)
 
     while not session.ended:
-        try:
-            async with asyncio.timeout(patience):
+        message = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience) as idleness:
                 message = await backlog.get()
-        except TimeoutError:
+        if message is None:
             await send(await service.scheduler.run(session.last_words, placed=True))
-            raise WordlatticeError(f'nothing came for {patience:g} s; end a stream with {{"eof": 1}}') from None
+            if idleness.expired():
+                raise WordlatticeError(f'nothing came for {patience:g} s; end a stream with {{"eof": 1}}')
+            raise _Stopping
         await send(await service.scheduler.run(session.answer, message, placed=True))
 
 
