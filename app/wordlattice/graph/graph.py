@@ -15,7 +15,8 @@ STATE = np.dtype(
         ("end", "u4"),
         ("rank", "i4"),  # see `order_epsilons`
         ("columns", "u8"),  # a bit for each column that it reads, if its arcs read rising columns below 64; else 0
-        ("lightest", "f4"),  # the least weight of an emitting arc
+        ("lightest", "f4"),  # the least weight of an emitting arc, but for the one that reads `exempt`
+        ("exempt", "u4"),  # the column of the lightest of all, which at a word's end is far lighter than the rest
     ],
     align=True,
 )
@@ -63,10 +64,12 @@ def tied(graph: Graph, columns: Ints) -> Graph:
 @kernel
 def _summarize(states: Records, arcs: Records) -> None:
     for state in states:
-        state.columns, state.lightest, previous = 0, np.inf, -1
+        state.columns, state.lightest, state.exempt, least, previous = 0, np.inf, 0, np.inf, -1
         for arc in arcs[state.emitting : state.end]:
             state.columns |= u64(1) << u64(arc.column & 63)
-            state.lightest = min(state.lightest, arc.weight)
+            state.lightest = min(state.lightest, max(least, arc.weight))
+            if arc.weight < least:
+                least, state.exempt = arc.weight, arc.column & 63
             previous = arc.column if previous < arc.column else 64
         if previous >= 64:
             state.columns = 0

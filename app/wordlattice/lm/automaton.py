@@ -23,10 +23,15 @@ class Automaton(NamedTuple):
 
 
 @inner
+def home_entry(automaton: Automaton, state: int, symbol: int) -> int:
+    """Where the table first looks for an arc."""
+    return slot_of(pair(state, symbol), len(automaton.entries))
+
+
+@inner
 def listed(automaton: Automaton, state: int, symbol: int) -> int:
     """The entry of the state's own arc for a symbol that isn't UNSEEN, or -1."""
-    entries, key = automaton.entries, pair(state, symbol)
-    slot = slot_of(key, len(entries))
+    entries, key, slot = automaton.entries, pair(state, symbol), home_entry(automaton, state, symbol)
     while entries[slot].key != 0:
         if entries[slot].key == key:
             return slot

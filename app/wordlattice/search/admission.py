@@ -3,10 +3,10 @@
 from wordlattice.core.arrays import Floats
 from wordlattice.core.jit import i64, inner, u64
 from wordlattice.graph.graph import Graph
-from wordlattice.search.cutoffs import FAR, cutoff_for, just_below
+from wordlattice.search.cutoffs import FAR, cutoff_for, cutoff_past, just_below, pick_between
 from wordlattice.search.rules import Rules
 from wordlattice.search.tokens import add_link, home_slot, token_for
-from wordlattice.search.vectors import LANES, lanes_between, lowest_one, prefetch
+from wordlattice.search.vectors import prefetch
 from wordlattice.search.workspace import Workspace
 
 
@@ -25,12 +25,7 @@ def _admit_band(
 
     The cache misses are all started in one loop and waited for in another, so that they overlap.
     """
-    picked = u64(0)
-    for block in range(0, count, LANES):
-        mask = lanes_between(work.costs, block, low, high) & (~u64(0) >> u64(max(0, block + LANES - count)))
-        while mask:
-            work.picks[picked].candidate = u64(block) + lowest_one(mask)
-            picked, mask = picked + u64(1), mask & (mask - u64(1))
+    picked = pick_between(work, 0, count, low, high)
     for at in range(picked):
         pick = work.picks[at]
         arc = graph.arcs[work.candidates[pick.candidate].arc]
@@ -57,7 +52,9 @@ def admit(graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int, 
     progress.frontier, progress.frames = progress.tokens, progress.frames + 1
     most, least = progress.active, min(rules.min_active, progress.active)
     edge, low, taken = min(best + rules.beam, FAR), just_below(best), 0
-    high = cutoff_for(costs, count, low, edge, most)
+    high = max(cutoff_for(costs, count, low, edge, most), low)
+    if high >= edge:
+        high = cutoff_past(costs, count, edge, FAR, min(most, least + (least >> 2)))
     for _ in range(12):
         taken += _admit_band(graph, rules, work, row, count, low, high, best)
         made = progress.tokens - progress.frontier

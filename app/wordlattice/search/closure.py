@@ -56,15 +56,17 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
 
 @inner
 def close(graph: Graph, context: Context, rules: Rules, work: Workspace, width: float) -> None:
-    progress, size, ready = work.progress[0], 0, 0
+    progress, size, ready, with_epsilons = work.progress[0], 0, 0, 0
     for number in range(progress.frontier, progress.tokens):
         state = graph.states[work.tokens[u64(number)].state]
         prefetch(graph.arcs, state.first)
-        if state.first < state.emitting:
-            if state.rank == 0:  # nothing can lower its cost, so it needs no place in the queue
-                work.ready[ready], ready = number, ready + 1
-            else:
-                size = _schedule(graph, rules, work, size, number)
+        work.ready[u64(with_epsilons)] = number
+        with_epsilons += state.first < state.emitting
+    for number in work.ready[:with_epsilons]:
+        if graph.states[work.tokens[u64(number)].state].rank == 0:  # nothing can lower its cost: it needs no queue
+            work.ready[ready], ready = number, ready + 1
+        else:
+            size = _schedule(graph, rules, work, size, number)
     while ready > 0 or size > 0:
         if ready > 0:
             number, ready = work.ready[ready - 1], ready - 1

@@ -4,6 +4,8 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.jit import f32, inner, u64
+from wordlattice.search.vectors import LANES, lanes_between, lowest_one
+from wordlattice.search.workspace import Workspace
 
 FAR = f32(1e30)
 """A cutoff that every possible path is under."""
@@ -15,6 +17,18 @@ def count_within(costs: Floats, count: int, cutoff: float) -> int:
     for at in range(u64(count)):
         within = np.int32(within + (costs[at] <= cutoff))
     return int(within)
+
+
+@inner
+def pick_between(work: Workspace, begin: int, end: int, low: float, high: float) -> int:
+    """Make picks of the candidates in a run that cost (low, high], and count them."""
+    picked = u64(0)
+    for block in range(begin, end, LANES):
+        mask = lanes_between(work.costs, block, low, high) & (~u64(0) >> u64(max(0, block + LANES - end)))
+        while mask:
+            work.picks[picked].candidate = u64(block) + lowest_one(mask)
+            picked, mask = picked + u64(1), mask & (mask - u64(1))
+    return picked
 
 
 @inner
@@ -42,6 +56,26 @@ def cutoff_for(costs: Floats, count: int, low: float, high: float, wanted: int) 
     for at in range(count):
         if floor < costs[at] < high:
             high = costs[at]
+    return high
+
+
+@inner
+def cutoff_past(costs: Floats, count: int, low: float, high: float, wanted: int) -> float:
+    """A cutoff in [low, high] that admits `wanted` costs or a few more; `high` if even that admits fewer."""
+    if count_within(costs, count, low) >= wanted:
+        return low
+    if count_within(costs, count, high) <= wanted + (wanted >> 4):
+        return high
+    stride = f32(32)
+    while high - low > 0.05 + 1e-6 * abs(high):
+        middle = min(f32(0.5) * (low + high), low + stride)
+        within = count_within(costs, count, middle)
+        if within < wanted:
+            low, stride = middle, f32(4) * stride
+        elif within <= wanted + (wanted >> 4):
+            return middle
+        else:
+            high = middle
     return high
 
 

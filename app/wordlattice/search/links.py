@@ -3,7 +3,7 @@
 import numpy as np
 
 from wordlattice.core.arrays import Records
-from wordlattice.core.jit import f32, inner, kernel
+from wordlattice.core.jit import f32, inner, kernel, u64
 from wordlattice.graph.graph import EPSILON, Graph
 from wordlattice.lattice.tokens import STEP
 from wordlattice.lm.automaton import follow
@@ -33,8 +33,8 @@ def prune(work: Workspace, beam: float, survivors: int) -> None:
             excess[best] = 0
     kept, first = np.empty(progress.links, np.int32), progress.links
     for number in range(progress.links - 1, -1, -1):
-        link = links[number]
-        if excess[link.target] <= beam:
+        link = links[u64(number)]
+        if excess[u64(link.target)] <= beam:
             slack = excess[link.target] + (link.arrival - tokens[link.target].cost)
             if slack <= beam:
                 excess[link.source] = min(excess[link.source], slack)

@@ -5,6 +5,7 @@ import numpy as np
 from wordlattice.core.hashing import pair, slot_of
 from wordlattice.core.jit import inner, u64
 from wordlattice.search.rules import Rules
+from wordlattice.search.vectors import either
 from wordlattice.search.workspace import Workspace
 
 
@@ -15,20 +16,24 @@ def home_slot(work: Workspace, state: int, lm: int, hint: int) -> int:
 
 @inner
 def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, most: int) -> int:
-    """The newest frame's token for these states, made if the frame has fewer than `most`; else -1."""
+    """The newest frame's token for these states, made if the frame has fewer than `most`; else -1.
+
+    Whether it is new can't be predicted. So it is written in any case, and counted only if it is.
+    """
     progress, slots, at = work.progress[0], work.slots, u64(slot)
-    while slots[at] >= progress.frontier:
-        token = work.tokens[u64(slots[at])]
-        if token.state == state and token.lm == lm and token.hint == hint:
-            return slots[at]
-        at = at + u64(1) if at + u64(1) < u64(len(slots)) else u64(0)
-    number = progress.tokens
-    if number - progress.frontier >= most:
-        return -1
-    token = work.tokens[u64(number)]
+    fresh, frontier = progress.tokens, progress.frontier
+    token = work.tokens[u64(fresh)]
     token.state, token.lm, token.hint, token.cost, token.frame = state, lm, hint, np.inf, progress.frames
-    work.settled[u64(number - progress.frontier)] = False
-    slots[at], progress.tokens = number, number + 1
+    work.settled[u64(fresh - frontier)] = False
+    while True:
+        number = either(slots[at] >= frontier, slots[at], fresh)
+        token = work.tokens[u64(number)]
+        if (token.state == state) & (token.lm == lm) & (token.hint == hint):
+            break
+        at = at + u64(1) if at + u64(1) < u64(len(slots)) else u64(0)
+    if number - frontier >= most:
+        return -1
+    slots[at], progress.tokens = number, fresh + (number == fresh)
     return number
 
 
@@ -37,8 +42,7 @@ def add_link(
     work: Workspace, rules: Rules, source: int, target: int, arc: int, arrival: float, acoustic: float
 ) -> None:
     progress, token = work.progress[0], work.tokens[u64(target)]
-    if arrival - token.cost <= rules.lattice_beam:
-        link = work.links[u64(progress.links)]
-        link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic
-        progress.links += 1
-        token.cost = min(token.cost, arrival)
+    link = work.links[u64(progress.links)]
+    link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic
+    progress.links += arrival - token.cost <= rules.lattice_beam
+    token.cost = min(token.cost, arrival)

@@ -60,3 +60,15 @@ def lowest_one(typing_context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.cttz(
         arguments[0], defined_at_zero
     )
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def either(typing_context: Any, condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other`, marked so that the compiler makes no branch of it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate

@@ -22,6 +22,11 @@ TOKEN = np.dtype([("state", "u4"), ("lm", "i4"), ("hint", "i4"), ("cost", "f4"),
 LINK = np.dtype([("source", "i4"), ("target", "i4"), ("arc", "i8"), ("arrival", "f4"), ("acoustic", "f4")], align=True)
 """An arc between two tokens, or if `arc` is negative a way to end. Every link into a token comes before any out."""
 
+BUNDLES = 48
+"""So many are listed and then priced, which gives their arcs the time to arrive in the cache."""
+BUNDLE = np.dtype([("source", "u4"), ("first", "u4"), ("present", "u8"), ("wanted", "u8")], align=True)
+"""Up to 64 arcs out of a token. Those from `first` on are the bits of `present`, of which some are `wanted`."""
+
 CANDIDATE = np.dtype([("source", "u4"), ("arc", "u4")], align=True)
 PICK = np.dtype([("candidate", "u4"), ("state", "u4"), ("slot", "u4"), ("acoustic", "f4")], align=True)
 """A candidate under the cutoff, with what is needed to make its token."""
@@ -49,6 +54,7 @@ class Workspace(NamedTuple):
     slots: Ints  # an open-addressed table of the newest frame's tokens; older entries count as free
     settled: Flags  # [token - frontier]
     heap: Longs
+    bundles: Records
     candidates: Records
     costs: Floats  # [candidate]
     contexts: Ints  # [candidate] the states of the language model and the hints, if there are any
@@ -80,8 +86,9 @@ def borrow_workspace() -> Iterator[Workspace]:
             np.empty(FIRST_PRUNING + FRAME_LINKS, TOKEN),
             np.empty(FIRST_PRUNING + FRAME_LINKS, LINK),
             np.empty(2 * FRAME_TOKENS, np.int32),
-            np.empty(FRAME_TOKENS, np.bool_),
+            np.empty(FRAME_TOKENS + 1, np.bool_),
             np.empty((FRAME_TOKENS + FRAME_LINKS, 2), np.int64),
+            np.empty(BUNDLES, BUNDLE),
             np.empty(FRAME_CANDIDATES, CANDIDATE),
             np.empty(FRAME_CANDIDATES, np.float32),
             np.empty((FRAME_CANDIDATES, 2), np.int32),
