@@ -1,7 +1,10 @@
 """Decodes a recording to one channel of samples."""
 
+import ctypes
 import io
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
@@ -11,9 +14,11 @@ from av.container import InputContainer
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
+from wordlattice.core.watching import checkpoint
 
 MIN_RATE, MAX_RATE = 1000, 768_000
-MAX_CHANNELS = 64
+MAX_CHANNELS, MAX_TRACKS = 64, 16
+MAX_BLOCK_BYTES = 64 << 20
 MEAN_SAMPLES_PER_SECOND = 8 * 48_000
 """Over all channels, for a recording of the longest allowed length. A shorter one may be denser."""
 
@@ -23,7 +28,10 @@ _DEMUXER_OPTIONS = {
     "format_whitelist": "wav,w64,flac,mp3,aac,ogg,matroska,webm,mov,mp4,m4a,aiff,au,caf,nistsphere,s16le",
     "protocol_whitelist": "none",
     "max_size": "65536",  # bytes in a packet of WAV; each packet costs some 50 microseconds here
+    "max_pixels": "1",  # opening a file would decode its cover picture, of any size
 }
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_PACKETS_AT_ONCE, _UNMEASURED_SECONDS = 100, 300
 _HEADER = re.compile(rb"RIFF|RF64|BW64|riff|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp|FORM|\.snd|caff|NIST", re.DOTALL)
 _PLAIN_WAV = re.compile(rb"RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0(....)....\x02\0\x10\0data(....)", re.DOTALL)
 _READ_SAMPLES = 1 << 18
@@ -37,6 +45,15 @@ class Audio:
     source_rate: int
     duration: float
     truncated: bool  # whether the file ends early or has parts that can't be decoded
+
+
+def limit_decoder_memory() -> None:
+    """For a process that decodes strangers' files: a few bytes of a header can make FFmpeg ask for gigabytes.
+
+    The limit is on each block, and holds for all of the process's use of PyAV, which has no call for it.
+    """
+    with suppress(AttributeError):  # Windows finds no function through the library that links to it
+        ctypes.CDLL(av.audio.frame.__file__).av_max_alloc(ctypes.c_size_t(MAX_BLOCK_BYTES))
 
 
 def read_audio(
@@ -58,15 +75,17 @@ def read_audio(
         return plain
 
     def decode(raw_rate: int | None) -> Audio | None:
-        file.seek(0)
-        return _decode(file, head, _Mixer(rate, max_seconds, channel), raw_rate)
+        return _decode(lambda: _opened(file, head, raw_rate), head, _Mixer(rate, max_seconds, channel))
 
     audio = decode(None) if has_header or stated_rate is None or _MPEG_FRAME.match(head) else None
     if not has_header and stated_rate is not None and (audio is None or audio.truncated):
         audio = decode(stated_rate)
     if audio is None:
         if has_header:
-            raise InvalidInput("the audio file is damaged, holds no sound, or is in an encoding that can't be decoded")
+            raise InvalidInput(
+                f"the audio file is damaged, holds no sound, has over {MAX_TRACKS} tracks, "
+                "or is in an encoding that can't be decoded"
+            )
         raise InvalidInput(f"the upload has no audio header; {_ACCEPTED}")
     if stated_rate not in (None, audio.source_rate):
         raise InvalidInput(f"sample_rate is {stated_rate} but the file says {audio.source_rate}; leave sample_rate out")
@@ -107,32 +126,66 @@ def _promised_seconds(container: InputContainer, head: bytes) -> float:
 
 
 class _Nameless:
-    """Hides a file's name and mode, from which FFmpeg would guess the format."""
+    """Hides a file's name and mode, from which FFmpeg would guess the format. It has a position of its own."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.read, self.tell = file, file.read, file.tell
+        self._file, self._at = file, 0
+
+    def read(self, size: int) -> bytes:
+        self._file.seek(self._at)
+        data = self._file.read(size)
+        self._at += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self._at
 
     def seek(self, offset: int, whence: int = 0) -> int:
         try:
-            return self._file.seek(offset, whence)
+            self._file.seek(self._at)
+            self._at = self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
             return -1
+        return self._at
 
 
-def _decode(file: IO[bytes], head: bytes, mixer: "_Mixer", raw_rate: int | None) -> Audio | None:
+def _opened(file: IO[bytes], head: bytes, raw_rate: int | None) -> InputContainer:
     options = _DEMUXER_OPTIONS | ({"sample_rate": str(raw_rate)} if raw_rate else {})
+    if not head.startswith(_MATROSKA):  # there a track has no index to unpack, and a film may have dozens
+        options["max_streams"] = str(MAX_TRACKS)
     source: Any = _Nameless(file)
+    return av.open(source, "r", "s16le" if raw_rate else None, options, metadata_errors="ignore")
+
+
+def _check_packets(opened: Callable[[], InputContainer], mixer: "_Mixer") -> None:
+    """Refuse what is too long by its packets' lengths, since a small file can decode to hours of samples."""
+    with suppress(av.FFmpegError, IndexError), opened() as container:
+        stream, ticks = container.streams.audio[0], 0
+        tick = float(stream.time_base or 0)
+        for number, packet in enumerate(container.demux(stream), 1):
+            ticks += packet.duration or 0
+            mixer.check_estimate(ticks * tick)
+            if not number % _PACKETS_AT_ONCE:
+                checkpoint()
+
+
+def _decode(opened: Callable[[], InputContainer], head: bytes, mixer: "_Mixer") -> Audio | None:
     try:
-        container = av.open(source, "r", "s16le" if raw_rate else None, options, metadata_errors="ignore")
+        container = opened()
     except av.FFmpegError:
         return None
     with container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             return None
         stream, promised, damaged = container.streams.audio[0], _promised_seconds(container, head), False
-        mixer.check_length(promised - 1)
+        mixer.check_estimate(promised)
+        measured = False
         try:
-            for packet in container.demux(stream):
+            for number, packet in enumerate(container.demux(stream), 1):
+                if not number % _PACKETS_AT_ONCE:
+                    checkpoint()
+                if not measured and (measured := mixer.seconds > _UNMEASURED_SECONDS):
+                    _check_packets(opened, mixer)
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError:
@@ -165,15 +218,19 @@ class _Mixer:
             self.source_rate = self.source_rate or frame.sample_rate
         self.seconds += frame.samples / frame.sample_rate
         self._source_samples += frame.samples * frame.layout.nb_channels
-        self.check_length(self.seconds)
-        if self._source_samples > self._max_seconds * MEAN_SAMPLES_PER_SECOND:
-            raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
+        self._check_size(self.seconds, self._source_samples)
         frame.pts = None
         self._convert(frame)
 
-    def check_length(self, seconds: float) -> None:
+    def check_estimate(self, seconds: float) -> None:
+        """Of the whole length, which may be a second too high."""
+        self._check_size(seconds - 1, (seconds - 1) * self._source_samples / (self.seconds or 1))
+
+    def _check_size(self, seconds: float, samples: float) -> None:
         if seconds > self._max_seconds + 1e-3:
             raise TooLarge(f"the audio is longer than the limit of {self._max_seconds:g} s; send it in parts")
+        if samples > self._max_seconds * MEAN_SAMPLES_PER_SECOND:
+            raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
 
     def _check(self, rate: int, channels: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:

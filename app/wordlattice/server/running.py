@@ -11,6 +11,7 @@ from typing import Any
 
 import uvicorn
 
+from wordlattice.acoustics.audio import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.server.app import create_app
 from wordlattice.server.stream import stop_streams
@@ -43,6 +44,7 @@ def serve(settings: Settings) -> None:
     """Returns when the server is told to stop. Raises what loading raised."""
     _check_exposure(settings)
     structure_logs()
+    limit_decoder_memory()
     app = create_app(settings)
     listener = _listen(settings.host, settings.port)
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
