@@ -3,8 +3,9 @@
 import json
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.store import tables, writing
-from wordlattice.store.database import FILE_NAME, Database
+from wordlattice.store.database import FILE_NAME, Database, DatabaseFailed
 
 
 def row_counts(location):
@@ -101,6 +102,35 @@ def test_stores_that_open_and_write_at_once(location):
         list(pool.map(work, range(4)))
     with closing(KeywordStore(location)) as store:
         assert (store.index("i").recordings, len(found(store, "common")), len(found(store, "w*"))) == (5, 5, 5)
+
+
+def test_stores_of_different_databases_open_at_once(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        stores = list(pool.map(KeywordStore, [tmp_path / str(number) for number in range(8)]))
+    for store in stores:
+        with closing(store):
+            assert store.indexes().indexes == []
+
+
+def test_a_new_file_that_is_locked_is_waited_for(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(time, "sleep", lambda _: other.commit())
+        with closing(Database(tmp_path)) as database, database.reading() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_postgresql_frees_the_locks_of_a_writer_that_has_gone_silent(postgres, monkeypatch):
+    location = postgres() + "&connect_timeout=7"
+    with closing(KeywordStore(location)) as store, closing(Database(location)) as lost:
+        assert (lost.url.query["connect_timeout"], lost.url.query["keepalives_idle"]) == ("7", "15")
+        store.put("i", "r", said("old"))
+        with pytest.raises(DatabaseFailed), ExitStack() as silence:
+            with monkeypatch.context() as patch:
+                patch.setattr("wordlattice.store.database._IDLE_SECONDS", 1)
+                writing.lock_index(silence.enter_context(lost.writing()), "i")
+            store.put("i", "r", said("new"))
+        assert store.get("i", "r").text == "new"
 
 
 def test_recalibrating_equals_decoding_again(store, toy):

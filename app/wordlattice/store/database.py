@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -28,6 +29,16 @@ _SQLITE_SETTINGS = (
     "wal_autocheckpoint = 8192",
     "journal_size_limit = 67108864",
 )
+_POSTGRES_SETTINGS = {  # without these, a machine that vanishes is waited for until the system gives up, after hours
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+_IDLE_SECONDS = 60
+"""PostgreSQL ends a transaction whose client is silent for so long, and so frees the locks of a lost machine."""
+_MIGRATING = threading.Lock()  # Alembic keeps its context in a module
 _MIGRATION_LOCK = 0x776F72646C617474
 
 
@@ -49,9 +60,7 @@ class Database:
             pool_use_lifo=True,
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
-            connect_args={"timeout": _WAIT_SECONDS}
-            if self.is_sqlite
-            else {"connect_timeout": 10, "client_encoding": "utf8"},
+            connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {"client_encoding": "utf8"},
         )
         # Threads queue here, since SQLite would have them poll.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -89,12 +98,9 @@ class Database:
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
-        with (
-            self._turn,
-            self._transaction(
-                "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
-            ) as connection,
-        ):
+        watched = f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'"
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN ISOLATION LEVEL READ COMMITTED; {watched}"
+        with self._turn, self._transaction(begin) as connection:
             yield connection
 
     @contextmanager
@@ -119,8 +125,9 @@ class Database:
                 return
         from alembic import command, config, util  # slow to import, and seldom needed
 
-        with self._transaction("PRAGMA journal_mode = WAL" if self.is_sqlite else "SELECT 1") as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+        if self.is_sqlite:
+            self._use_log()
+        with _MIGRATING, self._writing() as connection:
             if not self.is_sqlite:  # replicas start together
                 connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
             settings = config.Config(attributes={"connection": connection})
@@ -129,6 +136,19 @@ class Database:
                 command.upgrade(settings, REVISION)
             except util.CommandError:
                 raise Unavailable(f"a later wordlattice wrote it (format {_revision(connection)}); upgrade") from None
+
+    def _use_log(self) -> None:
+        """This needs the file to itself, and SQLite doesn't wait for that as it does for other locks."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                with self._transaction("PRAGMA journal_mode = WAL") as connection:
+                    connection.exec_driver_sql("BEGIN")
+                return
+            except DatabaseFailed as error:
+                if "SQLITE_BUSY" not in str(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.01)
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
@@ -162,7 +182,7 @@ def _url(text: str) -> URL:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise InvalidInput("the database URL must look like postgresql://user:password@host/name")
-    return url.set(drivername="postgresql+psycopg")
+    return url.set(drivername="postgresql+psycopg", query=_POSTGRES_SETTINGS | dict(url.query))
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

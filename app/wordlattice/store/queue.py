@@ -5,8 +5,8 @@ DBOS is one to a process, and slow to import, so this module is imported only wh
 
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_errors
@@ -58,7 +58,11 @@ class Queue:
             DBOS.destroy(destroy_registry=True)
             raise DatabaseFailed("the job queue can't be opened; the database may be unreachable or full") from error
         self._client = DBOSClient(
-            system_database_url=url, serializer=serializer, application_name=_APPLICATION, lazy=True
+            system_database_url=url,
+            serializer=serializer,
+            application_name=_APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
         )
 
     def enqueue(self, connection: Connection, id: str) -> None:
@@ -74,14 +78,25 @@ class Queue:
 
     def recover(self, live_workers: Callable[[], set[str]]) -> int:
         """Queue again the jobs of workers that are gone, and return how many."""
-        held = self._client.list_workflows(status="PENDING", queue_name=_QUEUE, load_input=False, load_output=False)
+        with _failures():
+            held = self._client.list_workflows(status="PENDING", queue_name=_QUEUE, load_input=False, load_output=False)
         holders = {str(job.executor_id) for job in held} - {self._worker}
         gone = sorted(holders - live_workers())  # read second, so that a worker that has just started is among them
         return len(DBOS.recover_workflows(gone)) if gone else 0
 
     def forget(self, ids: list[str]) -> None:
-        self._client.delete_workflows(ids)
+        with _failures():
+            self._client.delete_workflows(ids)
 
     def close(self, seconds: int) -> None:
         """Take no more jobs, and wait so long for those that are running."""
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
+
+
+@contextmanager
+def _failures() -> Iterator[None]:
+    """DBOS lets the driver's errors through. Left to retry, it would hide an outage in which no lease was renewed."""
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        raise DatabaseFailed("the job queue can't be read; the database may be unreachable or busy") from error

@@ -118,7 +118,8 @@ class Search:
 
     def _passages_of(self, ids: list[int]) -> Select[Any]:
         first = (wanted := numbers(self.connection, [passage_id(id, 0) for id in ids])).c.value
-        return _PASSAGES.select_from(wanted.join(passages, passages.c.id.between(first, first + (MOST_PASSAGES - 1))))
+        joined = wanted.join(passages, passages.c.id.between(first, first + (MOST_PASSAGES - 1)))
+        return _PASSAGES.select_from(joined).execution_options(yield_per=500)  # or psycopg would fetch all at once
 
     def _drivers(self, query: Query) -> Drivers:
         if isinstance(query, Phrase):
