@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import time
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,12 @@ def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
     `marks` is where that is remembered: a partly fetched snapshot looks like one without the optional files.
     """
     mark = marks / f"{name}@{revision or 'main'}".replace("/", "--")
-    if mark.is_file() and weight_files(known := Path(mark.read_text("utf-8"))):
+    if mark.is_file() and _has_weights(known := Path(mark.read_text("utf-8"))):
         return known
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # the variable is read on import, which may have been earlier
 
     log.info("downloading %s from Hugging Face", name)
     progress = _logged_progress()
@@ -33,16 +36,20 @@ def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
         for weights in ("model*.safetensors*", "pytorch_model*.bin*"):
             patterns = [*SETTINGS_FILES, weights]
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=progress))
-            if weight_files(folder):
+            if _has_weights(folder):
                 break
     except Exception as error:  # the hub client lets its HTTP library's errors through
         reason = str(error).strip().partition("\n")[0]
         raise InvalidInput(f"{name!r} is not a folder here and can't be fetched from Hugging Face: {reason}") from None
     marks.mkdir(parents=True, exist_ok=True)
-    partial = mark.with_name(f"{mark.name}.{os.getpid()}")
+    partial = mark.with_name(f"{mark.name}.{uuid.uuid4().hex}")  # containers share a cache, and process ids
     partial.write_text(str(folder), "utf-8")
     partial.replace(mark)
     return folder
+
+
+def _has_weights(folder: Path) -> bool:
+    return bool(files := weight_files(folder)) and all(file.is_file() for file in files)
 
 
 def _logged_progress() -> Any:
