@@ -177,6 +177,7 @@ def test_a_model_is_chosen_for_one_connection_and_its_words_are_strict_json(serv
         (['{"config": {"model": "../tones"}}', b"\0\0"], 1008, "no model"),
         (['{"config": {"model": "deaf"}}', b"\0\0"], 1008, "no observation model"),
         ([json.dumps({"config": {"model": "é" * 500}}), b"\0\0"], 1008, "no model"),
+        (['{"config": {"hints": ' + "[" * 1000 + "]" * 1000 + "}}"], 1009, "brackets"),
         ([b"OggS" + bytes(100)], 1003, "16-bit PCM"),
     ],
 )
@@ -254,7 +255,7 @@ def test_a_thousand_sessions_half_of_them_dropped_leave_nothing(server):
 def test_a_server_that_is_told_to_stop_answers_what_it_has_received(tmp_path):
     pieces = chunks(pcm([*spoken("a cat"), *pause(60), *spoken("the hat")], 8000), 3200)
     with (
-        started_server(tmp_path, "--graphs", tone_model(tmp_path / "tones")) as (process, address),
+        started_server(tmp_path, "--graphs", tone_model(tmp_path / "tones"), "--cache", "cache") as (process, address),
         Server(address).open(max_queue=None) as talking,
         Server(address).open() as silent,
     ):

@@ -10,7 +10,7 @@ import numpy as np
 
 from wordlattice.acoustics.delimited import parse_delimited
 from wordlattice.acoustics.matrices import parse_json
-from wordlattice.align.segmentation import Classes, Label
+from wordlattice.align.segmentation import MAX_LABELS, Classes, Label
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNITS, Limits
 from wordlattice.core.text import decode_text, split_lines
@@ -51,7 +51,7 @@ def parse_alignment(data: bytes, units: Sequence[str] = ()) -> list[Run]:
     if not value:
         raise InvalidInput("it holds no labels")
     if isinstance(value, list) and all(isinstance(label, int | str) for label in value):
-        return [(label, len(list(run))) for label, run in groupby(split_labels(value, units))]
+        return [(label, len(list(run))) for label, run in groupby(split_labels([value], units)[0])]
     try:
         runs = [(part["label"], part["end_frame"] - part["start_frame"]) for part in value["segments"]]
     except (KeyError, TypeError):
@@ -69,17 +69,22 @@ def parse_labels(data: bytes) -> Any:
     return [line.strip() for line in split_lines(text) if line.strip(" \t,;")]
 
 
-def split_labels(items: Iterable[Label], units: Sequence[str]) -> list[Label]:
+def split_labels(transcripts: Iterable[Iterable[Label]], units: Sequence[str]) -> list[list[Label]]:
     """A text that is no unit's name may be several labels, with spaces, commas or semicolons between them."""
-    names = set(units)
-    labels: list[Label] = []
-    for item in items:
-        if isinstance(item, int) or item in names:
-            labels.append(item)
-        else:
-            parts = filter(None, _BETWEEN_LABELS.split(item))
-            labels += (part if part in names else part.strip('"') for part in parts)
-    return labels
+    names, room = set(units), MAX_LABELS
+    split: list[list[Label]] = []
+    for items in transcripts:
+        split.append(labels := [])
+        for item in items:
+            if isinstance(item, int) or item in names:
+                labels.append(item)
+            else:
+                parts = filter(None, _BETWEEN_LABELS.split(item, room + 1))
+                labels += (part if part in names else part.strip('"') for part in parts)
+            if len(labels) > room:
+                raise TooLarge(f"the limit is {MAX_LABELS} labels in all")
+        room -= len(labels)
+    return split
 
 
 def parse_class_names(data: bytes) -> list[str]:

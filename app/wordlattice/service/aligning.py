@@ -20,7 +20,9 @@ class AlignOptions(InputOptions):
     transcript: Annotated[str, TEXT_FILE] = Field(description="What was said, as people write it.")
     language: str = Field("en", max_length=35, description="The language in which digits are read, such as `de`.")
     strict: bool = Field(False, description="Leave no word out, and skip no speech.")
-    include: list[Literal["phones"]] = Field([], description="`phones` adds the time of each phone or letter.")
+    include: list[Literal["phones"]] = Field(
+        [], fail_fast=True, description="`phones` adds the time of each phone or letter."
+    )
     format: Literal["json", TranscriptFormat] = Field("json", description="The reply's format.")
 
 

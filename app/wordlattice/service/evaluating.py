@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import Notice
+from wordlattice.core.limits import MAX_WORD_LENGTH
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import Hypothesis, Word
 from wordlattice.recognizer.scoring.evaluation import MAX_CHARACTERS, Aligned, Errors, Evaluation, error_rate
@@ -27,7 +28,7 @@ _STEPS: tuple[Step, ...] = ("correct", "substitution", "deletion", "insertion")
 
 class ScoringOptions(RecognitionOptions):
     exact: bool = Field(False, description="Compare words as written. By default, case and punctuation don't count.")
-    ignore: Annotated[list[str], LINES_FILE] = Field(
+    ignore: Annotated[list[Annotated[str, Field(max_length=MAX_WORD_LENGTH)]], LINES_FILE] = Field(
         [], max_length=MAX_IGNORED, description="Words to leave out on both sides, such as `<unk>`."
     )
     sweep: bool = Field(False, description="Also score the best paths under other scales and penalties.")
@@ -42,7 +43,11 @@ class ScoringOptions(RecognitionOptions):
     @classmethod
     def _split_numbers(cls, value: Any) -> Any:
         items = value if isinstance(value, list) else [value]
-        return [part for item in items for part in (item.split(",") if isinstance(item, str) else [item])]
+        return [
+            part
+            for item in items[: MAX_SWEPT + 1]
+            for part in (item.split(",", MAX_SWEPT) if isinstance(item, str) else [item])
+        ]
 
     @property
     def comparison(self) -> Comparison:

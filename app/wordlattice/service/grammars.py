@@ -36,12 +36,18 @@ class GrammarCache:
             restricted, text = GrammarRecognizer.of_phrases(recognizer, phrases), sum(len(p) + 64 for p in phrases)
         else:
             restricted, text = GrammarRecognizer.of_grammar(recognizer, grammar), len(grammar)
-        graph, words = restricted.model.language.graph, restricted.model.language.vocabulary.names
-        size = graph.states.nbytes + graph.arcs.nbytes + graph.units.nbytes + text + _LEAST_BYTES
-        size += _BYTES_PER_WORD * (len(words) + len(restricted.unknown_words))
+        size = _graph_bytes(restricted) + text + _LEAST_BYTES
+        size += _BYTES_PER_WORD * (len(restricted.model.language.vocabulary.names) + len(restricted.unknown_words))
+        if recognizer.model.name is None:  # it was made of a request's units, and the key keeps it alive
+            size += _graph_bytes(recognizer) + _BYTES_PER_WORD * len(recognizer.model.units.names)
         with self._lock:
             if key not in self._entries:
                 self._entries[key], self._room = (restricted, size), self._room - size
             while self._room < 0 and len(self._entries) > 1:
                 self._room += self._entries.popitem(last=False)[1][1]
         return restricted
+
+
+def _graph_bytes(recognizer: Recognizer) -> int:
+    graph = recognizer.model.language.graph
+    return graph.states.nbytes + graph.arcs.nbytes + graph.units.nbytes

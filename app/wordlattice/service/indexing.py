@@ -6,17 +6,18 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.validation import check
 from wordlattice.service.decoding import recognize
 from wordlattice.service.operation import INPUT_KINDS, TEXT_FILE, Operation, Rendered, Task
 from wordlattice.service.options import RecognitionOptions
 from wordlattice.service.service import Service
 from wordlattice.store.keywords import MAX_PAGE, MIN_CONFIDENCE, PAGE_SIZE
-from wordlattice.store.metadata import check_names, encoded
+from wordlattice.store.metadata import MAX_METADATA_BYTES, check_names, encoded
 from wordlattice.store.records import Page, Recalibrated, Stored
 
 FILTER_PREFIX = "meta."
+_MOST_PADDING = 8  # how many times longer indentation and escapes can make JSON
 
 
 class PutOptions(RecognitionOptions):
@@ -27,7 +28,11 @@ class PutOptions(RecognitionOptions):
     @field_validator("metadata", mode="before")
     @classmethod
     def _parse_json(cls, value: Any) -> Any:
-        return orjson.loads(value) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        if len(value) > _MOST_PADDING * MAX_METADATA_BYTES:
+            raise TooLarge(f"metadata is limited to {MAX_METADATA_BYTES} bytes of JSON")
+        return orjson.loads(value)
 
 
 class ListOptions(BaseModel):

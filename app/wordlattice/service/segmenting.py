@@ -8,21 +8,25 @@ from typing_extensions import TypedDict
 from wordlattice.align.lengths import parse_class_names, parse_labels, parse_mean_lengths, split_labels
 from wordlattice.align.segmentation import MAX_CANDIDATES, MAX_LABELS, Label, Segment, is_class_number, segment
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.limits import MAX_UNITS
+from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.service.inputs import read_matrix
 from wordlattice.service.operation import FromFile, Nested, Operation, Rendered, Task
 from wordlattice.service.options import MatrixOptions
 from wordlattice.service.service import Service
 
 _LABELS = FromFile(parse_labels)
+_Transcript = Annotated[list[StrictInt | StrictStr], Field(fail_fast=True)]
 
 
 class SegmentOptions(MatrixOptions):
     model: str | None = Field(None, description="A loaded model, whose units name the classes. None is needed.")
     transcript: Annotated[list[StrictInt | StrictStr] | None, _LABELS] = Field(
-        None, max_length=MAX_LABELS, description="The labels in order: class numbers from 0, or unit names."
+        None,
+        max_length=MAX_LABELS,
+        fail_fast=True,
+        description="The labels in order: class numbers from 0, or unit names.",
     )
-    candidates: Annotated[list[list[StrictInt | StrictStr] | StrictStr] | None, _LABELS, Nested()] = Field(
+    candidates: Annotated[list[_Transcript | StrictStr] | None, _LABELS, Nested()] = Field(
         None, max_length=MAX_CANDIDATES, description="Transcripts to choose the best of, in place of `transcript`."
     )
     mean_lengths: Annotated[list[float] | None, FromFile(parse_mean_lengths)] = Field(
@@ -30,7 +34,9 @@ class SegmentOptions(MatrixOptions):
     )
     frame_sampling: int = Field(1, ge=1, description="Boundaries lie on multiples of this many frames.")
     max_length: int | None = Field(None, ge=1, description="The most frames that a segment may have.")
-    units: Annotated[list[str], FromFile(parse_class_names)] = Field([], description="The classes' names, in order.")
+    units: Annotated[list[Annotated[str, Field(max_length=MAX_UNIT_LENGTH)]], FromFile(parse_class_names)] = Field(
+        [], max_length=MAX_UNITS, description="The classes' names, in order."
+    )
     format: Literal["json", "text"] = Field("json", description="`text` is each frame's label, one a line.")
 
 
@@ -55,13 +61,13 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Rendered:
         *([each] if isinstance(each, str) else each for each in options.candidates or ()),
     ]
     units, kind = options.units, options.scores_kind
-    numbered = units or all(is_class_number(label) for each in given for label in split_labels(each, ()))
+    numbered = units or all(is_class_number(label) for each in split_labels(given, ()) for label in each)
     name = options.model or (None if numbered else service.catalog.default)
     model = service.catalog.get(name).model if name else None
     matrix = read_matrix(service.settings, task.input, options.key, model.units.names if model else units)
     if model and (options.model or len(model.units.names) == matrix.shape[1]):  # the default model only if it fits
         units, kind = list(model.units.names), kind or model.scores_kind
-    transcript, *candidates = (split_labels(each, units) for each in given)
+    transcript, *candidates = split_labels(given, units)
     result = segment(
         matrix,
         None if options.transcript is None else transcript,

@@ -8,7 +8,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from wordlattice.acoustics.audio import MAX_RATE, MIN_RATE
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.validation import check
 from wordlattice.recognizer.streaming import Stream, Utterance
 from wordlattice.service.limits import check_limits
@@ -17,6 +17,7 @@ from wordlattice.service.vosk_replies import final_reply, partial_reply
 
 _BINARY_COMMAND = re.compile(rb'\s*\{\s*"(eof|reset)"\s*:\s*(1|true)\s*\}\s*')
 _PHRASE_WEIGHT = 4
+_MOST_BRACKETS = 500  # which limits the nesting too
 
 
 class StreamOptions(BaseModel):
@@ -28,8 +29,8 @@ class StreamOptions(BaseModel):
     sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE)
     words: bool = True
     nbest: int = Field(0, ge=0, alias="max_alternatives")
-    phrases: list[str] = Field([], alias="phrase_list")
-    hints: list[str] = []
+    phrases: list[str] = Field([], alias="phrase_list", fail_fast=True)
+    hints: list[str] = Field([], fail_fast=True)
 
 
 class Session:
@@ -79,6 +80,8 @@ class Session:
 
 
 def _command(message: str | bytes) -> dict[str, Any]:
+    if isinstance(message, str) and message.count("[") - message.count("[unk]") + message.count("{") > _MOST_BRACKETS:
+        raise TooLarge(f"a text message may have {_MOST_BRACKETS} opening brackets")
     try:
         command = orjson.loads(message)
     except orjson.JSONDecodeError:

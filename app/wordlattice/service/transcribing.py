@@ -25,10 +25,16 @@ class TranscriptionOptions(BaseModel):
 
     model: str | None = Field(None, description="A loaded model's name. OpenAI's own names mean the default model.")
     response_format: Literal["json", "text", "srt", "verbose_json", "vtt"] = Field("json", description="Of the reply.")
-    timestamp_granularities: list[Granularity] = Field([], description="With `verbose_json`; `segment` by default.")
-    keywords: list[str] = Field([], description="Words or phrases to favour, known to the model or not.")
+    timestamp_granularities: list[Granularity] = Field(
+        [], fail_fast=True, description="With `verbose_json`; `segment` by default."
+    )
+    keywords: list[str] = Field(
+        [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
+    )
     language: str | None = Field(None, description="An ISO 639-1 code. It picks the model of that name, if one is.")
-    include: list[Literal["logprobs"]] = Field([], description="With `json`: each word's log confidence.")
+    include: list[Literal["logprobs"]] = Field(
+        [], fail_fast=True, description="With `json`: each word's log confidence."
+    )
     stream: bool = Field(False, description="Reply with server-sent events.")
     prompt: str | None = Field(None, description="Has no effect; use `keywords`.")
     temperature: float = Field(0, ge=0, le=1, description="Has no effect: nothing is sampled.")

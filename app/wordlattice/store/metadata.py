@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -11,6 +12,7 @@ from wordlattice.core.text import shown
 from wordlattice.store.terms import tag_of
 
 MAX_METADATA_BYTES, MAX_METADATA_VALUES, MAX_ID_LENGTH = 65_536, 1000, 500
+MAX_METADATA_NESTING = 20
 _INDEX_NAME = re.compile(r"\w[\w.-]{0,99}")
 _RECORDING_ID = re.compile(rf"[^\x00-\x1f\x7f\ud800-\udfff\ufffd]{{1,{MAX_ID_LENGTH}}}")
 
@@ -23,6 +25,14 @@ def check_names(index: str, recording: str | None = None) -> None:
 
 
 def encoded(metadata: Mapping[str, Any]) -> bytes:
+    level: list[Any] = [metadata]
+    for _ in range(MAX_METADATA_NESTING):
+        inner = (item.values() if isinstance(item, Mapping) else item for item in level)
+        items = islice(chain.from_iterable(inner), MAX_METADATA_BYTES)
+        if not (level := [item for item in items if isinstance(item, Mapping | list | tuple)]):
+            break
+    else:
+        raise TooLarge(f"metadata may nest {MAX_METADATA_NESTING} deep")
     try:
         data = orjson.dumps(dict(metadata))
     except TypeError as error:

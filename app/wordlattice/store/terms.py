@@ -28,10 +28,12 @@ def folded(word: str) -> str:
     return _UNFIT.sub("_", plain.strip(marks) or plain)[:256]
 
 
-@lru_cache(1 << 17)
-def term_of(text: str) -> int:
+def _hashed(text: str) -> int:
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
+
+
+term_of = lru_cache(1 << 17)(_hashed)
 
 
 def terms_of(words: Iterable[str]) -> Longs:
@@ -44,4 +46,5 @@ def followed_by(phrases: Longs, words: Longs) -> Longs:
 
 
 def tag_of(name: str, value: str) -> int:
-    return term_of(f"{len(name)}:{name}{value}")
+    """Not cached, as metadata can be long."""
+    return _hashed(f"{len(name)}:{name}{value}")
