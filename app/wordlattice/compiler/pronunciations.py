@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.tables import named_columns
 from wordlattice.core.text import blame, composed, decode_text, read_model_file, shown, split_lines
 
 Dictionary = dict[str, dict[tuple[str, ...], float]]
@@ -17,7 +18,8 @@ MAX_PHONES = 1000
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d*[.,]\d+|\d+\.?)([eE][-+]?\d+)?")
 _DISAMBIGUATION = re.compile(r"#\d+")
-_TITLE = re.compile(r"(word|orthography|spelling)s?\W+(prob\w*\W+)?(pron\w*|phon\w*|transcription)\W*", re.IGNORECASE)
+_WORD, _CHANCE, _SOUNDS = r"(word|orthography|spelling)s?", r"prob\w*", r"(pron\w*|phon\w*|transcription)"
+_TITLE = re.compile(rf"{_WORD}\W+({_CHANCE}\W+)?{_SOUNDS}\W*", re.IGNORECASE)
 
 
 def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
@@ -44,6 +46,8 @@ def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
         raise InvalidInput("it holds no words")
     if any(all(mark in word[1:-1] for word in dictionary) for mark in ",;"):
         raise InvalidInput("its words seem to end at a comma or a semicolon; put spaces or a tab before the phones")
+    if all(len(word) > 2 and word[0] == word[-1] == '"' for word in dictionary):
+        raise InvalidInput("its words are in quotes; save it without them, or add a first line of `word` and `phones`")
     return dictionary
 
 
@@ -69,8 +73,18 @@ def dictionary_text(dictionary: Dictionary) -> str:
     return "".join(f"{word} {float(probability)} {' '.join(phones)}\n" for word, phones, probability in entries)
 
 
+def _entries(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """The numbered lines. Those of a table with a header are put in the usual order."""
+    if (rows := named_columns(lines, _WORD, _CHANCE, _SOUNDS)) is None:
+        yield from enumerate(lines, 1)
+    for number, cells in rows or ():
+        if len(cells[0].split()) != 1 and not cells[0].startswith(("#", ";;;")):
+            raise InvalidInput(f"line {number}: {shown(cells[0])} is not one word")
+        yield number, " ".join(cells)
+
+
 def _rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    for number, line in enumerate(split_lines(composed(text)), 1):
+    for number, line in _entries(split_lines(composed(text))):
         fields = line.partition(" # ")[0].split()
         if not fields or fields[0] == "#" or line.startswith(";;;") or _TITLE.fullmatch(line):
             continue

@@ -16,7 +16,7 @@ _NETWORK = {"beam": 15, "lattice_beam": 8, "acoustic_scale": 0.1}
 _CHAIN = _NETWORK | {"acoustic_scale": 1, "frame_subsampling_factor": 3}
 _FLAT_VOSK = {"beam": 13, "lattice_beam": 6}
 _SCRIPT_NAMES = {"acwt": "acoustic_scale", "lat_beam": "lattice_beam", "latbeam": "lattice_beam"}
-_ASSIGNMENT = re.compile(r"^[ \t]*(\w+)=[\"']?([\d.]+)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"""(?:^|[\r\n])[ \t]*(?:export[ \t]+)?(\w+)=["']?([-+.\d][^\s"'#;]*)""")
 
 
 class Decoding(BaseModel):

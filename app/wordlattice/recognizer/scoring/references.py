@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.tables import named_columns, unquoted
 from wordlattice.core.text import composed, decode_text, shown, split_lines
 
 _SENTENCE_MARKS = ("<s>", "</s>")
 _ID_LAST = re.compile(r"(.*)\(([^\s()]+)(?: -?\d+)?\)\s*")  # sclite's and Sphinx's, perhaps with a score
-_TITLE = re.compile(r"\W*(id|utt\w*|file\w*|name|key|recording)\W+(text|transcript\w*|sentence|reference)\W*", re.I)
+_ID = r"(id|(utt|utterance|file|recording)[_ -]?(id|name)?|name|key)"
+_TEXT = r"(text|transcript\w*|sentence|reference)"
+_TITLE = re.compile(rf"\W*{_ID}\W+{_TEXT}\W*|sep=.", re.IGNORECASE)
+_EMPTY_ROW = re.compile(r'[\s,;|"]*')
 
 
 class Comparison:
@@ -38,19 +42,12 @@ def plain_word(word: str) -> str:
 
 
 def parse_transcripts(data: bytes) -> dict[str, str]:
-    """By recording, from lines of `id words` or `id,words`, or of `words (id)` if all are like that."""
-    lines = [(number, line) for number, line in enumerate(split_lines(decode_text(data)), 1) if line.strip()]
-    lines = lines[1:] if lines and _TITLE.fullmatch(lines[0][1]) else lines
-    last = [match for _, line in lines if line.rstrip().endswith(")") and (match := _ID_LAST.fullmatch(line))]
-    rows = [(match[2], match[1]) for match in last]
-    if len(rows) < len(lines) or len(dict(rows)) < len(rows):
-        rows = [(fields[0], "".join(fields[1:])) for _, line in lines if (fields := line.split(None, 1))]
-        for mark in ",;|":  # a spreadsheet's, perhaps with quotes
-            if all(mark in name for name, _ in rows):
-                cells = (line.strip().partition(mark) for _, line in lines)
-                rows = [(name.strip('"'), _unquoted(text.strip())) for name, _, text in cells]
-    transcripts: dict[str, str] = {}
-    for (number, _), (name, text) in zip(lines, rows, strict=True):
+    """By recording, from a table with a header, or lines of `id words` or `id,words`, or all of `words (id)`."""
+    lines, transcripts = split_lines(decode_text(data)), dict[str, str]()
+    rows = named_columns(lines, _ID, _TEXT)
+    for number, (name, text) in _unheaded(lines) if rows is None else rows:
+        if not name:
+            raise InvalidInput(f"line {number}: the transcript {shown(text)} has no recording's name")
         if transcripts.setdefault(name, text.strip()) != text.strip():
             raise InvalidInput(f"line {number}: the recording {shown(name)} already has another transcript")
     if not transcripts:
@@ -58,5 +55,16 @@ def parse_transcripts(data: bytes) -> dict[str, str]:
     return transcripts
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+def _unheaded(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if not _EMPTY_ROW.fullmatch(line)]
+    filled = filled[1:] if filled and _TITLE.fullmatch(filled[0][1]) else filled
+    numbers, lines = [number for number, _ in filled], [line for _, line in filled]
+    rows = [[match[2], match[1]] for line in lines if line.endswith(")") and (match := _ID_LAST.fullmatch(line))]
+    if len({name for name, _ in rows}) < len(lines):
+        rows = [[*line.split(None, 1), ""][:2] for line in lines]
+        if mark := next((mark for mark in "|;," if all(mark in name for name, _ in rows)), None):
+            if mark == "|" and all(line.rstrip(mark).count(mark) > 1 for line in lines):
+                raise InvalidInput("it has more than two columns; add a first line that calls two of them id and text")
+            rows = [[name, text.rstrip(mark)] for name, _, text in (line.partition(mark) for line in lines)]
+        rows = [list(map(unquoted, row)) if mark or row[0].startswith('"') else row for row in rows]
+    return zip(numbers, rows, strict=True)
