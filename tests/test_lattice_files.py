@@ -4,7 +4,6 @@ import gzip
 import json
 import math
 import subprocess
-from dataclasses import asdict
 from xml.etree import ElementTree
 
 import numpy as np
@@ -250,9 +249,15 @@ def test_every_sample_is_read(shared):
     samples = shared / "samples/lattices"
     best = read_lattice(samples / "sphinx4_slf/correct.slf").best
     assert best.text.startswith("the green on")
-    assert asdict(best.words[1]).items() >= {"start": 0.14, "end": 0.64}.items() or print(best.words)
+    assert (best.words[1].start, best.words[1].end) == (0.39, 0.66)  # the times of its node and of the next word's
     archives = [path for path in samples.rglob("*.txt") if path.read_text().startswith(("lat", "example"))]
-    assert len([read_lattice(path, key=path.read_text().split()[0]).best for path in archives]) >= 8
+    assert len(archives) == 8
+    for path in archives:
+        if path.parent.name == "lattice-expand-subpaths":  # made by hand, with arcs of any length
+            with pytest.raises(InvalidInput, match="after different numbers of frames"):
+                read_lattice(path)
+        else:
+            assert read_lattice(path, key=path.read_text().split()[0]).best.words
 
 
 @pytest.mark.parametrize("name", ["kaldi", "kaldi_binary"])

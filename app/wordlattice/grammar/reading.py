@@ -39,6 +39,8 @@ def parse_grammar(source: bytes | str) -> Rules:
         else source.encode(errors="surrogatepass").decode(errors="replace")
     )
     text = whole.lstrip(_LEADING)
+    if text.startswith("FSG_BEGIN"):
+        raise InvalidInput("it is a Sphinx FSG file, which can't be read; use the JSGF grammar that it was made from")
     if not _OPENING.match(text):
         raise InvalidInput(f"a grammar begins with `#ABNF 1.0;`, `#JSGF V1.0;` or `<grammar`, and not {shown(text)}")
     if text.startswith("<"):
