@@ -69,7 +69,7 @@ def _binary_entry(data: bytes, at: int, limits: Limits) -> tuple[int, Callable[[
     *scale, rows, columns = header.unpack_from(data, match.end())
     cells = start + 8 * columns * (kind == b"CM")
     end = cells + rows * columns * np.dtype(_CELL[kind]).itemsize
-    if min(rows, columns) < 0 or end > len(data):
+    if min(rows, columns) < 0 or end > len(data) or not all(abs(bound) < 1e37 for bound in scale):
         raise InvalidInput(_CUT_SHORT)
 
     def read() -> np.ndarray:

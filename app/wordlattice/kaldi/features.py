@@ -63,8 +63,10 @@ def read_cmvn(settings: Path | None, prior_file: Path | None, width: int) -> Cmv
     options, prior = read_options(settings, _CmvnOptions), None
     if prior_file:
         prior = read_object(prior_file, Reader.matrix).astype(np.float64)
-        if prior.shape != (2, width + 1) or prior[0, -1] <= 0:
+        if prior.shape != (2, width + 1):
             raise ModelError(f"{prior_file}: it is for {prior.shape[1] - 1} features, but the settings give {width}")
+        if prior[0, -1] < 1:
+            raise ModelError(f"{prior_file}: it counts no frames")
     if not options.norm_means:
         return None
     return Cmvn(options.norm_vars, prior, options.cmn_window, options.speaker_frames, options.global_frames)

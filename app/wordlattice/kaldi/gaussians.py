@@ -5,7 +5,7 @@ import numpy as np
 from wordlattice.acoustics.gmm import Gaussians, Mixtures, gaussians
 from wordlattice.acoustics.ivectors import Subspace
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kaldi.objects import Reader
+from wordlattice.kaldi.objects import Reader, bounded
 from wordlattice.kaldi.transitions import read_transition_model
 
 
@@ -22,7 +22,7 @@ def read_mixture(reader: Reader) -> Gaussians:
     reader.expect("</DiagGMM>")
     if means.shape != inverses.shape or len(means) != len(weights) or not (inverses.min() > 0 <= weights.min()):
         raise InvalidInput(f"the mixture that ends at byte {reader.at} is damaged")
-    return gaussians(weights, means, inverses)
+    return bounded(gaussians(weights, means, inverses), f"the mixture that ends at byte {reader.at}")
 
 
 def read_gmm_model(reader: Reader) -> Mixtures:
@@ -54,4 +54,5 @@ def read_subspace(reader: Reader) -> Subspace:
         raise InvalidInput("its matrices differ in size")
     inverses, (rows, columns) = np.empty((len(triangles), width, width)), np.tril_indices(width)
     inverses[:, rows, columns] = inverses[:, columns, rows] = triangles
-    return Subspace.of(np.array(projections, np.float64), inverses, offset)
+    subspace = Subspace.of(np.array(projections, np.float64), inverses, offset)
+    return Subspace._make(bounded(part, "the extractor") for part in subspace)

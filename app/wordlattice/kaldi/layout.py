@@ -1,5 +1,6 @@
 """Where a Kaldi or Vosk folder keeps its files."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,8 @@ _GRAPH_NAMES = ("HCLG.fst", "HCLG.fst.gz", LOOKAHEAD_NAME)
 
 
 def first_file(*candidates: Path | None) -> Path | None:
-    return next((path for path in candidates if path and path.is_file()), None)
+    """A config can name anything, and `Path.is_file` fails on a name that is too long."""
+    return next((path for path in candidates if path and os.path.isfile(path)), None)  # noqa: PTH113
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ _BRACKETED = re.compile(rb"\s*\[([^\]]*)\]")
 _BLANK_LINE = re.compile(rb"\n[ \t\r]*\n|\r\r")
 _SIZED_INTEGER = struct.Struct("<bi")
 _CUT_SHORT = "it is cut short or damaged"
+_LARGEST = 1e15
 
 T = TypeVar("T")
 
@@ -123,9 +124,9 @@ class Reader:
 
     def matrix(self) -> np.ndarray:
         values = self.array()
-        if values.ndim != 2 or not values.size or not np.isfinite(values).all():
-            raise InvalidInput(f"a matrix of finite numbers should end at byte {self.at}")
-        return values
+        if values.ndim != 2 or not values.size:
+            raise InvalidInput(f"a matrix should end at byte {self.at}")
+        return bounded(values, f"the matrix that ends at byte {self.at}")
 
     def take(self, dtype: Any, count: int) -> np.ndarray:
         """Raw binary values."""
@@ -143,6 +144,13 @@ class Reader:
         return match[1]
 
 
+def bounded(values: Any, what: str) -> Any:
+    """A model's parameters, unless they are such that its scores could only overflow."""
+    if np.size(values) and not -_LARGEST <= np.min(values) <= np.max(values) <= _LARGEST:
+        raise InvalidInput(f"{what} has a number that is NaN, or beyond {_LARGEST:g}")
+    return values
+
+
 def _parsed(fields: list[Any], dtype: Any) -> np.ndarray:
     try:
         return np.array(fields, dtype)
@@ -152,5 +160,5 @@ def _parsed(fields: list[Any], dtype: Any) -> np.ndarray:
 
 def read_object(path: Path, read: Callable[[Reader], T]) -> T:
     """What `read` makes of the file. Raises `ModelError`, naming it."""
-    with blame(path):
+    with blame(path), np.errstate(all="ignore"):  # what comes of damaged numbers is refused by `bounded`
         return read(Reader(read_model_file(path)))

@@ -54,4 +54,6 @@ def read_align_lexicon(path: Path) -> Lexicon:
                 raise InvalidInput(f"line {line}: expected a word's number twice, and then its phones' numbers")
             word, _, *phones = _labels(row, line)
             lexicon.append((word, tuple(phones)))
+        if not lexicon:
+            raise InvalidInput("it holds no words")
     return lexicon

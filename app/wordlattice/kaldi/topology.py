@@ -45,8 +45,9 @@ def _binary_entries(reader: Reader) -> Topology:
 
     entries = [tuple(state() for _ in range(reader.count())) for _ in range(reader.count() if two_classes else count)]
     try:
-        return {phone: entries[entry_of[phone]] for phone in phones}
-    except IndexError:
+        by_number = dict(enumerate(entries))  # a list would take -1, the mark of no entry
+        return {phone: by_number[entry_of[phone]] for phone in phones}
+    except LookupError:
         raise InvalidInput("its topology is damaged") from None
 
 

@@ -9,8 +9,10 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_UNITS
 from wordlattice.core.phonetics import TRANSITION
-from wordlattice.kaldi.objects import Reader
+from wordlattice.kaldi.objects import Reader, bounded
 from wordlattice.kaldi.topology import Topology, read_topology
+
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,5 +69,7 @@ def read_transition_model(reader: Reader) -> TransitionModel:
     first = offsets_of(list(map(len, leaving)))
     if first[-1] != len(log_probs):
         raise InvalidInput(f"it has {first[-1]} transitions, but {len(log_probs)} probabilities")
+    if bounded(log_probs, "its transition model").max(initial=0) > _ROUNDING:
+        raise InvalidInput("its transition model has a probability above 1")
     targets = np.array([target for transitions in leaving for target, _ in transitions], np.int32)
     return TransitionModel(topology, tuples, first, targets, log_probs)

@@ -11,6 +11,8 @@ from wordlattice.core.jit import kernel
 from wordlattice.core.text import shown
 from wordlattice.kaldi.objects import Reader
 
+MAX_CONTEXT = 9
+
 _NODE = np.dtype([(name, "i4") for name in ("kind", "key", "children", "size", "yes", "yes_end")], align=True)
 """A leaf's `key` is its pdf, or -1. A split has two children: for the values in [yes, yes_end), and for others."""
 _LEAF, _SPLIT, _TABLE = range(3)
@@ -58,6 +60,8 @@ def read_tree(reader: Reader) -> Tree:
     width, centre = reader.integer(), reader.integer()
     if not 0 <= centre < width:
         raise InvalidInput(f"its central position {centre} is outside its context of {width} phones")
+    if width > MAX_CONTEXT:
+        raise InvalidInput(f"its context has {width} phones; the limit is {MAX_CONTEXT}")
     reader.expect("ToPdf")
     nodes, values, count = dict[int, tuple[int, ...]](), list[int](), 1
     unfinished = [(iter(range(1)), "EndContextDependency")]  # the children yet to be read, and what closes them

@@ -27,6 +27,7 @@ def parse_sphinx(data: bytes) -> NGrams:
         raise InvalidInput("the Sphinx language model is cut short or damaged") from None
 
 
+@np.errstate(invalid="ignore")
 def _parse(data: bytes) -> NGrams:
     at = len(MAGIC)
 
@@ -58,7 +59,8 @@ def _parse(data: bytes) -> NGrams:
         orders.append(Order(words, tables[2 * level - 2][codes[0 if top else 1][:-1]], backoff))
         children = codes[-1]
     names = decode_text(take("u1", int(take("<u4", 1)[0])).tobytes()).split("\0")[:-1]
-    if len(names) != counts[0]:
+    sound = all(np.all(column > -NEVER) for order in orders for column in (order.cost, order.backoff))
+    if len(names) != counts[0] or not sound:
         raise ValueError
     return NGrams(["", *names], orders)
 

@@ -11,6 +11,8 @@ _INTEGERS = {"Dim", "BlockDim", "InputDim", "OutputDim", "NumBlocks"}
 _INTEGERS |= {"NumFiltersIn", "HeightIn", "HeightOut", "HeightSubsampleOut"}
 _INTEGER_LISTS = {"TimeOffsets", "RequiredTimeOffsets", "ColumnMap", "Sizes"}
 CONVOLUTION = "TimeHeightConvolutionComponent"
+MAX_WIDTH = 1 << 18
+"""Of the values that a node has for each frame."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,10 +45,16 @@ def read_component(reader: Reader, kind: str) -> Component:
 def _value(reader: Reader, kind: str, name: str, ahead: bytes) -> Any:
     if (kind, name) == (CONVOLUTION, "Offsets"):
         return reader.integers(2)
-    if name in _INTEGER_LISTS and ahead != b"F":
+    if name in _INTEGER_LISTS and (name, ahead) != ("ColumnMap", b"F"):  # older files have it as real numbers
         return reader.integers()
     if reader.at_array():
         return reader.array()
     if ahead in (b"T", b"F"):
         return reader.flag()
-    return reader.integer() if name in _INTEGERS else reader.real()
+    return check_width(reader.integer(), f"the {name} of a {kind}") if name in _INTEGERS else reader.real()
+
+
+def check_width(width: int, what: str, most: int = MAX_WIDTH) -> int:
+    if not 0 <= width <= most:
+        raise InvalidInput(f"{what} is {width}, but must be from 0 to {most}")
+    return width

@@ -9,6 +9,7 @@ import numpy as np
 from wordlattice.acoustics.onnx_graph import OnnxGraph
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown
+from wordlattice.kaldi.nnet3.components import check_width
 from wordlattice.kaldi.nnet3.descriptors import Descriptor
 from wordlattice.kaldi.nnet3.layers import LAYERS, Value, linear, rescaled
 from wordlattice.kaldi.nnet3.network import FEATURES, IVECTOR, OUTPUT, Frames, Nnet, Node, read_nnet
@@ -40,6 +41,7 @@ class _Exporter(OnnxGraph):
     def add(self, name: str, node: Node) -> None:
         wanted = [self.frames[name].shifted(offset) for offset in node.time_offsets]
         self.values[name] = self.bottleneck(node, wanted) or self.layer(node, wanted)
+        check_width(self.values[name].width, "its width")
         if self.varies(node.source):
             self.varying.add(name)
 

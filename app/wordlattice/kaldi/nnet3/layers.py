@@ -8,6 +8,7 @@ import numpy as np
 from wordlattice.acoustics.onnx_graph import OnnxGraph
 from wordlattice.core.errors import InvalidInput
 from wordlattice.kaldi.nnet3.components import CONVOLUTION, Component
+from wordlattice.kaldi.objects import bounded
 
 _LEAST_SQUARE = np.float32(2.0**-66)
 _LEAST_SCALE = 1e-4
@@ -40,7 +41,7 @@ def _flat(graph: OnnxGraph, name: str, width: int) -> Value:
 def linear(graph: OnnxGraph, x: Value, matrix: np.ndarray, bias: Any = None) -> Value:
     """`matrix` has a row for each output."""
     _require(matrix.shape[1], x)
-    y = Value(graph.op("MatMul", x.name, matrix.T.astype(np.float32)), len(matrix))
+    y = Value(graph.op("MatMul", x.name, bounded(matrix, "it").T.astype(np.float32)), len(matrix))
     return rescaled(graph, y, offset=bias)
 
 
@@ -49,7 +50,7 @@ def rescaled(graph: OnnxGraph, x: Value, scale: Any = None, offset: Any = None) 
     name = x.name
     for operation, given in (("Mul", scale), ("Add", offset)):
         if given is not None and np.size(given):
-            values = np.asarray(given, np.float32).ravel()
+            values = np.asarray(bounded(given, "it"), np.float32).ravel()
             _require(x.width // len(values) * len(values), x)
             name = graph.op(operation, name, np.resize(values, (1, x.width)))
     return Value(name, x.width)
@@ -61,6 +62,7 @@ def _affine(graph: OnnxGraph, component: Component, x: Value) -> Value:
 
 def _block_affine(graph: OnnxGraph, component: Component, x: Value) -> Value:
     matrix, blocks = component["LinearParams"], component["NumBlocks"]
+    _require(blocks * matrix.shape[1], x)
     diagonal = np.kron(np.eye(blocks), np.ones((len(matrix) // blocks, matrix.shape[1])))
     return linear(graph, x, diagonal * np.tile(matrix, blocks), component["BiasParams"])
 

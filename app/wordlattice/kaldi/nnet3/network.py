@@ -11,12 +11,13 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown, split_lines
-from wordlattice.kaldi.nnet3.components import Component, read_component
+from wordlattice.kaldi.nnet3.components import Component, check_width, read_component
 from wordlattice.kaldi.nnet3.descriptors import MAX_OFFSET, Descriptor, parse_descriptor
 from wordlattice.kaldi.objects import Reader
 
 FEATURES, IVECTOR, OUTPUT = "input", "ivector", "output"
 """The names that Kaldi's decoders expect of nodes."""
+MAX_INPUT = 4096
 _SETTING = re.compile(r"([\w-]+)=(.*?)(?=\s+[\w-]+=|\s*$)")
 
 
@@ -102,7 +103,7 @@ def _connect(lines: list[tuple[str, dict[str, str]]], components: dict[str, Comp
             continue
         kind, values = settings[name]
         if kind == "input-node":
-            inputs[name] = int(values["dim"])
+            inputs[name] = check_width(int(values["dim"]), f"the dim of {shown(name)}", MAX_INPUT)
             continue
         if kind == "dim-range-node":
             first = int(values["dim-offset"])

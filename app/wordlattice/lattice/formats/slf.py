@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown, split_lines
-from wordlattice.lattice.formats.draft import END, Draft, EmptyLattice, check_arc_count
+from wordlattice.lattice.formats.draft import END, LARGEST_COST, Draft, EmptyLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice, Scales
 
 BEGINNING = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:VERSION|V|UTTERANCE|NODES|N|I|J)=", re.MULTILINE | re.IGNORECASE)
@@ -38,6 +38,7 @@ class _Line(dict[str, str]):
         return value
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a time or a cost that comes out as NaN is refused
 def read_slf(text: str, frame_shift: float | None) -> Draft:
     """A word on a node ends there, except in files by CMU's Sphinx decoders, where it starts there."""
     header, nodes, links = _sections(text)
@@ -75,6 +76,9 @@ def read_slf(text: str, frame_shift: float | None) -> Draft:
     scales = Scales(header.value("acscale", 1), header.value("lmscale", 1), _penalty(header))
     if not (0 < scales.acoustic <= 1e3 and 0 <= scales.graph <= 1e3 and abs(scales.word_penalty) <= 1e3):
         raise InvalidInput("the SLF lattice's acscale, lmscale or wdpenalty is out of range")
+    log_mass = np.maximum([link.value("logmass", 0) for link in links], 0)
+    if log_mass.max() > LARGEST_COST:
+        raise InvalidInput(f"line {links[log_mass.argmax()].number} of the SLF lattice has too large a `logmass=`")
     none = np.zeros(len(ends) + 1, np.int64)
     return Draft(
         len(place),  # one more node, before the start, for a word that ends there
@@ -85,7 +89,7 @@ def read_slf(text: str, frame_shift: float | None) -> Draft:
         np.append(_costs(links, header, "a"), none),
         np.concatenate((frame[target] - frame[source], none[1:], frame[starts])),
         list(table),
-        log_mass=np.append([max(link.value("logmass", 0), 0) for link in links], none),
+        log_mass=np.append(log_mass, none),
         scales=scales,
         frame_shift=shift,
     )
