@@ -60,8 +60,7 @@ def add(
                     store.put_prepared(index, waiting)
                     waiting, spans = [], 0
         finally:  # what was decoded before an interruption is kept
-            if waiting:
-                store.put_prepared(index, waiting)
+            store.put_prepared(index, waiting)
             store.close()
 
 
