@@ -59,7 +59,7 @@ class EvaluateOptions(ScoringOptions):
 
 
 @dataclass
-class AlignedWord:
+class ComparedWord:
     """`reference` is null for an insertion; `word` and its times are null for a deletion."""
 
     type: Step
@@ -91,7 +91,7 @@ class ErrorCounts(TypedDict):
 class AlignedErrors(ErrorCounts):
     cer: float
     text: str
-    alignment: list[AlignedWord]
+    alignment: list[ComparedWord]
 
 
 class EvaluateReply(AlignedErrors):
@@ -131,7 +131,7 @@ def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> A
     words, alignment = iter(timed), []
     for step, (said, heard) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
         word = next(words, None) if heard else None
-        alignment.append(AlignedWord(_STEPS[step], said, heard, *((word.start, word.end) if word else (None, None))))
+        alignment.append(ComparedWord(_STEPS[step], said, heard, *((word.start, word.end) if word else (None, None))))
     cer = error_rate(*aligned.character_errors())
     return AlignedErrors(**error_counts(aligned.errors), cer=cer, text=text, alignment=alignment)
 
