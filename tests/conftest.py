@@ -10,8 +10,9 @@ from folders import toy_model
 from servers import running_server
 from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import ModelError
+from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.cache import default_cache
-from wordlattice.models.folder import bundled_graphs, load_model
+from wordlattice.models.folder import load_model
 
 ROOT = Path(__file__).resolve().parents[1]
 

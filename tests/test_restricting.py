@@ -15,7 +15,7 @@ from wordlattice import Recognizer
 from wordlattice.acoustics.matrices import parse_matrix
 from wordlattice.cli.main import app
 from wordlattice.core.errors import InvalidInput
-from wordlattice.models.folder import bundled_graphs
+from wordlattice.models.bundled import bundled_graphs
 from wordlattice.recognizer.grammars import GrammarRecognizer
 from wordlattice.search.options import SearchOptions
 from wordlattice.service.grammars import GrammarCache

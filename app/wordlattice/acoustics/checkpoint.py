@@ -1,5 +1,6 @@
 """A Hugging Face wav2vec2 CTC checkpoint: its files, read without PyTorch."""
 
+import math
 import pickle
 import zipfile
 from dataclasses import dataclass
@@ -34,6 +35,15 @@ class Checkpoint:
     separator: str | None
     sample_rate: int
     normalize: bool
+
+    @property
+    def hop(self) -> int:
+        """The samples from one frame to the next."""
+        return math.prod(self.config.get("conv_stride", ()))
+
+    @property
+    def frame_shift(self) -> float:
+        return self.hop / self.sample_rate
 
     def weights(self) -> dict[str, np.ndarray]:
         import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)

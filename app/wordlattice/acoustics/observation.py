@@ -58,4 +58,6 @@ class WindowedModel(ObservationModel):
         output = self.forward(samples)
         if output.ndim != 2 or output.shape[1] != self.columns:
             raise InvalidInput(f"its output has the shape {output.shape}, but there are {self.columns} units")
+        if not len(output):
+            raise InvalidInput(f"the observation model failed: it gave no frames for {len(samples)} samples")
         return log_scores(output, self.columns, self.output)

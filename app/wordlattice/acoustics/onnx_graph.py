@@ -20,9 +20,14 @@ class OnnxGraph:
         self.graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
         return name
 
+    def expose(self, value: str, name: str) -> None:
+        """Make a further output."""
+        self.graph.node.append(helper.make_node("Identity", [value], [name]))
+        self.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+
     def save(self, output: str, path: Path) -> None:
         """Write the graph so far and begin another. The weights go beside it, since an ONNX file holds only 2 GB."""
-        self.graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
+        self.graph.output.insert(0, helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
         model = helper.make_model(self.graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=9)
         onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
         self.graph = onnx.GraphProto(name="network")

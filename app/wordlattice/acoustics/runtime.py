@@ -4,14 +4,23 @@ import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.machine import usable_cores
 
 Precision = Literal["f32", "bf16"]
+INT8_GROUP = 128
+"""Where weights have 8 bits, the runtime rounds their inputs too, with a scale for each so many channels."""
+
+
+def gains_from_int8() -> bool:
+    """The runtime's 8-bit products need VNNI instructions, and don't use AMX, which is quicker in bfloat16."""
+    features = get_host_cpu_features()
+    return bool(features.get("avx512vnni") or features.get("avxvnni")) and not features.get("amx-bf16")
 
 
 class Port(NamedTuple):
@@ -33,6 +42,7 @@ class Network:
             precision = "f32"
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": INT8_GROUP,
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_NUM_THREADS": usable_cores(),
         }
@@ -52,9 +62,13 @@ class Network:
 
     def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """The first output."""
+        return self.outputs(inputs)[0]
+
+    def outputs(self, inputs: Sequence[np.ndarray]) -> Any:
+        """All of them, by position or by name."""
         with self._lock:
             try:
-                return self._request.infer(list(inputs))[0]
+                return self._request.infer(list(inputs))
             except RuntimeError as error:
                 raise InvalidInput(f"the observation model failed: {_reason(error)}") from None
 

@@ -5,12 +5,13 @@ convolutional parts, whose reach is local, run in pieces of one fixed size, and 
 """
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from wordlattice.acoustics.features import standardized
-from wordlattice.acoustics.runtime import Network, Precision
+from wordlattice.acoustics.runtime import Network
 from wordlattice.core.arrays import Doubles, Floats, sealed
 from wordlattice.core.jit import kernel
 
@@ -22,9 +23,9 @@ _ROUNDED_TO = 16  # frames
 class Wav2Vec2:
     """From samples to logits, with the files that `export` wrote."""
 
-    def __init__(self, folder: Path, hop: int, normalize: bool, precision: Precision) -> None:
+    def __init__(self, folder: Path, hop: int, normalize: bool, load: Callable[[Path], Network]) -> None:
         self._features, self._positions, self._encoder = (
-            Network(folder / name, precision) for name in (FEATURES, POSITIONS, ENCODER)
+            load(folder / name) for name in (FEATURES, POSITIONS, ENCODER)
         )
         self._first_layer = dict(np.load(folder / FIRST_LAYER)) if (folder / FIRST_LAYER).exists() else None
         self._hop, self._normalize, self._lock = hop, normalize, threading.Lock()
@@ -57,7 +58,7 @@ class Wav2Vec2:
         variance = np.einsum("ci,ij,cj->c", filters, covariance, filters)
         scale = gain / np.sqrt(np.maximum(variance, 0) + 1e-5)
         shift = bias - scale * np.einsum("ci,i", filters, mean)
-        return [values.astype(np.float32).reshape(1, -1, 1) for values in (scale, shift)]
+        return [values.astype(np.float32).reshape(1, 1, -1) for values in (scale, shift)]
 
 
 @kernel

@@ -1,12 +1,15 @@
 """Writes a wav2vec2 CTC checkpoint as the three ONNX networks that `Wav2Vec2` runs."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from wordlattice.acoustics.checkpoint import Checkpoint
 from wordlattice.acoustics.onnx_graph import OnnxGraph
-from wordlattice.acoustics.wav2vec2 import ENCODER, FEATURES, FIRST_LAYER, PIECE_FRAMES, POSITIONS
+from wordlattice.acoustics.products import Survey, rounded_product
+from wordlattice.acoustics.wav2vec2 import ENCODER, FEATURES, FIRST_LAYER, PIECE_FRAMES, POSITIONS, Wav2Vec2
+from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import ModelError
 
 _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
@@ -17,9 +20,12 @@ _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
 
 
 class _Network(OnnxGraph):
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    """Until the survey was `taken`, it writes exact networks for taking it."""
+
+    def __init__(self, checkpoint: Checkpoint, survey: Survey, taken: bool, int8: bool) -> None:
         super().__init__()
         self.checkpoint, self.config = checkpoint, checkpoint.config
+        self.survey, self.taken, self.int8 = survey, taken, int8
         self.weights = {name.removeprefix("wav2vec2."): array for name, array in checkpoint.weights().items()}
 
     def weight(self, *names: str) -> np.ndarray:
@@ -35,8 +41,24 @@ class _Network(OnnxGraph):
         kind, attributes = _ACTIVATIONS[name]
         return self.op(kind, x, **attributes)
 
+    def product(self, x: str, matrix: np.ndarray, name: str) -> str:
+        if not self.taken:
+            self.expose(x, name)
+        if self.taken and self.int8:
+            return rounded_product(self, x, matrix, self.survey.inputs(name))
+        return self.op("MatMul", x, matrix)
+
     def linear(self, x: str, name: str) -> str:
-        return self.op("Add", self.op("MatMul", x, self.weight(f"{name}.weight").T), self.weight(f"{name}.bias"))
+        return self.op("Add", self.product(x, self.weight(f"{name}.weight").T, name), self.weight(f"{name}.bias"))
+
+    def convolution(self, x: str, filters: np.ndarray, length: int, stride: int, name: str) -> str:
+        """Of frames x channels, as one matrix product."""
+        width, axis = filters.shape[2], np.array([1])
+        taps = (
+            self.op("Slice", x, np.array([tap]), np.array([length - width + tap + 1]), axis, np.array([stride]))
+            for tap in range(width)
+        )
+        return self.product(self.op("Concat", *taps, axis=2), filters.T.reshape(-1, len(filters)), name)
 
     def layer_norm(self, x: str, name: str, epsilon: float | None = None) -> str:
         scale, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
@@ -50,22 +72,23 @@ class _Network(OnnxGraph):
         kernels, strides, size = self.config["conv_kernel"], self.config["conv_stride"], PIECE_FRAMES
         for kernel, stride in zip(kernels[::-1], strides[::-1], strict=True):
             size = (size - 1) * stride + kernel
-        x = self.op("Unsqueeze", self.input("samples", 1, size), np.array([1]))
+        x = self.op("Unsqueeze", self.input("samples", 1, size), np.array([2]))
         by_layer = self.config.get("feat_extract_norm") == "layer"
         for number, stride in enumerate(strides):
             name, by_group = f"feature_extractor.conv_layers.{number}", number == 0 and not by_layer
             filters = self.weight(f"{name}.conv.weight")
-            bias = [self.weight(f"{name}.conv.bias")] if self.config.get("conv_bias") and not by_group else []
-            x = self.op("Conv", x, filters, *bias, strides=[stride])
+            x, size = self.convolution(x, filters, size, stride, name), (size - kernels[number]) // stride + 1
+            if self.config.get("conv_bias") and not by_group:
+                x = self.op("Add", x, self.weight(f"{name}.conv.bias"))
             if by_layer:
-                x = self.swap(self.layer_norm(self.swap(x), f"{name}.layer_norm", 1e-5))
+                x = self.layer_norm(x, f"{name}.layer_norm", 1e-5)
             elif by_group:
                 gain, shift = self.weight(f"{name}.layer_norm.weight"), self.weight(f"{name}.layer_norm.bias")
                 np.savez(first_layer, filters=filters[:, 0], stride=stride, gain=gain, bias=shift)
-                scaled = self.op("Mul", x, self.input("scale", 1, len(filters), 1))
-                x = self.op("Add", scaled, self.input("shift", 1, len(filters), 1))
+                scaled = self.op("Mul", x, self.input("scale", 1, 1, len(filters)))
+                x = self.op("Add", scaled, self.input("shift", 1, 1, len(filters)))
             x = self.activation(x, "feat_extract_activation")
-        x = self.layer_norm(self.swap(x), "feature_projection.layer_norm")
+        x = self.layer_norm(x, "feature_projection.layer_norm")
         return self.linear(x, "feature_projection.projection")
 
     def positions(self) -> str:
@@ -84,6 +107,9 @@ class _Network(OnnxGraph):
         size = self.config["hidden_size"] // heads
         for part in ("weight", "bias"):
             self.weights[f"{name}.q_proj.{part}"] = self.weight(f"{name}.q_proj.{part}") * np.float32(size**-0.5)
+        if self.taken:  # softmax ignores what all keys share, and in bfloat16 that would drown how they differ
+            weights = self.weights[f"{name}.k_proj.weight"] = self.weight(f"{name}.k_proj.weight")
+            self.weights[f"{name}.k_proj.bias"] = -weights @ self.survey.inputs(f"{name}.k_proj").mean(0)
         query, key, value = (
             self.op(
                 "Transpose",
@@ -117,12 +143,19 @@ class _Network(OnnxGraph):
                 x = x if norm_first else self.layer_norm(x, norm)
         return self.linear(self.layer_norm(x, "encoder.layer_norm") if norm_first else x, "lm_head")
 
+    def write(self, folder: Path) -> None:
+        try:
+            self.save(self.features(folder / FIRST_LAYER), folder / FEATURES)
+            self.save(self.positions(), folder / POSITIONS)
+            self.save(self.encoder(), folder / ENCODER)
+        except KeyError as error:
+            raise ModelError(f"{self.checkpoint.folder / 'config.json'}: it lacks {error}") from None
 
-def export(checkpoint: Checkpoint, folder: Path) -> None:
-    network = _Network(checkpoint)
-    try:
-        network.save(network.features(folder / FIRST_LAYER), folder / FEATURES)
-        network.save(network.positions(), folder / POSITIONS)
-        network.save(network.encoder(), folder / ENCODER)
-    except KeyError as error:
-        raise ModelError(f"{checkpoint.folder / 'config.json'}: it lacks {error}") from None
+
+def export(checkpoint: Checkpoint, folder: Path, speech: Floats, int8: bool) -> None:
+    """`speech` is a few seconds of any, from which to learn the sizes of the values inside the networks."""
+    survey = Survey()
+    with TemporaryDirectory(dir=folder) as exact:
+        _Network(checkpoint, survey, taken=False, int8=False).write(Path(exact))
+        Wav2Vec2(Path(exact), checkpoint.hop, checkpoint.normalize, survey.load)(speech)
+    _Network(checkpoint, survey, taken=True, int8=int8).write(folder)

@@ -30,6 +30,7 @@ class ObservationConfig(_Table):
     source: str
     revision: str | None = None
     precision: Precision | None = None
+    int8: bool = False  # for a checkpoint
     # A checkpoint states the rest itself.
     features: Literal["waveform", "fbank"] = "waveform"
     sample_rate: int = Field(16000, ge=1000, le=192_000)

@@ -10,6 +10,7 @@ from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import blame, shown
 from wordlattice.core.units import Units, column_of, parse_unit_names, spelling_units
 from wordlattice.kaldi.layout import experiments, model_file
+from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.extra_lms import load_rescoring
 from wordlattice.models.kaldi import load_kaldi
@@ -17,7 +18,6 @@ from wordlattice.models.lexicons import find_compiler
 from wordlattice.models.model import Language, Model
 from wordlattice.models.observing import (
     agreed_frame_shift,
-    checkpoint_frame_shift,
     checkpoint_observation,
     find_checkpoint,
     onnx_observation,
@@ -25,12 +25,6 @@ from wordlattice.models.observing import (
 from wordlattice.models.spelling import free_language, ngram_language
 from wordlattice.models.static import static_language
 from wordlattice.search.options import NGRAM_SEARCH, SPELLING_SEARCH, SearchOptions
-
-
-def bundled_graphs() -> Path:
-    """The project's own model folders: inside the installed package, or at the top of a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "graphs" if (package / "graphs").is_dir() else package.parents[1] / "graphs"
 
 
 def is_model(folder: Path) -> bool:
@@ -79,7 +73,7 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         kind = config.scores_kind or ("log_likelihoods" if units.blank is None else "log_probs")
         frame_shift = config.frame_shift
         if checkpoint:
-            frame_shift = agreed_frame_shift(frame_shift, checkpoint_frame_shift(checkpoint))
+            frame_shift = agreed_frame_shift(frame_shift, checkpoint.frame_shift)
         language, defaults = _language(config, folder, units, units_file, cache)
         if config.observation is None:
             observation = None

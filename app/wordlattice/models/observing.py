@@ -1,17 +1,20 @@
 """The [observation] table of a model folder: a wav2vec2 checkpoint, or the user's own ONNX network."""
 
 import math
+from functools import partial
 from pathlib import Path
 
+from wordlattice.acoustics.audio import read_audio
 from wordlattice.acoustics.checkpoint import Checkpoint, open_checkpoint
 from wordlattice.acoustics.hub import download_checkpoint
 from wordlattice.acoustics.observation import ObservationModel, WindowedModel
 from wordlattice.acoustics.onnx_model import OnnxModel
-from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustics.runtime import Network, gains_from_int8
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.acoustics.wav2vec2 import Wav2Vec2
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame
+from wordlattice.models.bundled import sample_speech
 from wordlattice.models.cache import prepared
 from wordlattice.models.config import ObservationConfig
 
@@ -21,6 +24,8 @@ _STATED_BY_CHECKPOINTS = {"features", "sample_rate", "normalize", "output", "fba
 def find_checkpoint(config: ObservationConfig, folder: Path, cache: Path) -> Checkpoint | None:
     """The checkpoint that the source names, downloaded if need be; None if the source is an ONNX file."""
     if config.source.lower().endswith(".onnx"):
+        if config.int8:
+            raise InvalidInput("[observation] int8 is for checkpoints; an ONNX file runs with the weights that it has")
         return None
     if stated := config.model_fields_set & _STATED_BY_CHECKPOINTS:
         raise InvalidInput(f"[observation] {min(stated)} is for ONNX files; a checkpoint states its own")
@@ -30,10 +35,6 @@ def find_checkpoint(config: ObservationConfig, folder: Path, cache: Path) -> Che
     )
 
 
-def checkpoint_frame_shift(checkpoint: Checkpoint) -> float:
-    return math.prod(checkpoint.config.get("conv_stride", ())) / checkpoint.sample_rate
-
-
 def agreed_frame_shift(stated: float | None, actual: float) -> float:
     if stated and not math.isclose(stated, actual):
         raise InvalidInput(f"frame_shift is {stated}, but the observation model's is {actual}")
@@ -41,16 +42,19 @@ def agreed_frame_shift(stated: float | None, actual: float) -> float:
 
 
 def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, cache: Path) -> ObservationModel:
+    rate, int8 = checkpoint.sample_rate, config.int8 and gains_from_int8()
+
     def build(folder: Path) -> None:
         from wordlattice.acoustics.wav2vec2_export import export  # the onnx package is slow to import
 
-        export(checkpoint, folder)
+        with sample_speech().open("rb") as file:
+            export(checkpoint, folder, read_audio(file, rate, max_seconds=60).samples, int8)
 
-    shift, rate = checkpoint_frame_shift(checkpoint), checkpoint.sample_rate
     with blame(checkpoint.folder):
-        folder = prepared(cache, "acoustic-model", checkpoint.weight_files, checkpoint.config, build)
-        forward = Wav2Vec2(folder, round(shift * rate), checkpoint.normalize, config.precision or "bf16")
-    return WindowedModel(forward, rate, "logits", len(checkpoint.unit_names), shift)
+        folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
+        load = partial(Network, precision=config.precision or "bf16")
+        forward = Wav2Vec2(folder, checkpoint.hop, checkpoint.normalize, load)
+    return WindowedModel(forward, rate, "logits", len(checkpoint.unit_names), checkpoint.frame_shift)
 
 
 def onnx_observation(

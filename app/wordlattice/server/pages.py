@@ -7,7 +7,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 
 from wordlattice.core.errors import NotFound
-from wordlattice.models.folder import bundled_graphs
+from wordlattice.models.bundled import sample_speech
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {
@@ -30,7 +30,7 @@ router = APIRouter(include_in_schema=False)
 def _files() -> dict[str, Path]:
     """All that is served. A request only picks from these, and so can't name a path."""
     own = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
-    return own | {"speech.wav": bundled_graphs().with_name("examples") / "speech.wav"}
+    return own | {"speech.wav": sample_speech()}
 
 
 @router.api_route("/static/{name:path}", methods=["GET", "HEAD"])

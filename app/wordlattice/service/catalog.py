@@ -8,7 +8,8 @@ from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import blame, shown, suggestion
-from wordlattice.models.folder import bundled_graphs, is_model, load_model, models_in
+from wordlattice.models.bundled import bundled_graphs
+from wordlattice.models.folder import is_model, load_model, models_in
 from wordlattice.recognizer.aligner import warm_up_alignment
 from wordlattice.recognizer.grammars import warm_up_grammars
 from wordlattice.recognizer.recognizer import Recognizer

@@ -1,0 +1,12 @@
+"""The project's own files: inside the installed package, or at the top of a checkout."""
+
+from pathlib import Path
+
+
+def bundled_graphs() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    return package / "graphs" if (package / "graphs").is_dir() else package.parents[1] / "graphs"
+
+
+def sample_speech() -> Path:
+    return bundled_graphs().with_name("examples") / "speech.wav"
