@@ -14,6 +14,7 @@ import uvicorn
 from wordlattice.acoustics.audio import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.server.app import create_app
+from wordlattice.server.connections import Connection
 from wordlattice.server.stream import stop_streams
 from wordlattice.service.logs import structure_logs
 from wordlattice.service.settings import Settings
@@ -52,6 +53,7 @@ def serve(settings: Settings) -> None:
     server = _Server(
         uvicorn.Config(
             app,
+            http=Connection,
             log_config=None,
             log_level="warning",
             access_log=False,
