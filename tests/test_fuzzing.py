@@ -12,6 +12,7 @@ from wordlattice.core.errors import WordlatticeError
 
 TRIES = {"graph": 20, "lookahead": 20, "ngram": 4, "gmm": 10, "chain": 8, "network": 2}
 TRIES |= {"lattice": 50, "scores/matrix": 50, "audio": 30, "grammar": 40, "text": 50}
+LONG = 2_000_000  # a pattern that goes back over so long a field takes hours
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +43,10 @@ def real(number):
         ("lattice/words:2", b"logmass=0.5", b"logmass=inf", "line 6 .* too large a `logmass=`"),
         ("lattice/words:2", b"tscale=0.5", b"tscale=inf", "a time that is negative or too large"),
         ("lattice/words:2", b"prscale=2", b"prscale=inf", "a cost that is NaN"),
+        ("grammar/rules:0", b"/3/", b"/" + LONG * b"9" + b"x/", "a weight or probability is a number"),
+        ("graph/g.fst:0", None, b"0 0 1 " + LONG * b"9" + b"x\n0", "is not in the table"),
+        ("gmm/conf/mfcc.conf:0", b"ceps=2", b"ceps=2" + LONG * b" " + b"x", "option num_ceps"),
+        ("network/export:0", b"input=norm", b"input=norm" + LONG * b" " + b"x", "descriptor .* is malformed"),
         ("scores/matrix:7", real(8), real(np.inf), "cut short or damaged"),
         ("gmm/final.mat:0", b"0.25", b"3e38", r"final.mat: the matrix .* beyond 1e\+15"),
         ("gmm/final.mat:1", real(0.25), b"\1\0\x80\x7f", "final.mat: the matrix .* NaN"),
@@ -62,6 +67,7 @@ def real(number):
         ("network/export:0", b"dim=2", b"dim=2147483647", "the dim of 'input' .* from 0 to"),
         ("network/export:0", b"[ -3 0 ]", b"F", r"numbers between \[ and \]"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_damage_is_named_by_the_reader(name, old, new, message, table):
     seed, run = table[name]

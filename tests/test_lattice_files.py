@@ -192,6 +192,11 @@ def test_damaged_files_give_a_result_or_our_error(toy):
         assert refused > 50
 
 
+def test_json_with_too_many_parts_is_refused_unparsed():
+    with pytest.raises(TooLarge, match="5000000 arcs"):
+        read_lattice(b"[" + b"[]," * 10_000_001)
+
+
 def test_a_gzip_bomb_is_refused():
     with pytest.raises(TooLarge, match="unpacks to more than 1000 bytes"):
         read_lattice(gzip.compress(b"\n" * 100_000), LatticeOptions(limits=Limits(max_text_bytes=1000)))

@@ -37,7 +37,7 @@ Expansion = str | Reference | Series | Choice | Repeat
 NULL, VOID = Series([]), Choice([], [])
 SPECIAL_RULES: dict[str, Expansion] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Repeat(GARBAGE, 0, None)}
 
-_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[fF]?")
+_NUMBER = re.compile(r"(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?[fF]?")
 _COUNTS = re.compile(r"(\d{1,9})\s*(?:(-)\s*(\d{1,9})?)?")
 _NEARLY_SURE = 1 - 1e-6  # a repeat's probability never changes which sentences are accepted
 

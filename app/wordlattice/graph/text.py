@@ -14,7 +14,7 @@ from wordlattice.core.text import blame, shown
 from wordlattice.graph.fst import FST_ARC, Fst
 from wordlattice.graph.graph import records
 
-_WEIGHT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
+_WEIGHT = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)(e[-+]?\d+)?|inf(inity)?", re.IGNORECASE)
 _EPSILONS = {"<eps>", "<epsilon>", "eps", "epsilon", "ε", "ϵ", "𝜖", "𝜀", "@0@", "@_epsilon_symbol_@", "!null", "-", "0"}
 
 

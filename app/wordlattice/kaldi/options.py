@@ -10,7 +10,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, decode_text, shown, split_lines
 from wordlattice.core.validation import check
 
-_OPTION = re.compile(r"""\s*(?:--([\w.-]+)(?:=(.*?))?(?=\s+--|\s*$))""")
+_OPTION = re.compile(r"""\s*(?:--([\w.-]+)(?:=((?:\S++|\s++(?!--))*+))?(?=\s+--|\s*$))""")
 _WITHOUT_EFFECT = {"allow_downsample", "allow_upsample", "max_feature_vectors", "min_duration", "channel"}
 _WITHOUT_EFFECT |= {"vtln_low", "vtln_high", "debug_mel", "print_args", "verbose"}
 _SWITCHED_OFF = {("subtract_mean", "false"), ("vtln_warp", "1"), ("vtln_warp", "1.0"), ("skip_dims", "")}

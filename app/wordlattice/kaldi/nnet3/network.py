@@ -18,7 +18,7 @@ from wordlattice.kaldi.objects import Reader
 FEATURES, IVECTOR, OUTPUT = "input", "ivector", "output"
 """The names that Kaldi's decoders expect of nodes."""
 MAX_INPUT = 4096
-_SETTING = re.compile(r"([\w-]+)=(.*?)(?=\s+[\w-]+=|\s*$)")
+_SETTING = re.compile(r"(?<![\w-])([\w-]++)=((?:\S++|\s++(?![\w-]++=|$))*+)")
 
 
 class Node(NamedTuple):

@@ -12,7 +12,7 @@ import orjson
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import decode_text, pick_entry
 from wordlattice.lattice.formats import kaldi, kaldi_binary, slf
-from wordlattice.lattice.formats.draft import Draft, EmptyLattice
+from wordlattice.lattice.formats.draft import Draft, EmptyLattice, check_arc_count
 from wordlattice.lattice.formats.native import read_json
 
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
@@ -67,6 +67,7 @@ def _text(data: bytes) -> str:
 
 
 def _from_json(data: bytes) -> Draft:
+    check_arc_count((data.count(b"{") + data.count(b"[")) // 2)  # once parsed, each takes 30 times its bytes
     try:
         return read_json(orjson.loads(data.removeprefix(b"\xef\xbb\xbf")))
     except orjson.JSONDecodeError as error:
