@@ -60,6 +60,7 @@ def real(number):
         ("chain/phones/align_lexicon.int:0", None, b"\n", "align_lexicon.int: it holds no words"),
         ("network/ivector/final.ie:0", b"10.0", b"nan", "final.ie: the extractor has a number that is NaN"),
         ("network/ivector/global_cmvn.stats:0", b"10.0", b"1e-320", "global_cmvn.stats: it counts no frames"),
+        ("network/ivector/online_cmvn.conf:0", b"=5", b"=" + b"9" * 19, "option cmn_window"),
         ("network/conf/online.conf:0", b"mfcc.conf", b"x" * 300, "which the folder lacks"),
         ("network/export:0", b"<BiasParams> [ 0.25", b"<BiasParams> [ nan", "node 'tdnn': .* NaN"),
         ("network/export:0", b"<NumBlocks> 2", b"<NumBlocks> 99999", "it takes 99999 values"),

@@ -22,9 +22,9 @@ _MOST_SPLICED = 4096  # values
 class _CmvnOptions(Options):
     norm_means: bool = True
     norm_vars: bool = False
-    cmn_window: int = Field(600, gt=0)
-    speaker_frames: int = Field(600, ge=0)
-    global_frames: int = Field(200, ge=0)
+    cmn_window: int = Field(600, gt=0, lt=2**31)
+    speaker_frames: int = Field(600, ge=0, lt=2**31)
+    global_frames: int = Field(200, ge=0, lt=2**31)
 
 
 class _SpliceOptions(Options):
