@@ -89,7 +89,20 @@ def decode(client, part, body, **options):
     return client.post("/v1/decode", files={part: body}, data=options).raise_for_status().json()
 
 
+def megabytes(pid, field):
+    """A field of the process's status, such as `VmRSS`. Linux only."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
 def peak_megabytes(process):
-    """The most memory that the process has held so far, mapped files included. Linux only."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    """The most memory that the process has held so far, mapped files included."""
+    return megabytes(process.pid, "VmHWM")
+
+
+@contextmanager
+def extra_memory(pid):
+    """Gives a list, and puts in it how many megabytes the process's peak rose above what it held at first."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # forgets the peak so far
+    found, before = [], megabytes(pid, "VmRSS")
+    yield found
+    found.append(max(megabytes(pid, "VmHWM") - before, 0))

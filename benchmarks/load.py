@@ -5,11 +5,10 @@ import os
 import time
 from collections import Counter
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 
-from common import arguments, npy, scores, server
+from common import arguments, megabytes, npy, scores, server
 
 parser = arguments(__doc__)
 parser.add_argument("--seconds", type=float, default=300, help="of the mixed load")
@@ -49,7 +48,7 @@ async def load(client, process, requests, seconds, clients):
     )
     for _ in range(5):
         await asyncio.sleep(seconds / 5)
-        memory.append(int(Path(f"/proc/{process.pid}/status").read_text().split("VmRSS:")[1].split()[0]) // 1024)
+        memory.append(round(megabytes(process.pid, "VmRSS")))
     health, *others = await work
     return [reply for replies in others for reply in replies], [latency for _, latency, _ in health], memory
 

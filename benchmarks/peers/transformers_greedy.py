@@ -1,4 +1,4 @@
-"""usage: transformers_greedy.py FOLDER_OF_FLAC THREADS {float32,bfloat16,onnxruntime} [EVERY]"""
+"""usage: transformers_greedy.py FOLDER_OF_FLAC THREADS {float32,bfloat16,onnxruntime}"""
 
 import io
 import json
@@ -44,7 +44,7 @@ def transcribe(path):
     return processor.batch_decode(forward(inputs.input_values).argmax(-1))[0]
 
 
-files = sorted(Path(sys.argv[1]).glob("*.flac"))[:: int(sys.argv[4]) if sys.argv[4:] else 1]
+files = sorted(Path(sys.argv[1]).glob("*.flac"))
 transcribe(files[0])
 began = time.perf_counter()
 texts = {path.stem: transcribe(path) for path in files}

@@ -23,7 +23,7 @@ class SearchOverrides(BaseModel):
 
     def over(self, defaults: "SearchOptions") -> "SearchOptions":
         given = {name: value for name in SearchOverrides.model_fields if (value := getattr(self, name)) is not None}
-        return replace(defaults, **given)
+        return replace(defaults, **given) if given else defaults
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,11 @@ class Workspace(NamedTuple):
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
         if links + FRAME_LINKS <= len(self.links):
             return self
-        grown = self._replace(tokens=np.empty(links + FRAME_LINKS, TOKEN), links=np.empty(links + FRAME_LINKS, LINK))
-        tokens, links = self.progress["tokens"][0], self.progress["links"][0]
-        grown.tokens[:tokens], grown.links[:links] = self.tokens[:tokens], self.links[:links]
+        room = 4 * links + FRAME_LINKS  # what isn't touched costs nothing, and each move costs fresh pages
+        grown = self._replace(tokens=np.empty(room, TOKEN), links=np.empty(room, LINK))
+        for name in ("tokens", "links"):
+            used = getattr(self, name)[: self.progress[name][0]].view(np.uint8)
+            getattr(grown, name).view(np.uint8)[: len(used)] = used
         return grown
 
 
