@@ -10,6 +10,7 @@ import zlib
 import numpy as np
 import pytest
 
+from commands import failure
 from folders import LETTERS, npy, peak
 from test_audio import FORMS, read, saved
 from wordlattice import Recognizer
@@ -113,6 +114,10 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("path", "options", "status", "detail"),
     [
+        ("decode", dict.fromkeys(map(str, range(101)), 1), 413, "100 different options"),
+        ("decode", {"hints": "[" + "[]," * 500_000}, 413, "500000 opening brackets"),
+        ("decode", {"hints": "[" * 1000 + "]" * 1000}, 422, "nested too deeply"),
+        ("decode", {"hints": [None, None]}, 422, "hints.0 is 'None': input should be a valid string\""),
         ("segment", {"units": ["x" * 64, *LETTERS[1:]], "transcript": [0]}, 200, ""),
         ("segment", {"units": ["x" * 65, *LETTERS[1:]], "transcript": [0]}, 422, "at most 64 characters"),
         ("evaluate", {"units": LETTERS, "reference": "a", "ignore": ["x" * 257]}, 422, "at most 256 characters"),
@@ -144,3 +149,9 @@ def test_the_grammar_cache_counts_the_units_that_it_keeps_alive():
     first = cache.restrict(one, ["cat"], None)
     cache.restrict(other, ["cat"], None)
     assert cache.restrict(one, ["cat"], None) is not first
+
+
+def test_a_matrix_in_a_zip_file_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORDLATTICE_MAX_MATRIX_CELLS", "1000")
+    np.savez_compressed(tmp_path / "big.npz", big=np.zeros((1000, 29)))
+    assert "unpacks to" in failure("segment", tmp_path / "big.npz", "--text", "0")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wordlattice.acoustics.kaldi_matrices import is_kaldi, matrix_entries
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.text import blame, shown
 from wordlattice.lattice.formats import kaldi
@@ -26,6 +26,7 @@ SUFFIXES: dict[Kind, frozenset[str]] = {
 }
 """Those of the files that a folder is searched for."""
 
+_NPY_HEADER_BYTES = 10_000
 _KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
 _AUDIO = re.compile(rb"RIF[FX]|RF64|fLaC|OggS|ID3|NIST|FORM|\x1aE\xdf\xa3|....ftyp|\xff[\xe0-\xfd]", re.DOTALL)
@@ -99,7 +100,7 @@ def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None
         except zipfile.BadZipFile:
             raise InvalidInput("the .npz file is damaged") from None
         for member in archive.namelist():
-            yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member))
+            yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member, limits))
     elif kind == "scores" and is_kaldi(head) and not re.match(rb"\W*\[\s*(\[|[^\s\]]+\s*,)", head):
         yield from (Source(key or name, kind, read) for key, read in matrix_entries(data, limits))
     elif kind == "lattice" and all(keys := dict(entries := list(lattice_entries(memoryview(data))))) and keys:
@@ -140,9 +141,12 @@ def _at_offset(mapped: Callable[[], Any], offset: int, kind: Kind, limits: Limit
     raise InvalidInput(f"its archive has nothing at byte {offset}")
 
 
-def _unzipped(archive: zipfile.ZipFile, member: str) -> io.BytesIO:
+def _unzipped(archive: zipfile.ZipFile, member: str, limits: Limits) -> io.BytesIO:
+    if (size := archive.getinfo(member).file_size) > 8 * limits.max_matrix_cells + _NPY_HEADER_BYTES:
+        raise TooLarge(f"it unpacks to {size} bytes, which is past the limit of {limits.max_matrix_cells} cells")
     try:
-        return io.BytesIO(archive.read(member))
+        with archive.open(member) as file:
+            return io.BytesIO(file.read(size))
     except (zipfile.BadZipFile, zlib.error, RuntimeError):
         raise InvalidInput("its part of the .npz file is damaged") from None
 

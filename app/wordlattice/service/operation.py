@@ -10,7 +10,7 @@ from typing import IO, Any, Generic, Literal, NamedTuple, TypeVar
 import orjson
 from pydantic import BaseModel
 
-from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.errors import InvalidInput, Notice, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import decode_text, shown, split_lines
 from wordlattice.core.validation import check
@@ -19,6 +19,8 @@ from wordlattice.service.service import Service
 
 InputKind = Literal["audio", "scores", "lattice"]
 INPUT_KINDS: tuple[InputKind, ...] = typing.get_args(InputKind)
+
+MAX_OPTIONS, MAX_BRACKETS = 100, 500_000
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -114,12 +116,20 @@ class Operation(Generic[Options]):
 
     def read_options(self, fields: Iterable[tuple[str, Any]]) -> Options:
         """A list is repeated fields or a JSON list, and a file is given as its bytes. An empty field is no field."""
+        try:
+            return check(self.options, self._gathered(fields), "option")
+        except RecursionError:
+            raise InvalidInput("an option's lists or objects are nested too deeply") from None
+
+    def _gathered(self, fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         given: dict[str, list[Any]] = defaultdict(list)
         for name, value in fields:
             if isinstance(value, bytes):
                 given[name].append(self._read_file(name, value))
             elif value is not None and (value != "" or name == "blank" or (name == "units" and name in given)):
                 given[name.removesuffix("[]")].append(value)
+            if len(given) > MAX_OPTIONS:
+                raise TooLarge(f"a request may have {MAX_OPTIONS} different options")
         options = {}
         for name, values in given.items():
             if len(values) > 1 and name in self._marked(Nested):
@@ -130,7 +140,7 @@ class Operation(Generic[Options]):
                 raise InvalidInput(f"the option {shown(name)} is given more than once, with different values")
             else:
                 options[name] = values[0]
-        return check(self.options, options, "option")
+        return options
 
     @property
     def input_names(self) -> str:
@@ -167,6 +177,8 @@ class Operation(Generic[Options]):
 
 def _items(value: Any) -> list[Any]:
     if isinstance(value, str) and value.startswith("["):
+        if value.count("[") + value.count("{") > MAX_BRACKETS:
+            raise TooLarge(f"a list that is sent as text may have {MAX_BRACKETS} opening brackets")
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(value)
     return value if isinstance(value, list) else [value]

@@ -48,13 +48,13 @@ class InputOptions(MatrixOptions):
         None, ge=MIN_RATE, le=MAX_RATE, description="The rate of headerless 16-bit PCM."
     )
     units: Annotated[list[str], SCORES, FromFile(parse_unit_names)] = Field(
-        [], description="The score columns' names, to decode CTC scores with no model."
+        [], fail_fast=True, description="The score columns' names, to decode CTC scores with no model."
     )
     blank: Annotated[str | None, SCORES] = Field(
         None, description="With `units`: the blank's name, or its column (-1 is the last)."
     )
     separators: Annotated[list[str], NOT_AUDIO] = Field(
-        [], description="With `units` or a character lattice: the symbols that end a word."
+        [], fail_fast=True, description="With `units` or a character lattice: the symbols that end a word."
     )
 
 
@@ -62,9 +62,11 @@ class RecognitionOptions(SearchOverrides, InputOptions):
     """For one that recognises words."""
 
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
-        [], description="Words or phrases to favour, known to the model or not."
+        [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
     )
-    phrases: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field([], description="Recognise only one of these.")
+    phrases: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
+        [], fail_fast=True, description="Recognise only one of these."
+    )
     grammar: Annotated[str | None, NOT_LATTICE, FromFile(grammar_text)] = Field(
         None, description="Recognise only this grammar's sentences: the text of SRGS (ABNF or XML) or JSGF."
     )
@@ -80,7 +82,7 @@ class RecognitionOptions(SearchOverrides, InputOptions):
 
 
 class DecodeOptions(RecognitionOptions):
-    include: list[Part] = Field([], description="Further parts of the reply. Commas may separate them.")
+    include: list[Part] = Field([], fail_fast=True, description="Further parts of the reply. Commas may separate them.")
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
     format: Format = Field("json", description="The reply's format: JSON, a transcript, or the lattice.")
 
