@@ -71,8 +71,9 @@ def _summarize(states: Records, arcs: Records) -> None:
             if arc.weight < least:
                 least, state.exempt = arc.weight, arc.column & 63
             previous = arc.column if previous < arc.column else 64
-        if previous >= 64:
-            state.columns = 0
+            if previous >= 64:  # states may share thousands of arcs, so reading on would be quadratic
+                state.columns = 0
+                break
 
 
 def assemble(start: int, state_count: int, source: Ints, arcs: Records, finals: Records) -> Graph:
