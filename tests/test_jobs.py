@@ -148,3 +148,11 @@ def test_a_result_and_what_it_indexes_are_written_together_or_not_at_all(store, 
     assert not jobs.end(id, "done", result=b"second") and not jobs.start(id)
     with closing(Database(location)) as other:
         assert (content(JobStore(other, 9, 99, 60), id), store.index("i").recordings) == (b"first", 1)
+
+
+def test_a_slow_job_does_not_overwrite_a_later_put(no_models):
+    path = "/v1/indexes/ordered/recordings/r"
+    slow = submit(no_models, path, "PUT", **noise(1500))
+    quick = submit(no_models, path, "PUT", **SPELLED)
+    assert [ended(no_models, job)["status"] for job in (slow, quick)] == ["done", "done"]
+    assert no_models.get(path).json()["text"].lower() == "the cat"

@@ -232,3 +232,11 @@ def test_the_commands(tmp_path):
 def test_sigkill_during_puts_loses_nothing_acknowledged_and_leaves_nothing_partial(location, tmp_path):
     """benchmarks/durability.py does the same 50 times over."""
     assert crash_repeatedly(tmp_path, location, rounds=3) > 10
+
+
+def test_a_put_that_has_waited_gives_way_to_a_later_one(store):
+    now = store.put("i", "r", said("second")).indexed_at
+    store.put("i", "r", said("first"), asked_at=now - 1)
+    assert (store.get("i", "r").text, store.index("i").recordings) == ("second", 1)
+    assert store.put("i", "r", said("third"), asked_at=now + 1).replaced
+    assert store.get("i", "r").text == "third"

@@ -15,6 +15,8 @@ from wordlattice.core.limits import MAX_SEPARATORS, MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.core.phonetics import Phonetics
 from wordlattice.core.text import decode_text, shown, split_lines
 
+_MOST_FILE_BYTES = 8 << 20
+
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
 """A unit's role. An INITIAL unit is a word piece that can only begin a word."""
 
@@ -128,6 +130,8 @@ def spelling_units(
 
 def parse_unit_names(data: bytes) -> list[str]:
     """Unit names in column order, from one name a line, `name number` lines, or a JSON list or `vocab.json`."""
+    if len(data) > _MOST_FILE_BYTES:
+        raise TooLarge(f"a file of units is limited to {_MOST_FILE_BYTES} bytes")
     text = decode_text(data)
     if re.match(r'\s*[\[{]\s*"[^\n]*"\s*[,:\]]', text):
         return _names_from_json(text)

@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
@@ -64,7 +65,7 @@ def _perform(service: Service, metrics: Metrics, store: JobStore, job: Job) -> R
             begin("read")
             store.read(job.id, body := spool(service.settings, files))
             task = operation.task(*parse_body(request, body, service.settings, files), stored["target"])
-            return operation.run(service, task)
+            return operation.run(service, replace(task, asked_at=job.created_at))
     except Exception as error:
         status = status_of(error)
         raise

@@ -81,7 +81,7 @@ def _put(service: Service, task: Task[PutOptions]) -> Rendered:
     check_names(index, id)  # these two refuse before the decoding, and not after it
     encoded(metadata)
     result = recognize(service, task.options, task.input, for_index=True)
-    return Rendered.json(vars(service.store.put(index, id, result, metadata)))
+    return Rendered.json(vars(service.store.put(index, id, result, metadata, asked_at=task.asked_at)))
 
 
 PUT = Operation(

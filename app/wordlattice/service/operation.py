@@ -70,6 +70,7 @@ class Task(Generic[Options]):
     options: Options
     input: Input
     target: Mapping[str, str] = field(default_factory=dict)  # the parameters in a route's path
+    asked_at: float | None = None  # for a job: when it was accepted
 
 
 class Rendered(NamedTuple):

@@ -1,6 +1,5 @@
 """What is known of each job: its request, its state and its result. `queue.py` decides who runs it, and when."""
 
-import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,9 +7,10 @@ from io import SEEK_END, BytesIO
 from typing import IO, Any, Literal
 
 import orjson
-from sqlalchemy import Connection, Double, cast, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from wordlattice.core.errors import TooLarge, Unavailable
+from wordlattice.store.clock import clock
 from wordlattice.store.database import Database, insert_rows
 from wordlattice.store.tables import job_parts, job_workers, jobs
 
@@ -65,7 +65,7 @@ class JobStore:
                     if not self.database.is_sqlite:
                         connection.execute(func.pg_advisory_xact_lock(_ADMISSION_LOCK).select())
                     self._check_room(connection, size)
-                    now = _now(connection)
+                    now = clock(connection)
                     row = {"id": id, "operation": operation, "request": orjson.dumps(request), "size": size}
                     state = {"status": _RECEIVING, "attempts": 0, "progress": 0.0, "created_at": now}
                     connection.execute(insert(jobs), row | state | {"expires_at": now + _RECEIVING_SECONDS})
@@ -79,7 +79,7 @@ class JobStore:
     def get(self, id: str) -> Job | None:
         with self.database.reading() as connection:
             row = connection.execute(select(jobs).where(jobs.c.id == id, jobs.c.status != _RECEIVING)).first()
-            if row is None or (row.expires_at and row.expires_at <= _now(connection)):
+            if row is None or (row.expires_at and row.expires_at <= clock(connection)):
                 return None
         parsed = {"request": orjson.loads(row.request), "outcome": orjson.loads(row.outcome or b"{}")}
         return Job(**row._asdict() | parsed)
@@ -94,7 +94,7 @@ class JobStore:
     def start(self, id: str) -> bool:
         """Count an attempt. False if the job has ended."""
         with self.database.writing() as connection:
-            values = {"attempts": jobs.c.attempts + 1, "progress": 0.0, "started_at": _now(connection)}
+            values = {"attempts": jobs.c.attempts + 1, "progress": 0.0, "started_at": clock(connection)}
             return _change(connection, (jobs.c.id == id) & _UNFINISHED, status="running", **values)
 
     def release(self, ids: Collection[str]) -> None:
@@ -115,7 +115,7 @@ class JobStore:
     def end(self, id: str, status: Status, outcome: Mapping[str, Any] | None = None, result: bytes = b"") -> bool:
         """Only the first call for a job has any effect, and returns True."""
         with self.database.writing() as connection:
-            now, progress = _now(connection), 1.0 if status == "done" else jobs.c.progress
+            now, progress = clock(connection), 1.0 if status == "done" else jobs.c.progress
             times = {"finished_at": now, "expires_at": now + self._keep_seconds}
             state = {"status": status, "progress": progress, "request": b"{}", "outcome": orjson.dumps(outcome or {})}
             if not _change(connection, (jobs.c.id == id) & _UNFINISHED, **times, **state):
@@ -130,7 +130,9 @@ class JobStore:
 
     def expired(self, limit: int) -> list[str]:
         with self.database.reading() as connection:
-            return list(connection.scalars(select(jobs.c.id).where(jobs.c.expires_at <= _now(connection)).limit(limit)))
+            return list(
+                connection.scalars(select(jobs.c.id).where(jobs.c.expires_at <= clock(connection)).limit(limit))
+            )
 
     def remove(self, ids: Collection[str]) -> None:
         with self.database.writing() as connection:
@@ -140,14 +142,14 @@ class JobStore:
     def renew_lease(self, worker: str, seconds: float) -> None:
         """The worker counts as alive for so long from now."""
         with self.database.writing() as connection:
-            now = _now(connection)
+            now = clock(connection)
             connection.execute(delete(job_workers).where(job_workers.c.id == worker))
             connection.execute(insert(job_workers), {"id": worker, "alive_until": now + seconds})
 
     def live_workers(self) -> set[str]:
         """The others are forgotten."""
         with self.database.writing() as connection:
-            connection.execute(delete(job_workers).where(job_workers.c.alive_until <= _now(connection)))
+            connection.execute(delete(job_workers).where(job_workers.c.alive_until <= clock(connection)))
             return set(connection.scalars(select(job_workers.c.id)))
 
     def _check_room(self, connection: Connection, size: int) -> None:
@@ -167,12 +169,3 @@ def _parts(id: str, body: IO[bytes]) -> Iterator[tuple[str, int, bytes]]:
     body.seek(0)
     for number in range(max(-(-size // _PART_BYTES), 1)):
         yield id, number, body.read(_PART_BYTES)
-
-
-def _now(connection: Connection) -> float:
-    """One clock for all machines."""
-    if connection.dialect.name == "sqlite":
-        return round(time.time(), 3)
-    return round(
-        connection.execute(select(cast(func.extract("epoch", func.clock_timestamp()), Double))).scalar_one(), 3
-    )

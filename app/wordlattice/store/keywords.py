@@ -63,14 +63,27 @@ class KeywordStore:
     def close(self) -> None:
         self._database.close()
 
-    def put(self, index: str, id: str, result: Result, metadata: Mapping[str, Any] | None = None) -> Stored:
-        """Add a recording, or replace the one with this id. The index is made on first use."""
+    def put(
+        self,
+        index: str,
+        id: str,
+        result: Result,
+        metadata: Mapping[str, Any] | None = None,
+        *,
+        asked_at: float | None = None,
+    ) -> Stored:
+        """Add a recording, or replace the one with this id. The index is made on first use.
+
+        `asked_at` is for a put that has waited in a queue: it leaves alone a recording that was put after that time.
+        """
         prepared = Prepared.of(id, result, metadata)
-        replaced, now = self.put_prepared(index, [prepared])
+        replaced, now = self.put_prepared(index, [prepared], asked_at)
         about = (prepared.model, prepared.milliseconds / 1000, now, dict(metadata or {}))
         return Stored(id, *about, result.best.text, bool(replaced), list(result.warnings))
 
-    def put_prepared(self, index: str, batch: Sequence[Prepared]) -> tuple[set[str], float]:
+    def put_prepared(
+        self, index: str, batch: Sequence[Prepared], asked_at: float | None = None
+    ) -> tuple[set[str], float]:
         """Many recordings in one transaction, which is quicker. Returns the ids that were replaced, and the time."""
         check_names(index)
         if not batch:
@@ -78,7 +91,9 @@ class KeywordStore:
         for recording in batch:
             check_names(index, recording.name)
         with self._database.writing() as connection:
-            return writing.add_recordings(connection, writing.lock_index(connection, index, create=True), batch)
+            return writing.add_recordings(
+                connection, writing.lock_index(connection, index, create=True), batch, asked_at
+            )
 
     def get(self, index: str, id: str) -> Recording:
         check_names(index, id)

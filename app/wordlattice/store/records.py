@@ -21,7 +21,7 @@ class IndexList:
 
 @dataclass
 class RecordingInfo:
-    """`indexed_at` is in seconds since 1970."""
+    """`indexed_at` is in seconds since 1970. For a recording that a job put, it is when the job was accepted."""
 
     id: str
     model: str | None

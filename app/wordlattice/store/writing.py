@@ -1,6 +1,5 @@
 """Changes to an index. Each function runs inside one transaction, which first takes the index's lock."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from wordlattice.core.text import shown
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.recognizer.result import Result
 from wordlattice.store import metadata as given
+from wordlattice.store.clock import clock
 from wordlattice.store.database import delete_rows, insert_rows, numbers
 from wordlattice.store.passages import MOST_PASSAGES, Passage, cut_passages, passage_id
 from wordlattice.store.phrases import all_postings, pooled
@@ -63,9 +63,19 @@ def lock_index(connection: Connection, name: str, *, create: bool = False) -> in
     return index
 
 
-def add_recordings(connection: Connection, index: int, batch: Sequence[Prepared]) -> tuple[set[str], float]:
-    """Returns the names of those that were replaced, and the time. Of two with one name, the later stays."""
-    batch, now = list({recording.name: recording for recording in batch}.values()), round(time.time(), 3)
+def add_recordings(
+    connection: Connection, index: int, batch: Sequence[Prepared], asked_at: float | None = None
+) -> tuple[set[str], float]:
+    """Returns the names of those that were replaced, and the time. Of two with one name, the later stays.
+
+    A put that has waited counts as made when it was `asked_at`, so it gives way to any that was made since.
+    """
+    named, now = {recording.name: recording for recording in batch}, asked_at or clock(connection)
+    for row in _rows_named(connection, index, list(named)) if asked_at else ():
+        if row.indexed_at > now:
+            del named[row.name]
+    if not (batch := list(named.values())):
+        return set(), now
     replaced = remove_recordings(connection, index, [recording.name for recording in batch])
     columns = ("name", "model", "milliseconds", "metadata")
     rows = [{name: getattr(r, name) for name in columns} | {"index_id": index, "indexed_at": now} for r in batch]
@@ -78,13 +88,17 @@ def add_recordings(connection: Connection, index: int, batch: Sequence[Prepared]
     return replaced, now
 
 
-def remove_recordings(connection: Connection, index: int, names: Sequence[str]) -> set[str]:
-    """Returns the names of those that were there."""
-    rows = [
+def _rows_named(connection: Connection, index: int, names: Sequence[str]) -> list[Any]:
+    return [
         row
         for at in range(0, len(names), 1000)
         for row in connection.execute(_BY_NAME, {"index": index, "names": names[at : at + 1000]})
     ]
+
+
+def remove_recordings(connection: Connection, index: int, names: Sequence[str]) -> set[str]:
+    """Returns the names of those that were there."""
+    rows = _rows_named(connection, index, names)
     for row in rows:
         old = _take_passages(connection, index, row.id)
         held = numbers(connection, sorted({term_of(word) for passage in old for word in passage.words}))
