@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -69,8 +70,9 @@ class Survived(NamedTuple):
 
 
 def survive_kills(folder, database, requests, *flags, most_kills, pause, lease):
-    """Each request is a route's name and httpx's arguments. A worker is killed within `pause` seconds of its first job.
+    """Each request is a route's name and httpx's arguments.
 
+    The first two workers are killed during a job, and each later one within `pause` seconds of finishing its first.
     A killed worker never returns: a new one, with a new folder, takes its place.
     """
     rng, shared = random.Random(0), {"WORDLATTICE_DATABASE_URL": database, "WORDLATTICE_JOB_LEASE_SECONDS": str(lease)}
@@ -89,7 +91,10 @@ def survive_kills(folder, database, requests, *flags, most_kills, pause, lease):
             submit(replicas[number % 2], **_request(name, "jobs", number), **arguments)
             for number, (name, arguments) in enumerate(requests)
         ]
-        began, workers, doomed, kills, left = time.monotonic(), [worker(), worker()], {}, 0, list(jobs)
+        began, workers = time.monotonic(), [worker(), worker()]
+        until(lambda: replicas[0].get(jobs[0]).json()["started_at"])
+        until(lambda: _kill_if_busy(workers, replicas[0], jobs))
+        workers, doomed, kills, left = [worker(), worker()], {}, len(workers), list(jobs)
         while left and kills < most_kills:
             for at, each in enumerate(workers):
                 if each not in doomed and each.has_logged("is done"):
@@ -105,6 +110,18 @@ def survive_kills(folder, database, requests, *flags, most_kills, pause, lease):
         seconds = time.monotonic() - began
         _compare(replicas[0], requests, states)
     return Survived(kills, sum(state["attempts"] > 1 for state in states), seconds)
+
+
+def _kill_if_busy(workers, client, jobs):
+    """They are frozen for the look, so that the job is still running when they die."""
+    for each in workers:
+        each.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.05)  # for a commit that was on its way
+    statuses = (client.get(job).json()["status"] for job in jobs)
+    busy = next(status for status in statuses if status != "done") == "running"
+    for each in workers:
+        each.process.send_signal(signal.SIGKILL if busy else signal.SIGCONT)
+    return busy
 
 
 def _request(name, index, number):

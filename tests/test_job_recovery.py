@@ -76,5 +76,5 @@ def test_a_server_that_is_told_to_stop_finishes_its_running_job(tmp_path):
 def test_replicas_and_workers_lose_nothing_when_workers_are_killed(tmp_path, postgres):
     graphs = toy_model(tmp_path / "graphs/toy")
     requests = [(("put", "decode")[number % 3 == 0], noise(100 + number + 1500 * (number % 2))) for number in range(24)]
-    survived = survive_kills(tmp_path, postgres(), requests, "--graphs", graphs, most_kills=2, pause=0.1, lease=1)
-    assert survived.kills == 2 and survived.interrupted
+    survived = survive_kills(tmp_path, postgres(), requests, "--graphs", graphs, most_kills=3, pause=0.1, lease=1)
+    assert survived.kills == 3 and survived.interrupted

@@ -92,7 +92,7 @@ def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
     with blame(path):
         try:
             return check(kind, defaults | tomllib.loads(decode_text(path.read_bytes())), "setting")
-        except tomllib.TOMLDecodeError as error:
+        except ValueError as error:
             raise InvalidInput(f"it is not valid TOML: {error}") from None
 
 

@@ -97,7 +97,7 @@ def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None
     if kind == "scores" and head.startswith(b"PK"):
         try:
             archive = zipfile.ZipFile(path if path.is_file() else io.BytesIO(data))
-        except zipfile.BadZipFile:
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise InvalidInput("the .npz file is damaged") from None
         for member in archive.namelist():
             yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member, limits))
@@ -147,7 +147,7 @@ def _unzipped(archive: zipfile.ZipFile, member: str, limits: Limits) -> io.Bytes
     try:
         with archive.open(member) as file:
             return io.BytesIO(file.read(size))
-    except (zipfile.BadZipFile, zlib.error, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
         raise InvalidInput("its part of the .npz file is damaged") from None
 
 

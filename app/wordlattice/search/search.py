@@ -40,7 +40,7 @@ class Search:
         self._lattice_beam = options.finite_lattice_beam
         active = min(options.max_active, MAX_ACTIVE)
         self._rules = Rules(
-            f32(min(options.beam, FAR)),
+            f32(min(options.beam, float(FAR))),
             f32(self._lattice_beam),
             f32(options.acoustic_scale),
             f32(options.graph_scale),
