@@ -4,6 +4,7 @@ import argparse
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -19,10 +20,11 @@ HERE = Path(__file__).resolve().parent
 
 for flags in [[], *([["--graphs", args.graphs]] if args.graphs else [])]:
     starts = []
-    for _ in range(6):
-        began = time.perf_counter()
-        with server(*flags) as (_, process):
-            starts.append((time.perf_counter() - began, peak_megabytes(process)))
+    with tempfile.TemporaryDirectory() as data:  # the first start creates the database
+        for _ in range(6):
+            began = time.perf_counter()
+            with server(*flags, "--data", data) as (_, process):
+                starts.append((time.perf_counter() - began, peak_megabytes(process)))
     seconds, megabytes = np.median(starts[1:], 0)
     print(f"{flags[-1] if flags else 'en and demo'}: ready in {seconds:.2f} s, with {megabytes:.0f} MB")
 
