@@ -37,24 +37,22 @@ class Catalog:
 
 
 def load_catalog(settings: Settings) -> Catalog:
-    """Load every model and compile every kernel. Raises `ModelError`."""
+    """Load every model, and compile the kernels that it uses. Raises `ModelError`."""
     folders = _model_folders(settings.graphs or [bundled_graphs()])
     default = settings.default_model or (
         next(iter(folders)) if len(folders) == 1 else "en" if "en" in folders else None
     )
     if default is not None and default not in folders:
         raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
-    log.info("loading the search kernels (compiling them takes a minute or two, once)")
-    (speller := Recognizer.for_units(["<blank>", " ", "a"])).warm_up()
-    warm_up_grammars(speller)
     recognizers = {}
     for name, folder in folders.items():
         log.info("loading model %s", name)
         recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
-        recognizers[name].warm_up()
-        warm_up_grammars(recognizers[name])
-        warm_up_rescoring(recognizers[name])
-        warm_up_streams(recognizers[name])
+    for recognizer in recognizers.values():
+        recognizer.warm_up()
+        warm_up_grammars(recognizer)
+        warm_up_rescoring(recognizer)
+        warm_up_streams(recognizer)
     warm_up_alignment(recognizers.values())
     return Catalog(recognizers, default, int(time.time()))
 

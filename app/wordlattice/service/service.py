@@ -38,13 +38,13 @@ class Service:
 
     def load(self) -> None:
         """Blocks until the service is ready. Raises `ModelError`."""
-        from wordlattice.service.warming import warm_up  # it imports the operations, which import this
+        from wordlattice.service.warming import warming_up  # it imports the operations, which import this
 
         with blame(self.settings.data):
             self.settings.data.mkdir(parents=True, exist_ok=True)
         self._store = open_store(self.settings)
-        catalog = load_catalog(self.settings)
-        warm_up()
+        with warming_up():
+            catalog = load_catalog(self.settings)
         gc.collect()
         gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
         gc.collect()  # so that the frozen objects no longer put off full collections
