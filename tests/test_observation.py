@@ -179,3 +179,23 @@ def test_a_spike_that_two_windows_place_differently_is_read_once(phase):
     samples[10 * (5 + phase) : -50 : 120] = 1
     scores = np.concatenate(list(scored_in_windows(score, samples, 500, 10)))
     assert (len(calls) > 3, scores.argmax(1).sum()) == (True, samples.sum())
+
+
+def test_onnx_runtime_gives_the_same_scores(load, tmp_path):
+    weights = write_checkpoint(tmp_path / "checkpoint", False)
+    model = load(write_model(tmp_path, {}, observation=CHECKPOINT | {"provider": "CPUExecutionProvider"})).model
+    expected = reference_log_probs(weights, NOISE.astype(float), False)
+    assert next(model.observation.scores(NOISE)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("data", "provider", "message"),
+    [
+        (level_network(), "CUDAExecutionProvider", "has no CUDAExecutionProvider, only"),
+        (b"not a network", "CPUExecutionProvider", "it can't be loaded"),
+    ],
+    ids=["absent", "damaged"],
+)
+def test_a_provider_that_cannot_run_the_model_stops_the_start(data, provider, message, load, tmp_path):
+    with pytest.raises(ModelError, match=message):
+        load(onnx_model(tmp_path, data, provider=provider))

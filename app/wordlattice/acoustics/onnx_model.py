@@ -6,7 +6,7 @@ import numpy as np
 
 from wordlattice.acoustics.features import standardized
 from wordlattice.acoustics.mel import MelFeatures
-from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustics.runtime import Runnable
 from wordlattice.acoustics.scores import unbatched
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput
@@ -14,7 +14,7 @@ from wordlattice.core.errors import InvalidInput
 
 @dataclass(frozen=True, slots=True, eq=False)
 class OnnxModel:
-    network: Network
+    network: Runnable
     fbank: MelFeatures | None  # None feeds the waveform
     normalize: bool
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
@@ -29,6 +29,12 @@ class Port(NamedTuple):
     shape: tuple[int | None, ...]  # None where any size will do
 
 
+class Runnable(Protocol):
+    inputs: list[Port]
+
+    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray: ...
+
+
 class Network:
     """One inference at a time, on every core: threads take turns, so memory doesn't grow with the load."""
 
@@ -49,7 +55,7 @@ class Network:
         try:
             model = core.compile_model(core.read_model(path), "CPU", settings)
         except RuntimeError as error:
-            raise InvalidInput(f"it can't be loaded as an ONNX model: {_reason(error)}") from None
+            raise InvalidInput(f"it can't be loaded as an ONNX model: {failure_reason(error)}") from None
         self.inputs = [
             Port(
                 port.any_name,
@@ -70,9 +76,9 @@ class Network:
             try:
                 return self._request.infer(list(inputs))
             except RuntimeError as error:
-                raise InvalidInput(f"the observation model failed: {_reason(error)}") from None
+                raise InvalidInput(f"the observation model failed: {failure_reason(error)}") from None
 
 
-def _reason(error: RuntimeError) -> str:
+def failure_reason(error: Exception) -> str:
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")]
     return " ".join(lines)[:400]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.acoustics.features import standardized
-from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustics.runtime import Runnable
 from wordlattice.core.arrays import Doubles, Floats, sealed
 from wordlattice.core.jit import kernel
 
@@ -23,7 +23,7 @@ _ROUNDED_TO = 16  # frames
 class Wav2Vec2:
     """From samples to logits, with the files that `export` wrote."""
 
-    def __init__(self, folder: Path, hop: int, normalize: bool, load: Callable[[Path], Network]) -> None:
+    def __init__(self, folder: Path, hop: int, normalize: bool, load: Callable[[Path], Runnable]) -> None:
         self._features, self._positions, self._encoder = (
             load(folder / name) for name in (FEATURES, POSITIONS, ENCODER)
         )

@@ -30,6 +30,7 @@ class ObservationConfig(_Table):
     source: str
     revision: str | None = None
     precision: Precision | None = None
+    provider: str | None = None  # one of ONNX Runtime's, in place of OpenVINO
     int8: bool = False  # for a checkpoint
     # A checkpoint states the rest itself.
     features: Literal["waveform", "fbank"] = "waveform"

@@ -9,7 +9,8 @@ from wordlattice.acoustics.checkpoint import Checkpoint, open_checkpoint
 from wordlattice.acoustics.hub import download_checkpoint
 from wordlattice.acoustics.observation import ObservationModel, WindowedModel
 from wordlattice.acoustics.onnx_model import OnnxModel
-from wordlattice.acoustics.runtime import Network, gains_from_int8
+from wordlattice.acoustics.providers import ProvidedNetwork
+from wordlattice.acoustics.runtime import Network, Precision, Runnable, gains_from_int8
 from wordlattice.acoustics.scores import ScoresKind
 from wordlattice.acoustics.wav2vec2 import Wav2Vec2
 from wordlattice.core.errors import InvalidInput
@@ -41,8 +42,12 @@ def agreed_frame_shift(stated: float | None, actual: float) -> float:
     return actual
 
 
+def _network(config: ObservationConfig, usual: Precision, path: Path) -> Runnable:
+    return ProvidedNetwork(path, config.provider) if config.provider else Network(path, config.precision or usual)
+
+
 def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, cache: Path) -> ObservationModel:
-    rate, int8 = checkpoint.sample_rate, config.int8 and gains_from_int8()
+    rate, int8 = checkpoint.sample_rate, config.int8 and not config.provider and gains_from_int8()
 
     def build(folder: Path) -> None:
         from wordlattice.acoustics.wav2vec2_export import export  # the onnx package is slow to import
@@ -52,7 +57,7 @@ def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, ca
 
     with blame(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
-        load = partial(Network, precision=config.precision or "bf16")
+        load = partial(_network, config, "bf16")
         forward = Wav2Vec2(folder, checkpoint.hop, checkpoint.normalize, load)
     return WindowedModel(forward, rate, "logits", len(checkpoint.unit_names), checkpoint.frame_shift)
 
@@ -64,7 +69,7 @@ def onnx_observation(
     with blame(path := folder / config.source):
         path.stat()
         fbank = config.fbank.at(config.sample_rate) if config.features == "fbank" else None
-        forward = OnnxModel(Network(path, config.precision or "f32"), fbank, config.normalize)
+        forward = OnnxModel(_network(config, "f32", path), fbank, config.normalize)
         output = config.output or ("logits" if kind == "log_probs" else kind)
         observation = WindowedModel(forward, config.sample_rate, output, columns, frame_shift)
         observation.check()
