@@ -4,8 +4,8 @@ import html
 import math
 import re
 
+from test_grammars import read_grammar
 from wordlattice.core.errors import InvalidInput
-from wordlattice.grammar.reading import read_grammar
 from wordlattice.grammar.sentences import Judge
 
 EXCEPTIONS = {"conformance-5.grxml"}  # it has an element of another namespace, and says that it may be refused

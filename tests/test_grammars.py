@@ -10,7 +10,7 @@ from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.grammar.acceptor import Acceptor, NoSentences
 from wordlattice.grammar.expanding import expand
 from wordlattice.grammar.merging import merge_paths
-from wordlattice.grammar.reading import is_grammar, parse_grammar, read_grammar
+from wordlattice.grammar.reading import is_grammar, parse_grammar
 from wordlattice.grammar.sentences import Judge, sample
 
 ABNF = "#ABNF 1.0;\nlanguage en;\nroot $a;\n"
@@ -18,6 +18,10 @@ JSGF = "#JSGF V1.0;\ngrammar g;\n"
 XML = '<grammar xmlns="http://www.w3.org/2001/06/grammar" version="1.0" xml:lang="en" root="a">{}</grammar>'
 LONGEST = 4
 SENTENCES = [words for length in range(LONGEST + 1) for words in itertools.product("xy", repeat=length)]
+
+
+def read_grammar(source):
+    return merge_paths(expand(parse_grammar(source)))
 
 
 def chance(grammar, sentence):

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
+from test_grammars import read_grammar
 from wordlattice import LatticeOptions, Recognizer, read_lattice
 from wordlattice.acoustics.matrices import parse_matrix
 from wordlattice.compiler.pronunciations import read_dictionaries
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.limits import Limits
-from wordlattice.grammar.reading import read_grammar
 from wordlattice.grammar.sentences import Judge
 from wordlattice.lattice.formats.reading import lattice_entries
 from wordlattice.lm.files import read_ngrams

@@ -6,12 +6,9 @@ import re
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import shown
 from wordlattice.grammar.abnf import parse_abnf
-from wordlattice.grammar.acceptor import Acceptor
-from wordlattice.grammar.expanding import expand
 from wordlattice.grammar.grxml import parse_grxml
 from wordlattice.grammar.jsgf import parse_jsgf
 from wordlattice.grammar.limits import MAX_BYTES
-from wordlattice.grammar.merging import merge_paths
 from wordlattice.grammar.rules import Rules
 
 _OPENING = re.compile(r"#ABNF|#JSGF|<(?:\?xml|!|grammar\b)")
@@ -19,11 +16,6 @@ _DECLARED_ENCODING = re.compile(
     rb"""\s*(?:\#(?:ABNF|JSGF)[ \t]+[vV]?1\.0[ \t]+|<\?xml\s[^>]*?encoding\s*=\s*["'])([\w.:-]+)"""
 )
 _LEADING = "\ufeff \t\r\n"
-
-
-def read_grammar(source: bytes | str) -> Acceptor:
-    """SRGS (ABNF or XML) or JSGF, as an acceptor with no epsilon arcs."""
-    return merge_paths(expand(parse_grammar(source)))
 
 
 def is_grammar(data: bytes) -> bool:
