@@ -13,6 +13,7 @@ from common import arguments, megabytes, npy, scores, server
 parser = arguments(__doc__)
 parser.add_argument("--seconds", type=float, default=300, help="of the mixed load")
 parser.add_argument("--scaling-seconds", type=float, default=15, help="of each kind of input, on one core and on two")
+parser.add_argument("--graphs", help="compare cores on this model, which takes scores only")
 args = parser.parse_args()
 CLIENTS = 64
 
@@ -60,7 +61,7 @@ def decodings(name):
 files = sorted((args.data / "speech/dev-clean").glob("*.flac"))
 short = [path for path in files if path.stat().st_size < 100_000][:8]
 kinds = {"audio": [request("POST", "/v1/decode", "audio", path.read_bytes()) for path in short]}
-kinds |= {"babble scores": decodings("dev-babble")[:8], "clean scores": decodings("dev-clean")[:8]}
+kinds |= {"babble scores": decodings("dev-babble")[::8], "clean scores": decodings("dev-clean")[::8]}
 clean = list(scores(args.data, "dev-clean").values())
 mixed = [*decodings("dev-clean"), *decodings("dev-babble")[:40], *kinds["audio"]]
 mixed += [request("PUT", f"/v1/indexes/i/recordings/{n}", "scores", npy(m)) for n, m in enumerate(clean[:20])]
@@ -75,10 +76,12 @@ if args.seconds:
     print(f"/healthz: {1000 * np.percentile(health, 99):.0f} ms at the 99th percentile", flush=True)
 
 if args.scaling_seconds:
+    if args.graphs:
+        del kinds["audio"]
     cores, rates = sorted(os.sched_getaffinity(0)), {kind: [] for kind in kinds}
     for used in (1, 2):
         os.sched_setaffinity(0, cores[:used])  # the server inherits it, and the clients share its cores
-        with server() as (client, process):
+        with server(*(["--graphs", args.graphs] if args.graphs else [])) as (client, process):
             for kind, requests in kinds.items():
                 began = time.monotonic()
                 replies, _, _ = asyncio.run(load(client, process, requests, args.scaling_seconds, 8))
