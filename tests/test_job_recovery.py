@@ -25,7 +25,7 @@ def test_a_job_that_keeps_killing_workers_fails_alone(tmp_path):
     (tmp_path / "none").mkdir()
     variables = QUICK | {"WORDLATTICE_MAX_JOB_ATTEMPTS": "2", "WORDLATTICE_DRAIN_SECONDS": "0"}
     with running_server(tmp_path, **QUICK, WORDLATTICE_JOBS_AT_ONCE="0", WORDLATTICE_MAX_JOBS="2") as client:
-        killer, beside = (submit(client, "/v1/decode", **noise(frames)) for frames in (400_000, 20_000))
+        killer, beside = (submit(client, "/v1/decode", **noise(frames)) for frames in (400_000, 80_000))
         full = client.post("/v1/decode", headers=ASYNC, **SPELLED)
         assert full.status_code == 503 and int(full.headers["retry-after"]) > 0
 

@@ -50,7 +50,7 @@ class Jobs:
         """Running jobs have `drain_seconds` to finish. Those that don't are free for other workers at once."""
         with self._opening:
             self._closing = True
-        self._runner.drain()
+        self._runner.drain(self._settings.drain_seconds)
         if self._queue:
             self._queue.close(self._settings.drain_seconds)
         self._closed.set()

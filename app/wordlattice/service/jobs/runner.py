@@ -5,7 +5,9 @@ writes to an index are one transaction, which only the first run to finish can c
 """
 
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -45,7 +47,7 @@ class Runner:
     def __init__(self, service: Service, perform: Perform) -> None:
         self._service, self._perform = service, perform
         self._gate, self._runs = Gate(), set[_Run]()
-        self._draining, self._stopped = threading.Event(), False
+        self._draining, self._drained_at, self._stopped = threading.Event(), math.inf, False
 
     @property
     def _store(self) -> JobStore:
@@ -61,6 +63,8 @@ class Runner:
                 # A job that was cut short may have killed its worker. Alone, it can take no other job down with it.
                 with self._gate.alone() if job.attempts else self._gate.shared():
                     self._attempt(job)
+                if time.monotonic() > self._drained_at:  # the queue is closing; the next worker finds the job ended
+                    raise _HandedBack
                 return
             except DatabaseFailed as error:
                 log.warning("job %s waits: %s", id, error)
@@ -76,7 +80,8 @@ class Runner:
             for run in runs:
                 run.ended = run.id in ended
 
-    def drain(self) -> None:
+    def drain(self, seconds: float) -> None:
+        self._drained_at = time.monotonic() + seconds
         self._draining.set()
 
     def stop(self) -> None:
