@@ -20,10 +20,8 @@ def worker(
     jobs_at_once: Annotated[int | None, typer.Option(help="For each worker. [default: the cores]")] = None,
 ) -> None:
     """Run the jobs that servers accept. WORDLATTICE_DATABASE_URL names the PostgreSQL that they share."""
-    from wordlattice.acoustics.audio import limit_decoder_memory
     from wordlattice.server.working import work
     from wordlattice.service.settings import read_settings
 
-    limit_decoder_memory()
     folders = {"graphs": graphs, "data": data, "cache": cache}
     work(read_settings(**folders, default_model=default_model, threads=threads, jobs_at_once=jobs_at_once))

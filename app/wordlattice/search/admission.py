@@ -52,7 +52,7 @@ def admit(graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int, 
     progress.frontier, progress.frames = progress.tokens, progress.frames + 1
     most, least = progress.active, min(rules.min_active, progress.active)
     edge, low, taken = min(best + rules.beam, FAR), just_below(best), 0
-    high = max(cutoff_for(costs, count, low, edge, most), low)
+    high = cutoff_for(costs, count, low, edge, most)
     if high >= edge:
         high = cutoff_past(costs, count, edge, FAR, min(most, least + (least >> 2)))
     for _ in range(12):

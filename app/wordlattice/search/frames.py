@@ -7,7 +7,7 @@ from wordlattice.lm.context import Context
 from wordlattice.search.admission import admit
 from wordlattice.search.closure import close
 from wordlattice.search.cutoffs import FAR, count_within
-from wordlattice.search.expansion import expand
+from wordlattice.search.expansion import expand, plenty
 from wordlattice.search.rules import Rules
 from wordlattice.search.tokens import home_slot, token_for
 from wordlattice.search.workspace import Workspace
@@ -34,7 +34,7 @@ def _read_frame(graph: Graph, context: Context, rules: Rules, work: Workspace, r
     while True:
         count, best = expand(graph, context, rules, work, cheapest, reach)
         listed_to = max(best + rules.beam, reach)
-        if reach == FAR or (best < FAR and count_within(work.costs, count, listed_to) >= 1.5 * rules.min_active):
+        if reach == FAR or (best < FAR and count_within(work.costs, count, listed_to) >= plenty(rules)):
             break
         reach = FAR
     if best == FAR:

@@ -4,6 +4,7 @@ import logging
 import signal
 import time
 
+from wordlattice.acoustics.audio import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput
 from wordlattice.server.deferring import create_jobs
 from wordlattice.server.metrics import Metrics
@@ -21,6 +22,7 @@ def work(settings: Settings) -> None:
     if not settings.jobs_at_once:
         raise InvalidInput("WORDLATTICE_JOBS_AT_ONCE is 0, so this worker would run no job; set it to 1 or more")
     structure_logs()
+    limit_decoder_memory()
     service = Service(settings)
     jobs = create_jobs(service, Metrics(service.scheduler))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
