@@ -20,7 +20,7 @@ import pocketsphinx
 
 from common import arguments, scores, timed, transcripts
 from wordlattice import Recognizer
-from wordlattice.compiler.guessing import Guesser
+from wordlattice.compiler.g2p import Guesser
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.sampling import sample
 from wordlattice.lm.scoring import LanguageModel

@@ -5,8 +5,7 @@ import tempfile
 import numpy as np
 
 from common import server, timed
-from wordlattice.recognizer.listing import index_lines
-from wordlattice.recognizer.posted import LatticeOptions
+from wordlattice.recognizer.lattice_input import LatticeOptions, index_lines
 
 FRAMES, SYMBOLS, ENTRIES = 2000, 80, 10_000
 table = {label: chr(0x100 + label) for label in range(1, SYMBOLS)}  # label 0 is epsilon, and 1 the separator

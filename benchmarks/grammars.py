@@ -14,9 +14,8 @@ import pocketsphinx
 from common import SETS, arguments, decode, npy, scores, server, timed, transcripts
 from wordlattice import Recognizer
 from wordlattice.lattice.confidence import fit_logistic
-from wordlattice.recognizer import grammars
-from wordlattice.recognizer.grammars import GrammarRecognizer
-from wordlattice.recognizer.matching import fit_features
+from wordlattice.recognizer import grammar as grammars
+from wordlattice.recognizer.grammar import GrammarRecognizer, fit_features
 
 LIST, STRETCHES = 50, 600
 FORMS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import SETS, arguments, scores, timed
 from wordlattice import Recognizer
-from wordlattice.lattice.formats.kaldi import write_kaldi
+from wordlattice.lattice.io.kaldi import write_kaldi
 
 parser = arguments(__doc__)
 parser.add_argument("kaldi", type=Path, help="the folder of Kaldi's programs")

@@ -9,7 +9,7 @@ import numpy as np
 
 from common import arguments, scores, server, timed, transcripts
 from wordlattice import KeywordStore, Recognizer
-from wordlattice.store.writing import Prepared
+from wordlattice.kws.ingest import Prepared
 
 parser = arguments(__doc__)
 parser.add_argument("--hours", type=int, nargs="+", default=[100, 1000])

@@ -19,7 +19,7 @@ from wordlattice import Recognizer
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import NGrams
 from wordlattice.lm.writing import write_arpa
-from wordlattice.models.folder import load_model
+from wordlattice.models.load import load_model
 from wordlattice.recognizer.rescoring import rescore, warm_up_rescoring
 
 TRIGRAM = Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))

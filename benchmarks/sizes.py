@@ -19,7 +19,7 @@ from websockets.sync.client import connect
 
 from common import arguments, extra_memory, npy, scores, server, timed, transcripts
 from wordlattice import Recognizer
-from wordlattice.recognizer.exports import export_lattice
+from wordlattice.recognizer.lattice_formats import export_lattice
 
 parser = arguments(__doc__)
 parser.add_argument("--graphs", help="a folder with one large graph that takes the same scores")

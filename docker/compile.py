@@ -6,9 +6,10 @@ from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
 
-from wordlattice.models.folder import bundled_graphs
+from wordlattice.models.bundled import bundled_graphs
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
+from wordlattice.service.warmup import load_service
 
 with TemporaryDirectory() as scratch:
     graphs = copytree(bundled_graphs(), Path(scratch, "graphs"))
@@ -16,4 +17,4 @@ with TemporaryDirectory() as scratch:
     (graphs / "en/units.txt").write_text("\n".join(["<pad>", "|", "'", *string.ascii_uppercase]))
     (graphs / "en/model.toml").write_text(f'units = "units.txt"\n[language_model]\nsource = "{source}"\n')
     for _ in ("prepared", "from the cache"):
-        Service(Settings(graphs=[graphs], cache=Path(scratch, "cache"), data=Path(scratch, "data"))).load()
+        load_service(Service(Settings(graphs=[graphs], cache=Path(scratch, "cache"), data=Path(scratch, "data"))))

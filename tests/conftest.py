@@ -12,7 +12,7 @@ from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import ModelError
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.cache import default_cache
-from wordlattice.models.folder import load_model
+from wordlattice.models.load import load_model
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -13,8 +13,8 @@ from sqlalchemy import func, select
 
 from servers import started_server
 from wordlattice import KeywordStore
-from wordlattice.store import tables
-from wordlattice.store.database import Database
+from wordlattice.db import tables
+from wordlattice.db.database import Database
 
 WORDS, WRITERS, NAMES = 150, 4, 5
 """Each version of a recording is so many words, all the same, over two passages. Each writer has names of its own."""

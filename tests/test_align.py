@@ -5,9 +5,10 @@ import pytest
 
 from folders import LETTERS, codes, peak, write_model
 from wordlattice import Recognizer
-from wordlattice.align import pieces, tape
+from wordlattice.align import anchors as pieces
+from wordlattice.align import score_buffer as tape
+from wordlattice.align.aligner import Aligner
 from wordlattice.core.errors import InvalidInput
-from wordlattice.recognizer.aligner import Aligner
 from wordlattice.recognizer.recognizer import Observed
 
 

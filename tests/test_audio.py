@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from wordlattice.acoustics.audio import read_audio
+from wordlattice.audio.read import read_audio
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 
 

@@ -8,9 +8,9 @@ from test_search import fork, model_of
 from wordlattice import Recognizer
 from wordlattice.core.errors import Unavailable
 from wordlattice.core.limits import Limits
-from wordlattice.lattice import words
-from wordlattice.search import search
-from wordlattice.search.options import SearchOptions
+from wordlattice.decoder import beam_search as search
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.lattice.word_align import build as words
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])

@@ -16,11 +16,11 @@ import pytest
 from commands import failure, output, run
 from folders import LETTERS, npy, peak, toy_model
 from servers import COMMAND, running_server
-from wordlattice.compiler.pronunciations import parse_dictionary
+from wordlattice.compiler.lexicon import parse_dictionary
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.grammar.acceptor import Acceptor
+from wordlattice.fst.fst import Acceptor
 from wordlattice.lm.files import read_ngrams
-from wordlattice.models.wording import wording_of
+from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer.recognizer import Recognizer
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from commands import failure, output
-from wordlattice.grammar.acceptor import GARBAGE, Acceptor
-from wordlattice.models.wording import wording_of
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.fst import GARBAGE, Acceptor
+from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.search.options import SearchOptions
 
 
 def table(path):

@@ -8,8 +8,8 @@ import pytest
 
 from folders import LETTERS, peak, toy_model
 from servers import COMMAND
+from wordlattice.calibration.calibrate import calibrate
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.recognizer.corpus import calibrate
 
 WORDS = ["cat", "cap", "cab"]
 

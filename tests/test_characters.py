@@ -12,10 +12,10 @@ from folders import codes
 from oracles import ctc_words
 from wordlattice import Recognizer
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.symbols import parse_symbols
-from wordlattice.core.units import parse_unit_names
-from wordlattice.recognizer.posted import LatticeOptions, read_lattice
-from wordlattice.search.options import SearchOptions, SearchOverrides
+from wordlattice.decoder.options import SearchOptions, SearchOverrides
+from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
+from wordlattice.units.symbols import parse_symbols
+from wordlattice.units.units import parse_unit_names
 
 SEPARATORS = [" ", "-"]
 

@@ -10,18 +10,17 @@ import numpy as np
 import pytest
 
 from oracles import graph_paths
-from wordlattice.compiler.blanks import CtcTopology
-from wordlattice.compiler.compiling import Compiler
-from wordlattice.compiler.contexts import add_context
-from wordlattice.compiler.hmms import MonophoneTopology
-from wordlattice.compiler.minimizing import minimize
-from wordlattice.compiler.spoken import FILLER, Gap, spoken_graph
-from wordlattice.compiler.transducers import transducer
-from wordlattice.compiler.writing import write_fst
+from wordlattice.compiler.compose_lexicon import FILLER, Gap, spoken_graph
+from wordlattice.compiler.context_dependency import add_context
+from wordlattice.compiler.graph_compiler import Compiler
+from wordlattice.compiler.topology.ctc import CtcTopology
+from wordlattice.compiler.topology.monophone import MonophoneTopology
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.units import Units, spelling_units
-from wordlattice.grammar.acceptor import GARBAGE, Acceptor
-from wordlattice.graph.binary import parse_binary_fst
+from wordlattice.fst.fst import GARBAGE, Acceptor
+from wordlattice.fst.io_binary import parse_binary_fst, write_fst
+from wordlattice.fst.minimize import minimize
+from wordlattice.fst.ops import transducer
+from wordlattice.units.units import Units, spelling_units
 
 MOST = 1_000_000
 

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from oracles import lattice_paths
 from test_lattice_files import digits, table
-from wordlattice.recognizer.posted import read_lattice
+from wordlattice.recognizer.lattice_input import read_lattice
 
 
 def from_sentences(chances, repeats=1):

@@ -7,7 +7,7 @@ import pytest
 import uvicorn
 from starlette.responses import Response
 
-from wordlattice.server import connections
+from wordlattice.server import http_protocol as connections
 
 START = b"GET / HTTP/1.1\r\nHost: localhost\r\n"
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.grammar.acceptor import Acceptor, NoSentences
-from wordlattice.grammar.expanding import expand
-from wordlattice.grammar.merging import merge_paths
-from wordlattice.grammar.reading import is_grammar, parse_grammar
+from wordlattice.fst.determinize import merge_paths
+from wordlattice.fst.fst import Acceptor, NoSentences
+from wordlattice.grammar.parse import is_grammar, parse_grammar
 from wordlattice.grammar.sentences import Judge, sample
+from wordlattice.grammar.to_fsa import expand
 
 ABNF = "#ABNF 1.0;\nlanguage en;\nroot $a;\n"
 JSGF = "#JSGF V1.0;\ngrammar g;\n"

@@ -9,8 +9,9 @@ import pytest
 
 from folders import write_model
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.graph.binary import parse_binary_fst
-from wordlattice.models import cache, static
+from wordlattice.fst.io_binary import parse_binary_fst
+from wordlattice.models import cache
+from wordlattice.models import load_graph as static
 
 NUMBERS = "0 1 1 0 0.5\n1 1 1 0 0.25\n1 2 2 1 1\n0 2 2 2 3\n2 0 0 0 0.125\n2 0.75\n"
 NAMES = "0 1 x {0} 0.5\n1 1 x {0} 0.25\n1 2 y one 1\n0 2 y two 3\n2 0 {0} {0} 0.125\n2 0.75\n"

@@ -5,7 +5,7 @@ import json
 import huggingface_hub
 from huggingface_hub import constants
 
-from wordlattice.acoustics.hub import download_checkpoint
+from wordlattice.acoustic.hub import download_checkpoint
 
 
 def test_a_checkpoint_is_fetched_without_telemetry_and_again_only_if_a_shard_is_gone(tmp_path, monkeypatch):

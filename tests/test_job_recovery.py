@@ -10,7 +10,7 @@ from fleet import ASYNC, Worker, ended, submit, survive_kills, until
 from folders import toy_model
 from servers import running_server, started_server
 from test_jobs import SPELLED, noise
-from wordlattice.store.database import FILE_NAME
+from wordlattice.db.database import FILE_NAME
 
 QUICK = {"WORDLATTICE_JOB_LEASE_SECONDS": "1", "WORDLATTICE_GRAPHS": "none"}
 

@@ -9,8 +9,8 @@ import pytest
 from fleet import ASYNC, ended, submit, until
 from folders import LETTERS, npy, peak
 from wordlattice.core.errors import TooLarge, Unavailable
-from wordlattice.store.database import Database
-from wordlattice.store.jobs import JobStore
+from wordlattice.db.database import Database
+from wordlattice.jobs.store import JobStore
 
 SCORES = peak("T H E | C A T _")
 SPELLED = {"files": {"scores": npy(SCORES)}, "data": {"units": LETTERS}}

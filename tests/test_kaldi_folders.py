@@ -9,9 +9,9 @@ import soundfile
 
 from kaldi_folders import Toy, array, write_files
 from servers import running_server
-from wordlattice.acoustics.mel import MelFeatures, MfccOptions
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.models.folder import find_model, models_in
+from wordlattice.features.mel import MelFeatures, MfccOptions
+from wordlattice.models.load import find_model, models_in
 
 TOY, CHAIN = Toy(), Toy("chain")
 GMM, MIXTURES = TOY.gmm_model()

@@ -12,8 +12,8 @@ import pytest
 from kaldi_folders import Toy, array, write_files
 from test_kaldi_folders import FLAT, SOUND, scores, wav
 from test_kaldi_reference import archive, ctm, samples
-from wordlattice.acoustics.mel import MelFeatures
-from wordlattice.graph.binary import parse_binary_fst
+from wordlattice.features.mel import MelFeatures
+from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.kaldi.features import read_mel_options
 
 

@@ -11,10 +11,10 @@ import soundfile
 
 from kaldi_folders import write_files
 from wordlattice import Recognizer
-from wordlattice.acoustics.kaldi_matrices import matrix_entries
 from wordlattice.core.errors import ModelError
 from wordlattice.core.limits import Limits
-from wordlattice.models.folder import load_model, models_in
+from wordlattice.models.load import load_model, models_in
+from wordlattice.scores.kaldi_ark import matrix_entries
 
 SYSTEMS = [("kaldi-digits", ""), ("kaldi-digits", "-lda"), ("kaldi-nnet3", "")]
 

@@ -12,10 +12,10 @@ from oracles import lattice_paths
 from test_lattice_files import digits, table
 from wordlattice import LatticeOptions, read_lattice
 from wordlattice.core.errors import InvalidInput
-from wordlattice.store import searching
-from wordlattice.store.passages import LEAST_PHRASE
-from wordlattice.store.query import parse_query
-from wordlattice.store.terms import LIKELY
+from wordlattice.kws import search as searching
+from wordlattice.kws.passages import LEAST_PHRASE
+from wordlattice.kws.query import parse_query
+from wordlattice.kws.terms import LIKELY
 
 
 def said(*slots, seconds=0.5):

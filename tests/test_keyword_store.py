@@ -21,9 +21,10 @@ from test_keyword_search import found, said
 from test_lattice_files import KALDI
 from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable
+from wordlattice.db import tables
+from wordlattice.db.database import FILE_NAME, Database, DatabaseFailed
+from wordlattice.kws import ingest as writing
 from wordlattice.lattice.confidence import Calibration
-from wordlattice.store import tables, writing
-from wordlattice.store.database import FILE_NAME, Database, DatabaseFailed
 
 
 def row_counts(location):
@@ -127,7 +128,7 @@ def test_postgresql_frees_the_locks_of_a_writer_that_has_gone_silent(postgres, m
         store.put("i", "r", said("old"))
         with pytest.raises(DatabaseFailed), ExitStack() as silence:
             with monkeypatch.context() as patch:
-                patch.setattr("wordlattice.store.database._IDLE_SECONDS", 1)
+                patch.setattr("wordlattice.db.database._IDLE_SECONDS", 1)
                 writing.lock_index(silence.enter_context(lost.writing()), "i")
             store.put("i", "r", said("new"))
         assert store.get("i", "r").text == "new"

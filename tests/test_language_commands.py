@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 from wordlattice.cli.main import app
-from wordlattice.compiler.backoff import ngram_acceptor
+from wordlattice.compiler.arpa_to_fst import ngram_acceptor
 from wordlattice.core.errors import WordlatticeError
-from wordlattice.grammar.merging import merge_paths
+from wordlattice.fst.determinize import merge_paths
 from wordlattice.grammar.sentences import Judge
 from wordlattice.lm.files import read_ngrams
 

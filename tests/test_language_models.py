@@ -12,7 +12,7 @@ from wordlattice.core.arrays import sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm import arpa
 from wordlattice.lm.arpa import parse_arpa
-from wordlattice.lm.automaton import text_costs
+from wordlattice.lm.backoff_fsa import text_costs
 from wordlattice.lm.ngrams import compile_ngrams
 from wordlattice.lm.sphinx import MAGIC, parse_sphinx
 

@@ -8,9 +8,9 @@ import pytest
 from folders import peak
 from oracles import lattice_paths
 from wordlattice.core.errors import InvalidInput
-from wordlattice.lattice.index import word_spans
 from wordlattice.lattice.lattice import RUN, Lattice, Scales
-from wordlattice.lattice.paths import best_paths, sequence_posterior
+from wordlattice.lattice.nbest import best_paths, sequence_posterior
+from wordlattice.lattice.word_index import word_spans
 
 
 def lattice_of(frames, ends, rng):

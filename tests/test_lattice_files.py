@@ -12,11 +12,11 @@ import pytest
 from folders import codes, npy, peak
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.core.symbols import parse_symbols
-from wordlattice.lattice.formats.native import write_json
-from wordlattice.recognizer.exports import export_lattice
-from wordlattice.recognizer.posted import LatticeOptions, read_lattice
-from wordlattice.search.options import SearchOverrides
+from wordlattice.decoder.options import SearchOverrides
+from wordlattice.lattice.io.json import write_json
+from wordlattice.recognizer.lattice_formats import export_lattice
+from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
+from wordlattice.units.symbols import parse_symbols
 
 SCORES = peak(["T", "H", "E", "|", "_", "C", "A", {"T": 0.6, "P": 0.3, "B": 0.1}, "_", "|", "S", "A", "T"])
 KALDI = "utt\n0 1 1 1,2,4_4_5\n0 1 2 0.5,3,4_6_6\n1 2 0 0,0.25,7\n2 3 3 1.5e-1,-2,8_8\n3 0.5,0,9\n\n"

@@ -14,13 +14,13 @@ from commands import failure
 from folders import LETTERS, npy, peak
 from test_audio import FORMS, read, saved
 from wordlattice import Recognizer
-from wordlattice.align.lengths import split_labels
-from wordlattice.align.segmentation import MAX_LABELS
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.watching import watched
+from wordlattice.core.progress import watched
+from wordlattice.kws.metadata import encoded
+from wordlattice.kws.terms import term_of
+from wordlattice.segmentation.length_model import split_labels
+from wordlattice.segmentation.segment import MAX_LABELS
 from wordlattice.service.grammars import GrammarCache
-from wordlattice.store.metadata import encoded
-from wordlattice.store.terms import term_of
 
 CAT = peak("C A T")
 

@@ -12,7 +12,7 @@ import pytest
 
 from folders import LETTERS, npy, peak
 from servers import started_server
-from wordlattice.core.watching import checkpoint
+from wordlattice.core.progress import checkpoint
 from wordlattice.service.scheduler import Scheduler
 
 SHORT = {"files": {"scores": npy(peak("C A T"))}, "data": {"units": LETTERS}}

@@ -8,9 +8,9 @@ import pytest
 from oracles import graph_paths
 from wordlattice.core.arrays import offsets_of
 from wordlattice.core.errors import TooLarge
-from wordlattice.graph import lookahead
-from wordlattice.graph.fst import FST_ARC, Fst
-from wordlattice.graph.lookahead import Reach, compose
+from wordlattice.fst import compose_lookahead as lookahead
+from wordlattice.fst.compose_lookahead import Reach, compose
+from wordlattice.fst.fst import FST_ARC, Fst
 
 END = 9
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from folders import npy
-from wordlattice.acoustics.matrices import parse_matrix
-from wordlattice.acoustics.scores import log_scores
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.core.units import parse_unit_names
+from wordlattice.scores.read import parse_matrix
+from wordlattice.scores.validate import log_scores
+from wordlattice.units.units import parse_unit_names
 
 MATRIX = np.array([[-0.5, -1.25, -3.0], [-2.0, -0.125, -np.inf], [-4.0, -1.5, -0.25], [-1.0, -1.0, -2.0]])
 

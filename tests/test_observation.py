@@ -10,9 +10,9 @@ from onnx import TensorProto, helper, numpy_helper
 from checkpoints import reference_log_probs, write_checkpoint
 from folders import write_model
 from test_audio import saved
-from wordlattice.acoustics.features import Fbank
-from wordlattice.acoustics.windows import scored_in_windows
+from wordlattice.acoustic.base import scored_in_windows
 from wordlattice.core.errors import InvalidInput, ModelError
+from wordlattice.features.mel import Fbank
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32)
 CHECKPOINT = {"source": "checkpoint", "precision": "f32"}

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from wordlattice.acoustics.onnx_graph import OnnxGraph
-from wordlattice.acoustics.products import MOST_ERROR, rounded_product
-from wordlattice.acoustics.runtime import Network
+from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
+from wordlattice.acoustic.runtime.openvino import Network
+from wordlattice.acoustic.runtime.quantize import MOST_ERROR, rounded_product
 
 
 def run_rounded(folder, matrix, sample, inputs):

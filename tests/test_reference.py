@@ -7,11 +7,11 @@ import pytest
 
 from folders import codes, write_model
 from wordlattice import Recognizer
-from wordlattice.acoustics.matrices import parse_matrix
 from wordlattice.core.limits import Limits
-from wordlattice.core.units import parse_unit_names
-from wordlattice.graph.binary import parse_binary_fst
-from wordlattice.search.options import SearchOptions
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.io_binary import parse_binary_fst
+from wordlattice.scores.read import parse_matrix
+from wordlattice.units.units import parse_unit_names
 
 
 @pytest.mark.parametrize("suffix", [".fst", ".txt"])

@@ -6,13 +6,13 @@ import pytest
 from pydantic import TypeAdapter
 
 from conftest import ROOT
-from wordlattice.service.aligning import ALIGN
-from wordlattice.service.decoding import DECODE
-from wordlattice.service.evaluating import EVALUATE
-from wordlattice.service.indexing import PUT
-from wordlattice.service.segmenting import SEGMENT
-from wordlattice.service.transcribing import TRANSCRIBE
-from wordlattice.store.records import IndexList, Page, Recording, RecordingList
+from wordlattice.kws.records import IndexList, Page, Recording, RecordingList
+from wordlattice.service.operations.align import ALIGN
+from wordlattice.service.operations.decode import DECODE
+from wordlattice.service.operations.evaluate import EVALUATE
+from wordlattice.service.operations.index import PUT
+from wordlattice.service.operations.openai import TRANSCRIBE
+from wordlattice.service.operations.segment import SEGMENT
 
 REPLIES = [operation.reply for operation in (ALIGN, DECODE, EVALUATE, PUT, SEGMENT, TRANSCRIBE)]
 

@@ -10,16 +10,16 @@ from oracles import lattice_paths
 from servers import running_server
 from wordlattice import Recognizer
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.grammar.acceptor import Acceptor
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.fst import Acceptor
 from wordlattice.lm.corpus import read_corpus
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.scoring import LanguageModel, score_text
 from wordlattice.lm.training import Training, train
 from wordlattice.lm.writing import write_arpa
-from wordlattice.models.wording import wording_of
+from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer import rescoring
 from wordlattice.recognizer.rescoring import rescore
-from wordlattice.search.options import SearchOptions
 
 UNITS, WORDS = ["<pad>", "|", "a", "b"], ["a", "b", "ab", "ba"]
 EVERYTHING = SearchOptions(beam=200, lattice_beam=200, max_active=10**5, acoustic_scale=1.5, word_penalty=0.5)

@@ -12,12 +12,12 @@ from folders import LETTERS, codes, npy, peak, toy_model
 from oracles import ctc_words
 from servers import running_server
 from wordlattice import Recognizer
-from wordlattice.acoustics.matrices import parse_matrix
 from wordlattice.cli.main import app
 from wordlattice.core.errors import InvalidInput
+from wordlattice.decoder.options import SearchOptions
 from wordlattice.models.bundled import bundled_graphs
-from wordlattice.recognizer.grammars import GrammarRecognizer
-from wordlattice.search.options import SearchOptions
+from wordlattice.recognizer.grammar import GrammarRecognizer
+from wordlattice.scores.read import parse_matrix
 from wordlattice.service.grammars import GrammarCache
 
 JSGF = "#JSGF V1.0; grammar g; public <a> = {};"

@@ -7,15 +7,15 @@ import pytest
 
 from test_grammars import read_grammar
 from wordlattice import LatticeOptions, Recognizer, read_lattice
-from wordlattice.acoustics.matrices import parse_matrix
-from wordlattice.compiler.pronunciations import read_dictionaries
+from wordlattice.compiler.lexicon import read_dictionaries
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.limits import Limits
 from wordlattice.grammar.sentences import Judge
-from wordlattice.lattice.formats.reading import lattice_entries
+from wordlattice.lattice.io.detect import lattice_entries
 from wordlattice.lm.files import read_ngrams
 from wordlattice.models.acceptors import read_acceptor
-from wordlattice.recognizer.scoring.references import parse_transcripts
+from wordlattice.scores.read import parse_matrix
+from wordlattice.scoring.references import parse_transcripts
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,9 @@ from servers import running_server
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lattice.lattice import RUN, Lattice, Scales
 from wordlattice.recognizer.result import Result
-from wordlattice.recognizer.scoring import oracle
-from wordlattice.recognizer.scoring.evaluation import Aligned, Evaluation
-from wordlattice.recognizer.scoring.references import Comparison, parse_transcripts
+from wordlattice.scoring import oracle
+from wordlattice.scoring.references import Comparison, parse_transcripts
+from wordlattice.scoring.wer import Aligned, Evaluation
 
 CAT_OR_CAP = peak(["T", "H", "E", "|", "C", "A", {"T": 0.7, "P": 0.3}])
 

@@ -9,10 +9,10 @@ import pytest
 from folders import codes, write_model
 from oracles import Path, assert_matches_enumeration, graph_paths
 from wordlattice.core.errors import ModelError
-from wordlattice.lm.context import Context
-from wordlattice.search import search as search_module
-from wordlattice.search.options import SearchOptions
-from wordlattice.search.search import search
+from wordlattice.decoder import beam_search as search_module
+from wordlattice.decoder.beam_search import search
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.lm.on_the_fly import Context
 
 WIDE = SearchOptions(beam=1e4, lattice_beam=1e4)
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from wordlattice.align import boundaries
-from wordlattice.align.segmentation import segment
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.watching import watched
+from wordlattice.core.progress import watched
+from wordlattice.segmentation import viterbi as boundaries
+from wordlattice.segmentation.segment import segment
 
 
 def scorer(probs, means):

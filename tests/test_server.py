@@ -14,7 +14,7 @@ from folders import LETTERS, npy, peak, toy_model
 from servers import COMMAND, running_server
 from test_audio import saved
 from test_observation import level_network, onnx_model
-from wordlattice.service.replies import DecodeReply
+from wordlattice.service.operations.decode import DecodeReply
 
 CAT = peak(["T", "H", "E", "|", "C", "A", {"T": 0.7, "P": 0.3}])
 WAVE = saved(np.repeat([0, 0.5, 0, -0.5, 0], 1600))

@@ -12,7 +12,7 @@ from oracles import Path, assert_matches_enumeration, backoff_log10, ctc_words
 from test_language_models import random_ngrams
 from test_search import WIDE
 from wordlattice import Recognizer
-from wordlattice.compiler import ctc
+from wordlattice.compiler.prefix_tree import ctc_expand as ctc
 from wordlattice.core.errors import ModelError, TooLarge
 
 INVENTORIES = [

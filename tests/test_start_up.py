@@ -33,7 +33,7 @@ def compiled():
     return {(kernel.__name__, signature) for kernel in kernels for signature in kernel.signatures}
 
 service = Service(Settings(graphs=[sys.argv[1]], cache=sys.argv[2], data=sys.argv[2]))
-service.load()
+load_service(service)
 before = compiled()
 
 def run(operation, kind, content, **fields):
@@ -91,7 +91,7 @@ def test_the_openapi_file_is_current():
 
 
 def test_every_setting_and_option_is_documented():
-    from wordlattice.service.options import DecodeOptions
+    from wordlattice.service.operations.options import DecodeOptions
 
     service, api = ((ROOT / "docs" / name).read_text() for name in ("running.md", "api.md"))
     service += (ROOT / "docs/jobs.md").read_text()

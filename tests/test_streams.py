@@ -12,14 +12,14 @@ import soundfile
 from folders import LETTERS, codes, peak
 from tones import RATE, SHIFT, chunks, pause, pcm, spoken, tone_model, wav
 from wordlattice import GrammarRecognizer, Recognizer
-from wordlattice.acoustics.pcm import PcmReader
+from wordlattice.audio.pcm_stream import PcmReader
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
-from wordlattice.lm.context import NO_HINTS, Context
-from wordlattice.models.folder import load_model
-from wordlattice.recognizer.endpoints import LONGEST_SECONDS, Heard
-from wordlattice.recognizer.streaming import Stream
-from wordlattice.search.following import Follower
-from wordlattice.search.search import search
+from wordlattice.decoder.beam_search import search
+from wordlattice.decoder.online import Follower
+from wordlattice.lm.on_the_fly import NO_HINTS, Context
+from wordlattice.models.load import load_model
+from wordlattice.streaming.endpointing import LONGEST_SECONDS, Heard
+from wordlattice.streaming.stream import Stream
 
 TALK = [*pause(0.3), *spoken("the cat sat"), *pause(2.5), *spoken("turn right"), *pause(7), *spoken("a hat")]
 

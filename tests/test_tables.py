@@ -3,11 +3,11 @@
 import pytest
 
 from kaldi_folders import write_files
-from wordlattice.compiler.pronunciations import parse_dictionary
+from wordlattice.compiler.lexicon import parse_dictionary
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kaldi.decoding import read_decoding
+from wordlattice.kaldi.decode_defaults import read_decoding
 from wordlattice.kaldi.layout import find_layout
-from wordlattice.recognizer.scoring.references import parse_transcripts
+from wordlattice.scoring.references import parse_transcripts
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wordlattice.recognizer.records import Word
-from wordlattice.recognizer.transcripts import Transcript, as_ctm, as_srt, as_text, as_textgrid, as_vtt
+from wordlattice.recognizer.transcript_formats import Transcript, as_ctm, as_srt, as_text, as_textgrid, as_vtt
 
 
 def words(*timed):

@@ -21,7 +21,7 @@ from websockets.sync.client import connect
 from folders import LETTERS, toy_model
 from servers import started_server
 from tones import RATE, chunks, pause, pcm, spoken, tone_model, wav
-from wordlattice.server.backlog import Backlog
+from wordlattice.server.routes.vosk import Backlog
 
 EOF, MOST_STREAMS, IDLE_SECONDS = '{"eof" : 1}', 6, 2
 ACCENTED = [*LETTERS, "É"]

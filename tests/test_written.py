@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from wordlattice.align.anchors import matches
-from wordlattice.align.numbers import Numbers
-from wordlattice.align.readings import Reader
-from wordlattice.align.written import split_words
 from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.text.numbers import Numbers
+from wordlattice.text.tokenize import split_words
+from wordlattice.text.verbalize import Reader
 
 
 def letters_only(word):

@@ -6,7 +6,7 @@ import wave
 import numpy as np
 
 from folders import LETTERS, toy_model
-from wordlattice.acoustics.onnx_graph import OnnxGraph
+from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 
 RATE, SHIFT = 16000, 0.02
 _STEP = 0.03  # between the levels of two units

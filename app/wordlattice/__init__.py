@@ -4,30 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wordlattice.align.lengths import estimate_mean_lengths as estimate_mean_lengths
-    from wordlattice.align.segmentation import segment as segment
-    from wordlattice.recognizer.aligner import Aligner as Aligner
-    from wordlattice.recognizer.exports import export_lattice as export_lattice
-    from wordlattice.recognizer.grammars import GrammarRecognizer as GrammarRecognizer
-    from wordlattice.recognizer.posted import LatticeOptions as LatticeOptions
-    from wordlattice.recognizer.posted import read_lattice as read_lattice
+    from wordlattice.align.aligner import Aligner as Aligner
+    from wordlattice.building.builder import build_model as build_model
+    from wordlattice.building.recipe import Recipe as Recipe
+    from wordlattice.kws.store import KeywordStore as KeywordStore
+    from wordlattice.recognizer.grammar import GrammarRecognizer as GrammarRecognizer
+    from wordlattice.recognizer.lattice_formats import export_lattice as export_lattice
+    from wordlattice.recognizer.lattice_input import LatticeOptions as LatticeOptions
+    from wordlattice.recognizer.lattice_input import read_lattice as read_lattice
     from wordlattice.recognizer.recognizer import Recognizer as Recognizer
     from wordlattice.recognizer.rescoring import rescore as rescore
-    from wordlattice.recognizer.streaming import Stream as Stream
-    from wordlattice.store.keywords import KeywordStore as KeywordStore
+    from wordlattice.segmentation.length_model import estimate_mean_lengths as estimate_mean_lengths
+    from wordlattice.segmentation.segment import segment as segment
+    from wordlattice.streaming.stream import Stream as Stream
 
 _HOMES = {
-    "Aligner": "recognizer.aligner",
-    "GrammarRecognizer": "recognizer.grammars",
-    "KeywordStore": "store.keywords",
-    "LatticeOptions": "recognizer.posted",
+    "Aligner": "align.aligner",
+    "GrammarRecognizer": "recognizer.grammar",
+    "KeywordStore": "kws.store",
+    "LatticeOptions": "recognizer.lattice_input",
+    "Recipe": "building.recipe",
     "Recognizer": "recognizer.recognizer",
-    "Stream": "recognizer.streaming",
-    "estimate_mean_lengths": "align.lengths",
-    "export_lattice": "recognizer.exports",
-    "read_lattice": "recognizer.posted",
+    "Stream": "streaming.stream",
+    "build_model": "building.builder",
+    "estimate_mean_lengths": "segmentation.length_model",
+    "export_lattice": "recognizer.lattice_formats",
+    "read_lattice": "recognizer.lattice_input",
     "rescore": "recognizer.rescoring",
-    "segment": "align.segmentation",
+    "segment": "segmentation.segment",
 }
 __all__ = list(_HOMES)
 

@@ -32,7 +32,7 @@ def instrument():
     compiled = {item.py_func for item in objects if issubclass(type(item), Dispatcher)}
     for item in objects:
         is_ours = type(item) is FunctionType and "/wordlattice/" in item.__code__.co_filename
-        if is_ours and item not in compiled and item.__module__ != "wordlattice.search.vectors":
+        if is_ours and item not in compiled and item.__module__ != "wordlattice.jit.intrinsics":
             atheris.instrument_func(item)
 
 

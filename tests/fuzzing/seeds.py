@@ -10,7 +10,7 @@ import pocketsphinx
 from folders import arpa_text
 from kaldi_folders import Toy, array
 from test_lookahead import END, reach_of
-from wordlattice.graph.binary import MAGIC
+from wordlattice.fst.io_binary import MAGIC
 
 TOY, CHAIN = Toy(), Toy("chain", placed=False)
 ARPA = arpa_text(

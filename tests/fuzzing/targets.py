@@ -22,24 +22,24 @@ from fuzzing import seeds
 from kaldi_folders import write_files
 from test_kaldi_folders import SOUND, wav
 from wordlattice import GrammarRecognizer, KeywordStore, LatticeOptions, Recognizer, export_lattice, read_lattice
-from wordlattice.acoustics.audio import read_audio
-from wordlattice.acoustics.matrices import parse_matrix
-from wordlattice.acoustics.pcm import PcmReader
-from wordlattice.compiler.pronunciations import dictionary_text, parse_dictionary
+from wordlattice.audio.pcm_stream import PcmReader
+from wordlattice.audio.read import read_audio
+from wordlattice.compiler.lexicon import dictionary_text, parse_dictionary
 from wordlattice.core.errors import WordlatticeError
 from wordlattice.core.limits import Limits
-from wordlattice.core.units import parse_unit_names
-from wordlattice.grammar.merging import merge_paths
+from wordlattice.corpus.sources import list_sources
+from wordlattice.fst.determinize import merge_paths
 from wordlattice.grammar.sentences import Judge
+from wordlattice.kaldi.io import read_object
 from wordlattice.kaldi.nnet3.export import export
-from wordlattice.kaldi.objects import read_object
-from wordlattice.lattice.formats.native import write_json
+from wordlattice.lattice.io.json import write_json
 from wordlattice.lm.corpus import read_corpus
 from wordlattice.lm.files import read_ngrams
 from wordlattice.models.acceptors import read_acceptor
-from wordlattice.models.folder import load_model
-from wordlattice.recognizer.scoring.references import Comparison, parse_transcripts
-from wordlattice.recognizer.sources import list_sources
+from wordlattice.models.load import load_model
+from wordlattice.scores.read import parse_matrix
+from wordlattice.scoring.references import Comparison, parse_transcripts
+from wordlattice.units.units import parse_unit_names
 
 LIMITS = Limits(max_audio_seconds=2, max_frames=2000, max_matrix_cells=100_000, max_text_bytes=1 << 20)
 SCORES, AUDIO = peak("A | C A T"), wav(SOUND[9000:9600])

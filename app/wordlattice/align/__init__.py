@@ -1,1 +1,1 @@
-"""Finds when known words or labels occur."""
+"""Forced alignment: when each word of a known transcript is said."""

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from wordlattice.building.bases import find_foundation
-from wordlattice.building.foundation import Foundation
+from wordlattice.building.base_model import Foundation
+from wordlattice.building.find_base import find_foundation
 from wordlattice.building.graphs import write_graph
-from wordlattice.building.pronouncer import MARKS, Pronouncer
-from wordlattice.building.publishing import seal, staging
+from wordlattice.building.install import seal, staging
+from wordlattice.building.lexicon import MARKS, Pronouncer
 from wordlattice.building.recipe import Recipe
 from wordlattice.building.text import sentences_of
-from wordlattice.compiler.pronunciations import dictionary_text
+from wordlattice.compiler.lexicon import dictionary_text
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, read_model_file, shown
-from wordlattice.grammar.acceptor import Acceptor
+from wordlattice.fst.fst import Acceptor
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.mixing import mix
 from wordlattice.lm.ngrams import NGrams
@@ -27,8 +27,14 @@ from wordlattice.lm.training import Training, train
 from wordlattice.lm.writing import write_arpa
 from wordlattice.models.acceptors import read_acceptor
 from wordlattice.models.cache import default_cache
-from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, read_config, toml_text
-from wordlattice.models.manifest import LEXICON_FILE
+from wordlattice.models.config import (
+    CALIBRATION_FILE,
+    LEXICON_FILE,
+    MODEL_FILE,
+    CalibrationConfig,
+    read_config,
+    toml_text,
+)
 
 log = logging.getLogger(__name__)
 

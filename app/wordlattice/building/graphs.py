@@ -6,18 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from wordlattice.building.columns import graph_settings
-from wordlattice.building.foundation import Foundation
-from wordlattice.building.kaldi import phone_tables, symbols_text
-from wordlattice.compiler.backoff import ngram_acceptor
-from wordlattice.compiler.compiling import Compiler
-from wordlattice.compiler.spoken import epsilon_graph
-from wordlattice.compiler.transducers import transducer
-from wordlattice.compiler.writing import write_fst
+from wordlattice.building.base_model import Foundation
+from wordlattice.building.ctc_and_hmm import graph_settings
+from wordlattice.building.kaldi import phone_tables
+from wordlattice.compiler.arpa_to_fst import ngram_acceptor
+from wordlattice.compiler.compose_lexicon import epsilon_graph
+from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown
-from wordlattice.grammar.acceptor import Acceptor, NoSentences
+from wordlattice.fst.fst import Acceptor, NoSentences
+from wordlattice.fst.io_binary import write_fst
+from wordlattice.fst.ops import transducer
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, NGrams
+from wordlattice.units.symbols import symbols_text
 
 log = logging.getLogger(__name__)
 

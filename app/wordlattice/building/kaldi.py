@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from wordlattice.building.foundation import Foundation, files_in, kept_settings, observation_files
+from wordlattice.building.base_model import Foundation, files_in, kept_settings, observation_files
 from wordlattice.building.recipe import Recipe
-from wordlattice.compiler.compiling import Compiler
+from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.core.errors import ModelError
-from wordlattice.core.symbols import Symbols
-from wordlattice.kaldi.extractor import extractor_folder
+from wordlattice.kaldi.conf import EXTRACTOR_FOLDERS
+from wordlattice.kaldi.ivector_extractor import extractor_folder
 from wordlattice.kaldi.layout import Layout, find_layout
-from wordlattice.kaldi.online import EXTRACTOR_FOLDERS
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.config import ModelConfig
-from wordlattice.models.lexicons import kaldi_settings
+from wordlattice.models.graph_compilers import kaldi_settings
+from wordlattice.units.symbols import symbols_text
 
 _BESIDE_MODEL = (
     *("tree", "final.mat", "final.alimdl", "final.oalimdl", "cmvn_opts", "splice_opts", "delta_opts"),
@@ -80,7 +80,3 @@ def phone_tables(compiler: Compiler, words: Sequence[str]) -> dict[str, str]:
         ),
         "phones/optional_silence.int": "".join(f"{phone}\n" for phone in silence),
     }
-
-
-def symbols_text(symbols: Symbols) -> str:
-    return "".join(f"{name} {label}\n" for label, name in sorted(symbols.items()))

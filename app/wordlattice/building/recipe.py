@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm.smoothing import Smoothing
 from wordlattice.lm.training import MAX_ORDER
-from wordlattice.models.manifest import TopologyName
+from wordlattice.models.config import TopologyName
 
 
 class Recipe(BaseModel):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.fields import split_fields
 from wordlattice.core.text import composed
+from wordlattice.jit.text_scan import split_fields
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN
 
 _SPHINX_ID = re.compile(rb"(?<=</[sS]>)[ \t]*\([^\s()]*\)")

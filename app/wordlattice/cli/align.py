@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wordlattice.cli.arguments import InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite
-from wordlattice.cli.flags import Fields, with_options
+from wordlattice.cli.flags import Fields, InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite, with_options
 from wordlattice.core.errors import InvalidInput
 
 app = typer.Typer()
@@ -19,7 +18,7 @@ Table = Annotated[
 ]
 
 
-@app.command(cls=with_options("wordlattice.service.aligning:AlignOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.align:AlignOptions", leave_out={"key"}))
 def align(
     context: typer.Context,
     inputs: Inputs,
@@ -36,7 +35,7 @@ def align(
     With no transcript given, each recording's is the .txt or .lab file beside it, or its line of the file `text` there.
     """
     from wordlattice.cli.batch import start
-    from wordlattice.service.aligning import ALIGN
+    from wordlattice.service.operations.align import ALIGN
 
     fields = context.obj
     if not dict(fields).keys() & {"format", "include"}:
@@ -50,7 +49,9 @@ def align(
         )
 
 
-@app.command(cls=with_options("wordlattice.service.segmenting:SegmentOptions", leave_out={"key", "frame_shift"}))
+@app.command(
+    cls=with_options("wordlattice.service.operations.segment:SegmentOptions", leave_out={"key", "frame_shift"})
+)
 def segment(
     context: typer.Context,
     inputs: Annotated[list[str], typer.Argument(metavar="SCORES...", help="Score files, archives or folders.")],
@@ -68,8 +69,8 @@ def segment(
     With no transcript or candidates given, they are looked for as by `align`.
     """
     from wordlattice.cli.batch import Batch
-    from wordlattice.recognizer.sources import list_sources
-    from wordlattice.service.segmenting import SEGMENT
+    from wordlattice.corpus.sources import list_sources
+    from wordlattice.service.operations.segment import SEGMENT
     from wordlattice.service.service import Service
 
     fields = context.obj
@@ -99,7 +100,7 @@ def lengths(
     ] = None,
 ) -> None:
     """Print each class's mean segment length, for `segment --mean-lengths`. An unseen class gets the overall mean."""
-    from wordlattice.align.lengths import estimate_mean_lengths, parse_alignment, parse_class_names
+    from wordlattice.segmentation.length_model import estimate_mean_lengths, parse_alignment, parse_class_names
 
     names = _read(units, parse_class_names) if units else []
     alignments = (_read(path, lambda data: parse_alignment(data, names)) for path in files)
@@ -117,7 +118,7 @@ def _transcripts(
     fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str]
 ) -> Callable[[str], Fields]:
     """What to add to the fields for the recording of a name."""
-    from wordlattice.recognizer.scoring.references import parse_transcripts
+    from wordlattice.scoring.references import parse_transcripts
 
     given = dict(fields).keys() & {"transcript", "candidates"}
     if bool(given) + (text is not None) + (table is not None) > 1:

@@ -16,14 +16,14 @@ from typing import Any, TypeVar
 import orjson
 from tqdm import tqdm
 
-from wordlattice.acoustics.audio import read_audio
+from wordlattice.audio.read import read_audio
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
 from wordlattice.core.text import blame
+from wordlattice.corpus.kaldi_data_dir import Kind, Source, cut
+from wordlattice.corpus.sources import list_sources
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.recognizer.scripts import Kind, Source, cut
-from wordlattice.recognizer.sources import list_sources
-from wordlattice.service.operation import Input, Operation, Options, Rendered, Task
+from wordlattice.service.operations.base import Input, Operation, Options, Rendered, Task
 from wordlattice.service.service import Service
 from wordlattice.service.settings import read_settings
 

@@ -2,13 +2,12 @@
 
 import typer
 
-from wordlattice.cli.arguments import InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite
-from wordlattice.cli.flags import with_options
+from wordlattice.cli.flags import InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite, with_options
 
 app = typer.Typer()
 
 
-@app.command(cls=with_options("wordlattice.service.options:DecodeOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.options:DecodeOptions", leave_out={"key"}))
 def decode(
     context: typer.Context,
     inputs: Inputs,
@@ -20,7 +19,7 @@ def decode(
 ) -> None:
     """Decode recordings, several at once, with the options of POST /v1/decode. The format is text by default."""
     from wordlattice.cli.batch import start, tasks
-    from wordlattice.service.decoding import DECODE
+    from wordlattice.service.operations.decode import DECODE
 
     fields = context.obj
     if not dict(fields).keys() & {"format", "include", "nbest"}:

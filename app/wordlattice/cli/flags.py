@@ -5,15 +5,39 @@ import pkgutil
 import typing
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
 _SHAPES = {Path: "FILE", float: "NUMBER", int: "N"}
-
 Fields = list[tuple[str, Any]]
 """As `Operation.read_options` takes them."""
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT...",
+        help="Audio, score or lattice files; folders; wav.scp; Kaldi archives; .npz; or - for stdin.",
+    ),
+]
+InputKind = Annotated[
+    Literal["audio", "scores", "lattice"] | None,
+    typer.Option("--input", help="What the inputs hold. [default: told from each file]"),
+]
+ModelFolder = Annotated[
+    str | None,
+    typer.Option(
+        "--model", "-m", metavar="DIR", help="A model folder, or en or demo. [default: en; none for lattices]"
+    ),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Recordings at once. [default: the cores]"),
+]
+OutputDir = Annotated[
+    Path | None, typer.Option("--output-dir", "-o", metavar="DIR", help="Write a file for each recording there.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files in --output-dir.")]
 
 
 def with_options(model: str, leave_out: Collection[str] = ()) -> type[TyperCommand]:
@@ -57,7 +81,7 @@ def _flags(model: Any, taken: Collection[str]) -> list[Any]:
 
 def _described(name: str, info: Any) -> Iterator[tuple[str, Any, Any]]:
     """Values stay text, for the options model to check. An option that is lines of text also has a `-file` flag."""
-    from wordlattice.service.operation import LINES_FILE, FromFile
+    from wordlattice.service.operations.base import LINES_FILE, FromFile
 
     flag, help_text = "--" + name.replace("_", "-"), (info.description or "").replace("`", "")
     reader = next((item for item in info.metadata if isinstance(item, FromFile)), None)

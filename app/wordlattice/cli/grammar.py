@@ -48,7 +48,7 @@ def test(
     words: Words = None,
 ) -> None:
     """Say whether each sentence is accepted, and at what cost or why not. The exit status is 1 if any is rejected."""
-    from wordlattice.grammar.merging import merge_paths
+    from wordlattice.fst.determinize import merge_paths
     from wordlattice.grammar.sentences import Judge
     from wordlattice.models.acceptors import read_acceptor
 
@@ -78,8 +78,8 @@ def draw(
     words: Words = None,
 ) -> None:
     """Draw the grammar's graph of words. By default it is printed in Graphviz's DOT language."""
-    from wordlattice.grammar.drawing import to_dot
-    from wordlattice.grammar.merging import merge_paths
+    from wordlattice.fst.determinize import merge_paths
+    from wordlattice.fst.io_dot import to_dot
     from wordlattice.models.acceptors import read_acceptor
 
     drawing = to_dot(merge_paths(read_acceptor(grammar, words, rule))).encode()

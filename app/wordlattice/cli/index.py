@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from wordlattice.cli.arguments import Jobs
+from wordlattice.cli.flags import Jobs
 
 app = typer.Typer()
 
@@ -43,12 +43,11 @@ def index(
 ) -> None:
     """Print the exact word index of character lattices: key, ln(posterior), characters, frames."""
     from wordlattice.cli.batch import start
-    from wordlattice.core.symbols import parse_symbols
     from wordlattice.core.text import blame
     from wordlattice.core.validation import check
-    from wordlattice.recognizer.listing import index_lines, separator_names
-    from wordlattice.recognizer.posted import LatticeOptions
-    from wordlattice.search.options import SearchOverrides
+    from wordlattice.decoder.options import SearchOverrides
+    from wordlattice.recognizer.lattice_input import LatticeOptions, index_lines, separator_names
+    from wordlattice.units.symbols import parse_symbols
 
     with blame(symbols_table or ""):
         symbols = parse_symbols(symbols_table.read_bytes()) if symbols_table else None

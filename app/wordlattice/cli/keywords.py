@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wordlattice.cli.arguments import InputKind, Inputs, Jobs, ModelFolder
-from wordlattice.cli.flags import with_options
+from wordlattice.cli.flags import InputKind, Inputs, Jobs, ModelFolder, with_options
 
 app = typer.Typer()
 
@@ -18,7 +17,7 @@ Data = Annotated[
 ]
 
 
-@app.command(cls=with_options("wordlattice.service.indexing:PutOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.index:PutOptions", leave_out={"key"}))
 def add(
     context: typer.Context,
     index: Index,
@@ -30,13 +29,13 @@ def add(
 ) -> None:
     """Decode recordings and put them in a keyword index, each under its file's name or its key."""
     from wordlattice.cli.batch import start, warn
-    from wordlattice.service.decoding import recognize
-    from wordlattice.service.indexing import PUT
-    from wordlattice.service.operation import Input
+    from wordlattice.kws.ingest import Prepared
+    from wordlattice.kws.metadata import check_names
+    from wordlattice.service.operations.base import Input
+    from wordlattice.service.operations.decode import recognize
+    from wordlattice.service.operations.index import PUT
     from wordlattice.service.service import open_store
     from wordlattice.service.settings import read_settings
-    from wordlattice.store.metadata import check_names
-    from wordlattice.store.writing import Prepared
 
     check_names(index)
     PUT.read_options(context.obj)  # a mistake is reported before the model loads
@@ -64,7 +63,7 @@ def add(
             store.close()
 
 
-@app.command(cls=with_options("wordlattice.service.indexing:QueryOptions"))
+@app.command(cls=with_options("wordlattice.service.operations.index:QueryOptions"))
 def search(
     context: typer.Context,
     index: Index,
@@ -77,7 +76,7 @@ def search(
     import orjson
 
     from wordlattice.cli.batch import warn
-    from wordlattice.service import indexing
+    from wordlattice.service.operations import index as indexing
     from wordlattice.service.service import Service
 
     filters = [
@@ -102,7 +101,7 @@ def recalibrate(
     data: Data = None,
 ) -> None:
     """Give an index the confidences of a model's present calibration, without decoding again."""
-    from wordlattice.service import indexing
+    from wordlattice.service.operations import index as indexing
     from wordlattice.service.service import Service
 
     done = indexing.recalibrate(Service.with_model(model, data=data), index)

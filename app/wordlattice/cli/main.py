@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score, worker
+from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score
 from wordlattice.core.errors import WordlatticeError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (decode, align, index, keywords, score, build, worker):
+for module in (decode, align, index, keywords, score, build):
     app.add_typer(module.app)
 app.add_typer(lm.app, name="lm")
 app.add_typer(grammar.app, name="grammar")
@@ -40,7 +40,7 @@ def serve(
     threads: Annotated[int | None, typer.Option(help="Requests decoded at once. [default: the cores]")] = None,
 ) -> None:
     """Run the HTTP service. Every flag is also a variable: --port is WORDLATTICE_PORT."""
-    from wordlattice.server.running import serve
+    from wordlattice.server.serve import serve
     from wordlattice.service.settings import read_settings
 
     serve(
@@ -48,6 +48,25 @@ def serve(
             graphs=graphs, default_model=default_model, data=data, cache=cache, host=host, port=port, threads=threads
         )
     )
+
+
+@app.command()
+def worker(
+    graphs: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="The same models as the servers have; may be repeated.")
+    ] = None,
+    default_model: Annotated[str | None, typer.Option(metavar="NAME", help="The same as the servers have.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Without PostgreSQL: the server's folder.")] = None,
+    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Where prepared models are kept.")] = None,
+    threads: Annotated[int | None, typer.Option(help="The cores to use. [default: all]")] = None,
+    jobs_at_once: Annotated[int | None, typer.Option(help="For each worker. [default: the cores]")] = None,
+) -> None:
+    """Run the jobs that servers accept. WORDLATTICE_DATABASE_URL names the PostgreSQL that they share."""
+    from wordlattice.server.worker import work
+    from wordlattice.service.settings import read_settings
+
+    folders = {"graphs": graphs, "data": data, "cache": cache}
+    work(read_settings(**folders, default_model=default_model, threads=threads, jobs_at_once=jobs_at_once))
 
 
 @app.command()
@@ -60,10 +79,10 @@ def calibrate(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: the model's calibration.toml]")] = None,
 ) -> None:
     """Fit a model's confidences to transcribed recordings, and its word times if a folder has words.ctm."""
+    from wordlattice.calibration.calibrate import calibrate
     from wordlattice.core.text import blame
     from wordlattice.models.config import CALIBRATION_FILE, write_calibration
-    from wordlattice.models.folder import find_model
-    from wordlattice.recognizer.corpus import calibrate
+    from wordlattice.models.load import find_model
     from wordlattice.recognizer.recognizer import Recognizer
 
     calibration = calibrate(Recognizer.load(model), folders)

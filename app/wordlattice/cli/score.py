@@ -5,13 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from wordlattice.cli.arguments import InputKind, Jobs, ModelFolder
-from wordlattice.cli.flags import with_options
+from wordlattice.cli.flags import InputKind, Jobs, ModelFolder, with_options
 
 app = typer.Typer()
 
 
-@app.command(cls=with_options("wordlattice.service.evaluating:ScoringOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.evaluate:ScoringOptions", leave_out={"key"}))
 def score(
     context: typer.Context,
     reference: Annotated[
@@ -32,6 +31,6 @@ def score(
     ] = "errors",
 ) -> None:
     """Word error rate with aligned errors, the lattices' oracle error rate, and a sweep over scale and penalty."""
-    from wordlattice.cli.scoring import print_scores
+    from wordlattice.cli.score_report import print_scores
 
     print_scores(reference, inputs or [], context.obj, model, kind, jobs, form)

@@ -1,1 +1,1 @@
-"""What every layer shares: errors, array types, kernel helpers, text and unit inventories."""
+"""What every layer shares: errors, limits, array types, progress and plain text."""

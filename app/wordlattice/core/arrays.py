@@ -44,3 +44,12 @@ def ranges(starts: Any, lengths: Any) -> Longs:
 def code_points(texts: Sequence[str]) -> tuple[Ints, Longs]:
     """The texts' characters laid end to end, and their offsets."""
     return np.frombuffer("".join(texts).encode("utf-32-le"), np.int32), offsets_of(list(map(len, texts)))
+
+
+def records(dtype: np.dtype, *columns: Any) -> Records:
+    """A record array from its columns, which broadcast against each other."""
+    arrays = np.broadcast_arrays(*columns)
+    result = np.empty(arrays[0].shape, dtype)
+    for name, values in zip(dtype.names or (), arrays, strict=True):
+        result[name] = values
+    return result.reshape(-1)

@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+MAX_GRAMMAR_BYTES = 4 << 20
+MAX_GRAMMAR_NESTING = 100
+MAX_GRAMMAR_WORD_LENGTH = 200
+MAX_GRAMMAR_ARCS = 300_000
+"""Of the acceptor, with every rule reference and repeat written out."""
+MAX_LABEL = 2**31 - 1
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:

@@ -3,7 +3,7 @@
 import re
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.grammar.notation import SKIPPED, Parser
+from wordlattice.grammar.rule_parser import SKIPPED, Parser
 from wordlattice.grammar.rules import (
     SPECIAL_RULES,
     Expansion,

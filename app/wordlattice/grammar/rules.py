@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_GRAMMAR_ARCS, MAX_GRAMMAR_BYTES, MAX_GRAMMAR_NESTING
 from wordlattice.core.text import shown
-from wordlattice.grammar.acceptor import GARBAGE
-from wordlattice.grammar.limits import MAX_ARCS, MAX_BYTES, MAX_NESTING
+from wordlattice.fst.fst import GARBAGE
 
 
 class Reference(NamedTuple):
@@ -65,8 +65,8 @@ class Rules:
 
 def phrase_rules(phrases: Sequence[str]) -> Rules:
     """Any one of the phrases, all equally likely. Blank ones are left out."""
-    if len(phrases) + sum(map(len, phrases)) > MAX_BYTES:
-        raise TooLarge(f"the phrases may have at most {MAX_BYTES} characters in all")
+    if len(phrases) + sum(map(len, phrases)) > MAX_GRAMMAR_BYTES:
+        raise TooLarge(f"the phrases may have at most {MAX_GRAMMAR_BYTES} characters in all")
     if not any(map(str.strip, phrases)):
         raise InvalidInput("every phrase is blank")
     rules = Rules()
@@ -104,13 +104,13 @@ def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repea
 
 
 def check_depth(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise TooLarge(f"a rule may nest groups and repeats at most {MAX_NESTING} deep")
+    if depth > MAX_GRAMMAR_NESTING:
+        raise TooLarge(f"a rule may nest groups and repeats at most {MAX_GRAMMAR_NESTING} deep")
 
 
 def check_size(parts: int) -> int:
-    if parts > MAX_ARCS:
-        raise TooLarge(f"with its repeats and rule references written out, it has over {MAX_ARCS} parts")
+    if parts > MAX_GRAMMAR_ARCS:
+        raise TooLarge(f"with its repeats and rule references written out, it has over {MAX_GRAMMAR_ARCS} parts")
     return parts
 
 

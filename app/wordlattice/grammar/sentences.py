@@ -9,7 +9,7 @@ import numpy as np
 from wordlattice.core.arrays import Doubles, ranges
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import composed
-from wordlattice.grammar.acceptor import GARBAGE, Acceptor
+from wordlattice.fst.fst import GARBAGE, Acceptor
 
 _LONGEST_WALK = 1_000_000
 _MOST_EXPECTED = 10

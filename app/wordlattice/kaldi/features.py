@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from wordlattice.acoustics.cmvn import Cmvn
-from wordlattice.acoustics.mel import FbankOptions, MfccOptions
-from wordlattice.acoustics.splicing import Splice
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import blame, shown
+from wordlattice.features.cmvn import Cmvn
+from wordlattice.features.mel import FbankOptions, MfccOptions
+from wordlattice.features.splice import Splice
+from wordlattice.kaldi.conf import Online, Options, read_options
+from wordlattice.kaldi.io import Reader, read_object
 from wordlattice.kaldi.layout import Layout, first_file
-from wordlattice.kaldi.objects import Reader, read_object
-from wordlattice.kaldi.online import Online
-from wordlattice.kaldi.options import Options, read_options
 
 _USUAL_NAMES = ("mfcc.conf", "mfcc_hires.conf", "fbank.conf", "fbank_hires.conf", "plp.conf")
 _MOST_SPLICED = 4096  # values

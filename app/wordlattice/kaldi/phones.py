@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.symbols import MAX_LABEL
+from wordlattice.core.limits import MAX_LABEL
 from wordlattice.core.text import blame, decode_text, shown, split_lines
 
 Lexicon = list[tuple[int, tuple[int, ...]]]

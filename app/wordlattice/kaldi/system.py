@@ -7,16 +7,15 @@ import numpy as np
 from wordlattice.core.arrays import sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
-from wordlattice.core.phonetics import Phonetics, Pronunciations
-from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.text import blame, shown
-from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, Units
-from wordlattice.graph.text import read_symbols
+from wordlattice.kaldi.io import read_object
 from wordlattice.kaldi.layout import Layout
-from wordlattice.kaldi.objects import read_object
 from wordlattice.kaldi.phones import POSITIONS, Lexicon, read_align_lexicon, read_labels, read_word_boundaries
 from wordlattice.kaldi.transitions import TransitionModel, read_transition_model
 from wordlattice.kaldi.tree import Tree, read_tree
+from wordlattice.units.symbols import Symbols, parse_symbols, read_symbols
+from wordlattice.units.transitions import Phonetics, Pronunciations
+from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
 
 _KINDS = {"<DIMENSION>": "gmm", "<Nnet3>": "nnet3", "<Nnet>": "nnet2", "<SGMM>": "sgmm", "": "none"}
 _ROLES = {"begin": INITIAL, "singleton": INITIAL, "nonword": SEPARATOR}

@@ -7,9 +7,9 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints, Records, sealed
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.jit import kernel
 from wordlattice.core.text import shown
-from wordlattice.kaldi.objects import Reader
+from wordlattice.jit.compile import kernel
+from wordlattice.kaldi.io import Reader
 
 MAX_CONTEXT = 9
 

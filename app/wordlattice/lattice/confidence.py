@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Floats, Ints, sealed
-from wordlattice.core.jit import f32, kernel
 from wordlattice.core.lazy import lazy
+from wordlattice.jit.compile import f32, kernel
 from wordlattice.lattice.lattice import Lattice, Scales
 
 TEMPERATURE = 2.0

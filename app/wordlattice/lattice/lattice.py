@@ -1,22 +1,21 @@
 """The word lattice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.jit import kernel
 from wordlattice.core.lazy import lazy
-from wordlattice.lattice.sweep import sweep
+from wordlattice.jit.compile import kernel
+from wordlattice.lattice.draw import MOST_DRAWN_ARCS, Picture, write_svg
+from wordlattice.lattice.forward_backward import sweep, within_beam
 
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
 """A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
-
 WIDEST_BEAM = 1e20
 """What stands for no pruning where infinity would mark a dead end."""
-
 ARC_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("source", "target", "word", "last_run"), np.int32),
     **dict.fromkeys(("graph_cost", "acoustic_cost", "lm_cost", "log_mass"), np.float64),
@@ -104,9 +103,16 @@ class Lattice:
 
     def _repr_svg_(self, frame_shift: float = 1) -> str:
         """How a notebook draws it. Its nodes show frames, unless a frame shift makes seconds of them."""
-        from wordlattice.lattice.formats import drawing  # which imports this module
+        return write_svg(self.picture(frame_shift))
 
-        return drawing.drawn(self, frame_shift, drawing.write_svg)[0]
+    def picture(self, frame_shift: float) -> Picture:
+        """As much of the lattice as a drawing can show, with its best path marked."""
+        shown = pruned_to_fit(self, MOST_DRAWN_ARCS)
+        best = within_beam(shown.source, shown.target, shown.cost, len(shown.frame) - 1, 0)
+        words = [shown.words[word] for word in shown.word.tolist()]
+        return Picture(
+            np.float64(frame_shift) * shown.frame, shown.source, shown.target, words, shown.posterior, best, shown.beam
+        )
 
     def alignment(self, arcs: Ints) -> list[tuple[int, int, int]]:
         """The units along a path, as runs of (unit, start frame, end frame)."""
@@ -133,3 +139,30 @@ def _is_sound(frame: Ints, source: Ints, target: Ints) -> bool:
             return False
         entered[target[arc]], previous = True, tail
     return 0 <= previous == len(frame) - 2
+
+
+def narrower(beam: float) -> float:
+    """The next lattice beam to try when a lattice is over its budget. It reaches 0 in a few steps."""
+    return min(0.75 * beam, 24.0) if beam > 2 else 0.5 * beam if beam > 0.5 else 0.0
+
+
+def pruned(lattice: Lattice, beam: float) -> Lattice:
+    """Only the arcs of paths within `beam` of the best."""
+    kept = within_beam(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1, beam)
+    used = np.zeros(len(lattice.frame), np.bool_)
+    used[0] = used[lattice.target[kept]] = True
+    columns, node = {name: getattr(lattice, name)[kept] for name in ARC_COLUMNS}, np.cumsum(used) - 1
+    columns |= {end: node[columns[end]] for end in ("source", "target")}
+    return replace(lattice, frame=lattice.frame[used], beam=min(beam, lattice.beam), **columns)
+
+
+def pruned_to_fit(lattice: Lattice, most: int, *, by_frames: bool = False) -> Lattice:
+    """Narrowed until it has at most so many arcs, or frames on arcs, or only its best path."""
+    while lattice.beam > 0 and (step_counts(lattice).sum() if by_frames else len(lattice.word)) > most:
+        lattice = pruned(lattice, narrower(lattice.beam))
+    return lattice
+
+
+def step_counts(lattice: Lattice) -> Longs:
+    """[arc] Its frames; an arc with none is still a step."""
+    return np.maximum(lattice.end_frame - lattice.start_frame, 1).astype(np.int64)

@@ -7,9 +7,9 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints, Longs, offsets_of
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.fields import split_fields
 from wordlattice.core.text import decode_text
-from wordlattice.lm.counting import BREAK
+from wordlattice.jit.text_scan import split_fields
+from wordlattice.lm.counts import BREAK
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START
 
 MAX_SYMBOLS = 2**31 - 1

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from wordlattice.core.arrays import Flags, Ints, sealed
-from wordlattice.core.hashing import extend_hash, slot_of
-from wordlattice.core.jit import kernel
-from wordlattice.lm.automaton import NEUTRAL
+from wordlattice.jit.compile import kernel
+from wordlattice.jit.hashmap import extend_hash, slot_of
+from wordlattice.lm.backoff_fsa import NEUTRAL
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, NGrams, Order
 from wordlattice.lm.scoring import LanguageModel

@@ -7,10 +7,10 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, sealed
 from wordlattice.core.errors import InvalidInput
-from wordlattice.lm.automaton import UNSEEN, follow_each
+from wordlattice.lm.backoff_fsa import UNSEEN, follow_each
 from wordlattice.lm.corpus import Corpus
-from wordlattice.lm.counting import BREAK, Grams, count_ngrams
-from wordlattice.lm.estimates import as_ngrams, normalised, unigram_estimate
+from wordlattice.lm.counts import BREAK, Grams, count_ngrams
+from wordlattice.lm.estimate import as_ngrams, normalised, unigram_estimate
 from wordlattice.lm.filtering import filtered
 from wordlattice.lm.ngrams import SENTENCE_START, UNKNOWN, NGrams
 from wordlattice.lm.scoring import LanguageModel, score_text

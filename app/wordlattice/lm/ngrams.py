@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, offsets_of
-from wordlattice.lm.automaton import UNSEEN, Automaton, pack
-from wordlattice.lm.trie import Trie, build_trie
+from wordlattice.jit.trie import Trie, build_trie
+from wordlattice.lm.backoff_fsa import UNSEEN, Automaton, pack
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 NEVER = 300.0

@@ -7,8 +7,8 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, sealed
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.jit import inner, kernel
-from wordlattice.lm.automaton import Automaton, follow, listed
+from wordlattice.jit.compile import inner, kernel
+from wordlattice.lm.backoff_fsa import Automaton, follow, listed
 from wordlattice.lm.ngrams import SENTENCE_START
 from wordlattice.lm.scoring import IMPOSSIBLE, LanguageModel
 

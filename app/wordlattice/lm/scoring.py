@@ -11,7 +11,7 @@ from wordlattice.core.arrays import Doubles, Flags, Ints, offsets_of, sealed
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import shown
-from wordlattice.lm.automaton import UNSEEN, Automaton, follow_each, text_costs
+from wordlattice.lm.backoff_fsa import UNSEEN, Automaton, follow_each, text_costs
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 

@@ -10,11 +10,10 @@ from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown, suggestion
 from wordlattice.lm.corpus import Corpus, read_corpus
-from wordlattice.lm.counting import BREAK, count_ngrams
-from wordlattice.lm.estimates import as_ngrams, closed, normalised, selected, unigram_estimate
+from wordlattice.lm.counts import BREAK, count_ngrams
+from wordlattice.lm.estimate import as_ngrams, closed, normalised, selected, unigram_estimate
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams
-from wordlattice.lm.pruning import prune
-from wordlattice.lm.smoothing import Discounted, Smoothing, discount
+from wordlattice.lm.smoothing import Discounted, Smoothing, discount, prune
 
 MAX_ORDER = 100
 

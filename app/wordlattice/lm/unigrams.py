@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
-from wordlattice.core.hashing import extend_hash, find, intern, new_map
-from wordlattice.core.jit import kernel
-from wordlattice.lm.context import WORD_GAP
+from wordlattice.jit.compile import kernel
+from wordlattice.jit.hashmap import extend_hash, find, intern, new_map
+from wordlattice.lm.on_the_fly import WORD_GAP
 
 _STEPS = 100  # costs are kept in hundredths
 

@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, sealed
-from wordlattice.core.jit import inner, kernel, u64
+from wordlattice.jit.compile import inner, kernel, u64
 from wordlattice.lm.ngrams import THREADS, NGrams, Order
 
 _PIECE_BYTES = 4 << 20

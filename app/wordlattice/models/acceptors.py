@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.symbols import Symbols, parse_symbols
 from wordlattice.core.text import blame, read_model_file
-from wordlattice.grammar.acceptor import Acceptor
-from wordlattice.grammar.expanding import expand
-from wordlattice.grammar.reading import is_grammar, parse_grammar
-from wordlattice.graph.binary import MAGIC, parse_binary_fst
-from wordlattice.graph.fst import Fst
-from wordlattice.graph.text import parse_text_fst
+from wordlattice.fst.fst import Acceptor, Fst
+from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
+from wordlattice.fst.io_text import parse_text_fst
+from wordlattice.grammar.parse import is_grammar, parse_grammar
+from wordlattice.grammar.to_fsa import expand
+from wordlattice.units.symbols import Symbols, parse_symbols
 
 _TEXT_FST = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\s|$)")
 _NO_WORD = re.compile(r"#\d+|</?s>")  # back-off and sentence marks, as in Kaldi's G.fst

@@ -7,19 +7,21 @@ from typing import Any, Literal, TypeVar
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from wordlattice.acoustics.features import Fbank
-from wordlattice.acoustics.runtime import Precision
-from wordlattice.acoustics.scores import ScoresKind
+from wordlattice.acoustic.runtime.openvino import Precision
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import blame, decode_text
-from wordlattice.core.units import WordLabels
 from wordlattice.core.validation import check
+from wordlattice.decoder.options import SearchOverrides
+from wordlattice.features.mel import Fbank
 from wordlattice.lattice.confidence import Calibration
-from wordlattice.lattice.timing import Timing
-from wordlattice.search.options import SearchOverrides
+from wordlattice.lattice.word_times import Timing
+from wordlattice.scores.validate import ScoresKind
+from wordlattice.units.units import WordLabels
 
 MODEL_FILE, CALIBRATION_FILE = "model.toml", "calibration.toml"
 _NOT_FOR_TRANSITIONS = {"blank", "word_separator", "word_start", "word_labels", "silence", "language_model"}
+MANIFEST_FILE, LEXICON_FILE, FORMAT = "build.json", "lexiconp.txt", 1
+TopologyName = Literal["ctc", "hmm", "kaldi"]
 
 
 class _Table(BaseModel):
@@ -118,3 +120,29 @@ def _toml(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_toml, value)) + "]"
     return str(value) if isinstance(value, float) else orjson.dumps(value).decode()
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    version: int = FORMAT
+    topology: TopologyName
+    silence: str | None = None  # the phone that may come between words
+    silence_probability: float = Field(0.5, ge=0, lt=1)
+    loop_probabilities: list[float] = []  # of each unit of a monophone model
+    self_loop_scale: float = Field(1, ge=0, le=1e3)
+    transition_scale: float = Field(1, ge=0, le=1e3)
+    files: dict[str, str] = {}  # each one's checksum, by its path in the folder
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    if not (path := folder / MANIFEST_FILE).is_file():
+        return None
+    with blame(path):
+        try:
+            values = orjson.loads(decode_text(path.read_bytes()))
+        except orjson.JSONDecodeError as error:
+            raise InvalidInput(f"it is not valid JSON: {error}") from None
+        if not isinstance(values, dict) or values.get("version") != FORMAT:
+            raise InvalidInput(f"this wordlattice reads built models of format version {FORMAT}; build the model again")
+        return check(Manifest, values, "setting")

@@ -1,21 +1,22 @@
 """A loaded model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from wordlattice.acoustics.observation import ObservationModel
-from wordlattice.acoustics.scores import ScoresKind
-from wordlattice.compiler.compiling import Compiler
-from wordlattice.core.units import Units
-from wordlattice.graph.graph import Graph
+from wordlattice.acoustic.base import ObservationModel
+from wordlattice.compiler.graph_compiler import Compiler
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.decoding_graph import Graph
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.lattice.confidence import Calibration
-from wordlattice.lattice.timing import Timing
-from wordlattice.lattice.words import Vocabulary
-from wordlattice.lm.automaton import NEUTRAL, Automaton
+from wordlattice.lattice.word_align.build import Vocabulary
+from wordlattice.lattice.word_times import Timing
+from wordlattice.lm.backoff_fsa import NEUTRAL, Automaton
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.rescoring import Rescoring
-from wordlattice.search.options import SearchOptions
+from wordlattice.scores.validate import ScoresKind
+from wordlattice.units.units import Units
 
 DEFAULT_FRAME_SHIFT = 0.01
 
@@ -46,3 +47,13 @@ class Model:
     kaldi: KaldiSystem | None = None
     compiler: Callable[[], Compiler] | None = None  # if it has a lexicon; see `wording_of`
     rescoring: Rescoring | None = None  # if it has extra language models
+
+
+def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
+    return (model.kaldi.words if model.kaldi else None) or model.language.vocabulary.names
+
+
+@lru_cache(maxsize=8)
+def model_labels(model: Model) -> dict[str, int]:
+    table = word_table(model)
+    return {word: label for label, word in (table.items() if isinstance(table, Mapping) else enumerate(table))}

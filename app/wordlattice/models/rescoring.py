@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordlattice.core.arrays import Doubles
-from wordlattice.lm.automaton import UNSEEN
-from wordlattice.lm.replacing import Pricing
+from wordlattice.lm.backoff_fsa import UNSEEN
+from wordlattice.lm.rescore import Pricing
 from wordlattice.lm.scoring import LanguageModel
 
 SpellingCosts = Callable[[Sequence[str]], Doubles]

@@ -12,28 +12,27 @@ from typing import IO, Any
 
 import numpy as np
 
-from wordlattice.acoustics.audio import Audio as Sound
-from wordlattice.acoustics.audio import read_audio
-from wordlattice.acoustics.matrices import as_matrix
-from wordlattice.acoustics.scores import ScoresKind, log_scores
+from wordlattice.audio.read import Audio as Sound
+from wordlattice.audio.read import read_audio
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
-from wordlattice.core.stages import begin, count_audio
-from wordlattice.core.units import spelling_units
-from wordlattice.core.watching import checkpoint
+from wordlattice.core.progress import begin, checkpoint, count_audio
+from wordlattice.decoder.beam_search import search
+from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.lattice.confidence import Doubt
-from wordlattice.lattice.words import word_lattice
-from wordlattice.lm.context import Context
+from wordlattice.lattice.word_align.build import word_lattice
+from wordlattice.lm.on_the_fly import Context
 from wordlattice.models.cache import default_cache
-from wordlattice.models.folder import find_model, load_model
+from wordlattice.models.load import find_model, load_model
+from wordlattice.models.load_ngram import free_language
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
-from wordlattice.models.spelling import free_language
-from wordlattice.recognizer.hinting import Hinter
+from wordlattice.recognizer.biasing import Hinter
 from wordlattice.recognizer.result import Result, pruning_notices
-from wordlattice.recognizer.sayable import unknown_notices
-from wordlattice.search.options import SPELLING_SEARCH, SearchOptions
-from wordlattice.search.search import search
+from wordlattice.scores.read import as_matrix
+from wordlattice.scores.validate import ScoresKind, log_scores
+from wordlattice.text.normalize import unknown_notices
+from wordlattice.units.units import spelling_units
 
 _DEFAULT_LIMITS = Limits()
 _FRAMES_BETWEEN_CHECKPOINTS = 1000
@@ -210,7 +209,7 @@ class Recognizer:
         context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
         tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
         lattice = word_lattice(tokens, model.units, language.vocabulary)
-        warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice, options.lattice_beam)]
+        warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice.beam, options.lattice_beam)]
         warnings += unknown_notices("hints", hinted.unknown)
         count_audio(observed.duration)
         begin("reply")

@@ -9,9 +9,8 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import shown, suggestion
 from wordlattice.lattice.characters.lattice import Characters
-from wordlattice.lattice.editing import pruned, pruned_to_fit
-from wordlattice.lattice.lattice import ARC_COLUMNS
-from wordlattice.lm.replacing import reprice
+from wordlattice.lattice.lattice import ARC_COLUMNS, pruned, pruned_to_fit
+from wordlattice.lm.rescore import reprice
 from wordlattice.models.model import Model
 from wordlattice.models.rescoring import Rescoring
 from wordlattice.recognizer.recognizer import Recognizer
@@ -55,7 +54,7 @@ def rescore(result: Result, name: str) -> Result:
     columns["graph_cost"] += found.new_cost - found.old_cost
     columns |= {"source": found.source, "target": found.target, "lm_cost": found.new_cost}
     rescored = pruned(replace(lattice, frame=lattice.frame.take(found.node), **columns), lattice.beam)
-    notices = result.warnings + pruning_notices(rescored, result.lattice.beam)
+    notices = result.warnings + pruning_notices(rescored.beam, result.lattice.beam)
     return replace(RescoredResult(**result.parts()), lattice=rescored, warnings=notices)
 
 

@@ -23,13 +23,13 @@ from wordlattice.lattice.confidence import (
     word_evidence,
     word_features,
 )
-from wordlattice.lattice.confusions import confusions
-from wordlattice.lattice.index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice
-from wordlattice.lattice.paths import best_paths, sequence_posterior
-from wordlattice.lattice.timing import Clock, neighbours
-from wordlattice.lattice.tokens import TokenLattice
-from wordlattice.models.model import Model
+from wordlattice.lattice.mbr import confusions
+from wordlattice.lattice.nbest import best_paths, sequence_posterior
+from wordlattice.lattice.state_lattice import TokenLattice
+from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
+from wordlattice.lattice.word_times import Clock, neighbours
+from wordlattice.models.model import Model, model_labels
 from wordlattice.recognizer.records import (
     CharacterEntry,
     Choice,
@@ -41,7 +41,6 @@ from wordlattice.recognizer.records import (
     UnitRun,
     Word,
 )
-from wordlattice.recognizer.vocabulary import model_labels
 
 _NONE = np.array([-1], np.int32)
 
@@ -235,10 +234,11 @@ class Result:
         return [words, *times, start.tolist(), end.tolist(), _rounded(posterior, 6), _significant(posterior)]
 
 
-def pruning_notices(lattice: Lattice, beam: float) -> tuple[Notice, ...]:
-    """The warning for a lattice that was to have this beam, if it has less."""
-    message = f"the lattice was too large, so lattice_beam was narrowed to {lattice.beam:.3g}"
-    return (Notice("lattice_pruned", message),) * (lattice.beam < min(beam, WIDEST_BEAM))
+def pruning_notices(beam: float, wanted: float) -> tuple[Notice, ...]:
+    """The warning for a lattice whose beam is narrower than was wanted, if it is."""
+    if beam >= min(wanted, WIDEST_BEAM):
+        return ()
+    return (Notice("lattice_pruned", f"the lattice was too large, so lattice_beam was narrowed to {beam:.3g}"),)
 
 
 def _significant(posterior: Doubles) -> list[float]:

@@ -6,12 +6,13 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from wordlattice.server import align, decode, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions
-from wordlattice.server.access import Guard
-from wordlattice.server.deferring import create_jobs
-from wordlattice.server.gate import Gate
-from wordlattice.server.problems import add_handlers
-from wordlattice.server.schemas import gather_components
+from wordlattice.server.async_jobs import create_jobs
+from wordlattice.server.auth import Guard
+from wordlattice.server.middleware import Gate
+from wordlattice.server.openapi import gather_components
+from wordlattice.server.responses import add_handlers
+from wordlattice.server.routes import indexes, jobs, openai, operations, pages, status, vosk
+from wordlattice.service.metrics import Metrics
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
 
@@ -28,7 +29,7 @@ class _App(FastAPI):
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """The app answers 503 until `app.state.service.load()` has returned."""
+    """The app answers 503 until `load_service(app.state.service)` has returned."""
     app = _App(
         title="wordlattice",
         version=version("wordlattice"),
@@ -39,9 +40,9 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = Service(settings)
-    app.state.metrics = metrics.Metrics(app.state.service.scheduler)
+    app.state.metrics = Metrics(app.state.service.scheduler)
     app.state.jobs = create_jobs(app.state.service, app.state.metrics)
-    for module in (decode, align, evaluate, indexes, jobs, metrics, pages, status, stream, transcriptions):
+    for module in (operations, indexes, jobs, pages, status, vosk, openai):
         app.include_router(module.router)
     add_handlers(app)
     return app

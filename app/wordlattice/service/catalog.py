@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wordlattice.align.aligner import warm_up_alignment
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import blame, shown, suggestion
 from wordlattice.models.bundled import bundled_graphs
-from wordlattice.models.folder import is_model, load_model, models_in
-from wordlattice.recognizer.aligner import warm_up_alignment
-from wordlattice.recognizer.grammars import warm_up_grammars
+from wordlattice.models.load import is_model, load_model, models_in
+from wordlattice.recognizer.grammar import warm_up_grammars
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.rescoring import warm_up_rescoring
-from wordlattice.recognizer.streaming import warm_up_streams
 from wordlattice.service.settings import Settings
+from wordlattice.streaming.stream import warm_up_streams
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from threading import Lock
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.recognizer.grammars import GrammarRecognizer
+from wordlattice.recognizer.grammar import GrammarRecognizer
 from wordlattice.recognizer.recognizer import Recognizer
 
 MOST_BYTES = 256 << 20

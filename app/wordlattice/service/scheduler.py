@@ -16,8 +16,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import Any, TypeVar
 
 from wordlattice.core.errors import Unavailable
-from wordlattice.core.stages import begin
-from wordlattice.core.watching import watched
+from wordlattice.core.progress import begin, watched
 
 T = TypeVar("T")
 

@@ -1,21 +1,19 @@
 """A running service: its settings, its models once they have loaded, and the threads that decode."""
 
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordlattice.core.errors import Unavailable
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import blame
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.service.catalog import Catalog, load_catalog
+from wordlattice.service.catalog import Catalog
 from wordlattice.service.grammars import GrammarCache
 from wordlattice.service.scheduler import Scheduler
 from wordlattice.service.settings import Settings, read_settings
 
 if TYPE_CHECKING:
-    from wordlattice.store.jobs import JobStore
-    from wordlattice.store.keywords import KeywordStore
+    from wordlattice.jobs.store import JobStore
+    from wordlattice.kws.store import KeywordStore
 
 
 class Service:
@@ -33,23 +31,12 @@ class Service:
         service = cls(read_settings(data=data))
         loaded = [Recognizer.load(model, limits=service.settings.limits)] if model else []
         recognizers = {str(recognizer.model.name): recognizer for recognizer in loaded}
-        service._catalog = Catalog(recognizers, next(iter(recognizers), None), 0)
+        service.open(Catalog(recognizers, next(iter(recognizers), None), 0))
         return service
 
-    def load(self) -> None:
-        """Blocks until the service is ready. Raises `ModelError`."""
-        from wordlattice.service.warming import warming_up  # it imports the operations, which import this
-
-        with blame(self.settings.data):
-            self.settings.data.mkdir(parents=True, exist_ok=True)
-        self._store = open_store(self.settings)
-        with warming_up():
-            catalog = load_catalog(self.settings)
-        gc.collect()
-        gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
-        gc.collect()  # so that the frozen objects no longer put off full collections
-        gc.set_threshold(700)  # Python's own. Resamplers and sockets leave cycles that hold large buffers
-        self._catalog = catalog
+    def open(self, catalog: Catalog, store: "KeywordStore | None" = None) -> None:
+        """Begin to answer, with these models."""
+        self._catalog, self._store = catalog, store
 
     @property
     def catalog(self) -> Catalog:
@@ -66,13 +53,13 @@ class Service:
 
     @lazy
     def job_store(self) -> "JobStore":
-        from wordlattice.store.jobs import JobStore
+        from wordlattice.jobs.store import JobStore
 
         settings = self.settings
         return JobStore(self.store.database, settings.max_jobs, settings.max_job_bytes, settings.keep_jobs_seconds)
 
 
 def open_store(settings: Settings) -> "KeywordStore":
-    from wordlattice.store.keywords import KeywordStore  # SQLAlchemy is slow to import, and most commands do without it
+    from wordlattice.kws.store import KeywordStore
 
     return KeywordStore(settings.database_url.get_secret_value() if settings.database_url else settings.data)

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from wordlattice.core.errors import InvalidInput
-from wordlattice.core.limits import MAX_HINTS, MAX_NBEST, Limits
-from wordlattice.core.machine import usable_cores
+from wordlattice.core.cpus import usable_cores
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import MAX_GRAMMAR_BYTES, MAX_HINTS, MAX_NBEST, Limits
 from wordlattice.core.validation import explain
-from wordlattice.grammar.limits import MAX_BYTES as MAX_GRAMMAR_BYTES
 from wordlattice.models.cache import default_cache
 
 _DEFAULT = Limits()
@@ -76,3 +75,15 @@ def read_settings(**flags: Any) -> Settings:
         return Settings(**{name: value for name, value in flags.items() if value not in (None, [])})
     except ValidationError as error:
         raise InvalidInput(explain(error, Settings, "setting")) from None
+
+
+def check_limits(settings: Settings, options: BaseModel) -> None:
+    given = vars(options)
+    grammar = len((given.get("grammar") or "").encode()) + sum(len(text.encode()) for text in given.get("phrases", ()))
+    for size, limit, what in (
+        (len(given.get("hints", ())), settings.max_hints, "hints"),
+        (given.get("nbest") or 0, settings.max_nbest, "hypotheses for `nbest`"),
+        (grammar, settings.max_grammar_bytes, "bytes of `grammar` or `phrases`"),
+    ):
+        if size > limit:
+            raise TooLarge(f"the limit is {limit} {what}, but the request has {size}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kaldi.objects import Reader
+from wordlattice.kaldi.io import Reader
 
 # A binary file doesn't say which of its numbers are integers.
 _INTEGERS = {"Dim", "BlockDim", "InputDim", "OutputDim", "NumBlocks"}

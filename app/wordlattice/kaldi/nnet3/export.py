@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.acoustics.onnx_graph import OnnxGraph
+from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown
+from wordlattice.kaldi.io import Reader
 from wordlattice.kaldi.nnet3.components import check_width
 from wordlattice.kaldi.nnet3.descriptors import Descriptor
 from wordlattice.kaldi.nnet3.layers import LAYERS, Value, linear, rescaled
 from wordlattice.kaldi.nnet3.network import FEATURES, IVECTOR, OUTPUT, Frames, Nnet, Node, read_nnet
-from wordlattice.kaldi.objects import Reader
 from wordlattice.kaldi.transitions import read_transition_model
 
 _TO_THE_END = 2**31 - 1

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordlattice.acoustics.onnx_graph import OnnxGraph
+from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 from wordlattice.core.errors import InvalidInput
+from wordlattice.kaldi.io import bounded
 from wordlattice.kaldi.nnet3.components import CONVOLUTION, Component
-from wordlattice.kaldi.objects import bounded
 
 _LEAST_SQUARE = np.float32(2.0**-66)
 _LEAST_SCALE = 1e-4

@@ -11,9 +11,9 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import shown, split_lines
+from wordlattice.kaldi.io import Reader
 from wordlattice.kaldi.nnet3.components import Component, check_width, read_component
 from wordlattice.kaldi.nnet3.descriptors import MAX_OFFSET, Descriptor, parse_descriptor
-from wordlattice.kaldi.objects import Reader
 
 FEATURES, IVECTOR, OUTPUT = "input", "ivector", "output"
 """The names that Kaldi's decoders expect of nodes."""

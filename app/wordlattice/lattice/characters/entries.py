@@ -13,9 +13,9 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records, offsets_of
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.hashing import extend_hash, intern, new_map
-from wordlattice.core.heap import pop, push
-from wordlattice.core.jit import i64, inner, kernel
+from wordlattice.jit.compile import i64, inner, kernel
+from wordlattice.jit.hashmap import extend_hash, intern, new_map
+from wordlattice.jit.heap import pop, push
 from wordlattice.lattice.characters.lattice import GAP, HELD, NEGLIGIBLE, Chain, Characters
 
 MOST_ENTRIES = 1_000_000

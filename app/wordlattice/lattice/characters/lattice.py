@@ -7,12 +7,12 @@ import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, Records, sealed
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.hashing import intern, new_map, pair
-from wordlattice.core.jit import kernel
-from wordlattice.core.units import INITIAL, LETTER, SEPARATOR, Units
+from wordlattice.jit.compile import kernel
+from wordlattice.jit.hashmap import intern, new_map, pair
+from wordlattice.lattice.forward_backward import sweep
 from wordlattice.lattice.lattice import Lattice
-from wordlattice.lattice.sweep import sweep
-from wordlattice.lattice.tokens import TokenLattice
+from wordlattice.lattice.state_lattice import TokenLattice
+from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
 
 NOTHING, GAP, HELD = 0, -1, -2
 """What an arc may be besides a character: epsilon, a separator, or more frames of the character before it."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, code_points
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.jit import inner, kernel, u64
+from wordlattice.jit.compile import inner, kernel, u64
 from wordlattice.lattice.characters.lattice import GAP, HELD, NOTHING, Chain, Characters
-from wordlattice.lattice.index import group_spans
+from wordlattice.lattice.word_index import group_spans
 
 _MOST_STATES, _MOST_WORK = 1 << 24, 1 << 32
 _NEGLIGIBLE = 1e-8  # of the best occurrence

@@ -5,8 +5,8 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
-from wordlattice.core.watching import watched
-from wordlattice.service.operation import Input, Operation, Task
+from wordlattice.core.progress import watched
+from wordlattice.service.operations.base import Input, Operation, Task
 from wordlattice.service.service import Service
 
 _SILENCE, _SILENCE_OPTIONS = bytes(3200), {"sample_rate": 16000, "channel": None}

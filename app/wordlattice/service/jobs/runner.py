@@ -8,23 +8,21 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
+from wordlattice.core import errors
 from wordlattice.core.errors import WordlatticeError
-from wordlattice.core.watching import watched
-from wordlattice.service.jobs import outcomes
-from wordlattice.service.jobs.gate import Gate
-from wordlattice.service.operation import Rendered
+from wordlattice.core.progress import watched
+from wordlattice.db.database import DatabaseFailed
+from wordlattice.jobs.store import Job, JobStore
+from wordlattice.service.operations.base import Rendered
 from wordlattice.service.service import Service
-from wordlattice.store.database import DatabaseFailed
-from wordlattice.store.jobs import Job, JobStore
 
 log = logging.getLogger(__name__)
-
 Perform = Callable[[JobStore, Job], Rendered]
-
 _MOST_PROGRESS = 0.99
 
 
@@ -46,7 +44,7 @@ class _Run:
 class Runner:
     def __init__(self, service: Service, perform: Perform) -> None:
         self._service, self._perform = service, perform
-        self._gate, self._runs = Gate(), set[_Run]()
+        self._gate, self._runs = _Exclusion(), set[_Run]()
         self._draining, self._drained_at, self._stopped = threading.Event(), math.inf, False
 
     @property
@@ -123,10 +121,51 @@ class Runner:
         with self._store.database.together():
             with self._service.scheduler.turn(), watched(watch):
                 result = self._perform(self._store, job)
-            if not self._store.end(job.id, "done", outcomes.of_result(result), result.body):
+            if not self._store.end(job.id, "done", of_result(result), result.body):
                 raise _Ended
         log.info("job %s is done", job.id)
 
     def _fail(self, job: Job, error: WordlatticeError) -> None:
-        if self._store.end(job.id, "failed", outcomes.of_error(error)):
+        if self._store.end(job.id, "failed", of_error(error)):
             log.info("job %s failed with %s", job.id, type(error).__name__)
+
+
+class _Exclusion:
+    def __init__(self) -> None:
+        self._entrance, self._emptied, self._inside = threading.Lock(), threading.Condition(), 0
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._entrance, self._emptied:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._emptied:
+                self._inside -= 1
+                self._emptied.notify()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Waits for those inside to leave, and lets nobody in meanwhile."""
+        with self._entrance:
+            with self._emptied:
+                self._emptied.wait_for(lambda: not self._inside)
+            yield
+
+
+def of_result(result: Rendered) -> dict[str, Any]:
+    return {"media_type": result.media_type, "warnings": list(result.warnings)}
+
+
+def to_result(outcome: dict[str, Any], body: bytes) -> Rendered:
+    return Rendered(body, outcome["media_type"], [errors.Notice(**notice) for notice in outcome["warnings"]])
+
+
+def of_error(error: errors.WordlatticeError) -> dict[str, Any]:
+    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    return {"error": kind.__name__, "message": str(error).encode(errors="replace").decode()}
+
+
+def to_error(outcome: dict[str, Any]) -> errors.WordlatticeError:
+    return getattr(errors, outcome["error"], errors.WordlatticeError)(outcome["message"])

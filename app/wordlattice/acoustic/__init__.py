@@ -1,0 +1,1 @@
+"""Observation (acoustic) models, which turn samples into scores."""

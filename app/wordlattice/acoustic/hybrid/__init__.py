@@ -1,0 +1,1 @@
+"""Kaldi's GMM and nnet3 models, with their i-vectors."""

@@ -1,0 +1,87 @@
+"""Mixtures of Gaussians with diagonal covariances. A block of frames meets them all in a few matrix products."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from wordlattice.core.arrays import Floats, Longs, offsets_of
+from wordlattice.features.splice import Splice
+from wordlattice.jit.compile import f32, kernel
+
+Gaussians = Floats
+"""A row for each: its log density, weighted, is the row's product with the `moments` of a frame."""
+_BLOCK = 256  # frames
+_GROUP = 384  # Gaussians whose densities for a block stay in the cache
+_NEGLIGIBLE = f32(-50)  # below it, an exponential would soon be a slow, denormal number
+
+
+def gaussians(weights: np.ndarray, means_over_variances: np.ndarray, inverse_variances: np.ndarray) -> Gaussians:
+    linear, inverse = means_over_variances.astype(np.float64), inverse_variances.astype(np.float64)
+    constant = np.log(np.maximum(weights, 1e-30)) + 0.5 * (np.log(inverse / (2 * np.pi)) - linear**2 / inverse).sum(1)
+    return np.column_stack((linear, -0.5 * inverse, constant)).astype(np.float32)
+
+
+def moments(frames: Floats) -> Floats:
+    return np.hstack((frames, frames * frames, np.ones((len(frames), 1), np.float32)))
+
+
+class Mixtures:
+    """A mixture for each score column."""
+
+    def __init__(self, mixtures: Sequence[Gaussians]) -> None:
+        self.columns, self.width = len(mixtures), mixtures[0].shape[1] // 2
+        self._gaussians, self._first = np.vstack(mixtures), offsets_of(list(map(len, mixtures)))
+        leaders = np.flatnonzero(np.diff(self._first[:-1] // _GROUP, prepend=-1))
+        self._groups = list(pairwise([*leaders.tolist(), self.columns]))
+
+    def log_likelihoods(self, frames: Floats) -> Floats:
+        terms, scores = np.ascontiguousarray(moments(frames).T), np.empty((len(frames), self.columns), np.float32)
+        for begin, end in self._groups:
+            first = self._first[begin : end + 1]
+            densities = self._gaussians[first[0] : first[-1]] @ terms
+            peaks = _lower_to_peaks(densities, first)
+            sums = _sum_mixtures(np.exp(densities, out=densities), first)
+            scores[:, begin:end] = (peaks + np.log(sums, out=sums)).T
+        return scores
+
+
+@kernel
+def _lower_to_peaks(densities: Floats, first: Longs) -> Floats:
+    """Subtract each mixture's greatest log density, frame by frame, and return those."""
+    peaks = np.full((len(first) - 1, densities.shape[1]), -np.inf, np.float32)
+    for mixture in range(len(peaks)):
+        peak = peaks[mixture]
+        for number in range(first[mixture] - first[0], first[mixture + 1] - first[0]):
+            row = densities[number]
+            for frame in range(len(row)):
+                peak[frame] = row[frame] if row[frame] > peak[frame] else peak[frame]
+        for number in range(first[mixture] - first[0], first[mixture + 1] - first[0]):
+            row = densities[number]
+            for frame in range(len(row)):
+                below = row[frame] - peak[frame]
+                row[frame] = below if below > _NEGLIGIBLE else _NEGLIGIBLE
+    return peaks
+
+
+@kernel
+def _sum_mixtures(densities: Floats, first: Longs) -> Floats:
+    sums = np.zeros((len(first) - 1, densities.shape[1]), np.float32)
+    for mixture in range(len(sums)):
+        total = sums[mixture]
+        for number in range(first[mixture] - first[0], first[mixture + 1] - first[0]):
+            row = densities[number]
+            for frame in range(len(row)):
+                total[frame] += row[frame]
+    return sums
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GmmScorer:
+    splice: Splice
+    mixtures: Mixtures
+
+    def __call__(self, features: Floats, ivector: Floats | None) -> Iterator[Floats]:
+        for first in range(0, len(features), _BLOCK):
+            yield self.mixtures.log_likelihoods(self.splice(features, first, min(first + _BLOCK, len(features))))

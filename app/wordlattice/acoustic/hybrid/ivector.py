@@ -1,0 +1,135 @@
+"""I-vectors, which tell a network about the speaker, as Kaldi's online extractor finds them for a whole utterance."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.acoustic.hybrid.gmm import Gaussians, moments
+from wordlattice.core.arrays import Doubles, Floats
+from wordlattice.features.cmvn import Cmvn, statistics
+from wordlattice.features.splice import Splice
+from wordlattice.jit.compile import kernel
+
+_BLOCK = 256  # frames
+_ITERATIONS = 15  # of conjugate gradients. Kaldi stops there, and its networks are used to that
+
+
+class Evidence(NamedTuple):
+    """What has been heard of a speaker."""
+
+    cmvn: Doubles
+    counts: Doubles  # [Gaussian] the frames that it was given, scaled
+    sums: Doubles  # [Gaussian, value] their sum
+
+
+class Subspace(NamedTuple):
+    """How an i-vector moves the mean of each Gaussian."""
+
+    linear: Floats  # [Gaussian and value, direction] the projections over the covariances
+    quadratic: Floats  # [Gaussian] the upper triangle of the projection's square under the inverse covariance
+    prior_offset: float  # the prior mean of the first direction
+
+    @staticmethod
+    def of(projections: Doubles, inverse_covariances: Doubles, prior_offset: float) -> "Subspace":
+        linear, size = inverse_covariances @ projections, projections.shape[2]
+        rows, columns = np.triu_indices(size)
+        quadratic = [(one.T @ other)[rows, columns] for one, other in zip(projections, linear, strict=True)]
+        return Subspace(linear.reshape(-1, size).astype(np.float32), np.array(quadratic, np.float32), prior_offset)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class IvectorExtractor:
+    cmvn: Cmvn | None
+    splice: Splice
+    background: Gaussians
+    subspace: Subspace
+    gaussians_per_frame: int
+    min_posterior: float
+    posterior_scale: float
+    max_count: float  # past so many scaled frames the prior grows along with the evidence; 0 for never
+    remembered_frames: float
+    sums_normalized: bool  # whether the evidence is summed after CMVN, as the Gaussians are always picked
+
+    @property
+    def size(self) -> int:
+        return self.subspace.linear.shape[1]
+
+    def __call__(self, features: Floats, earlier: Evidence | None) -> tuple[Floats, Evidence]:
+        """The utterance's i-vector, and the evidence to carry on to the speaker's next one."""
+        normalized = self.cmvn(features, earlier.cmvn if earlier else None) if self.cmvn else features
+        counts, sums = np.zeros(len(self.background)), np.zeros((len(self.background), self.splice.width))
+        for first in range(0, len(features), _BLOCK):
+            end = min(first + _BLOCK, len(features))
+            frames = self.splice(normalized, first, end)
+            densities = moments(frames) @ self.background.T
+            frames = frames if self.sums_normalized else self.splice(features, first, end)
+            _assign(densities, densities.max(1), frames, self.gaussians_per_frame, self.min_posterior, counts, sums)
+        heard = Evidence(statistics(features), self.posterior_scale * counts, self.posterior_scale * sums)
+        if earlier:
+            heard = Evidence(*(new + old for new, old in zip(heard, earlier, strict=True)))
+        fading = min(1, self.remembered_frames * self.posterior_scale / heard.counts.sum())
+        cmvn = heard.cmvn * min(1, self.remembered_frames / heard.cmvn[0, -1])
+        return self._solve(heard), Evidence(cmvn, fading * heard.counts, fading * heard.sums)
+
+    def _solve(self, heard: Evidence) -> Floats:
+        subspace, prior_mean = self.subspace, np.zeros(self.size)
+        prior_mean[0] = subspace.prior_offset
+        prior = max(1, heard.counts.sum() / self.max_count) if self.max_count else 1
+        linear = heard.sums.astype(np.float32).ravel() @ subspace.linear + prior * prior_mean
+        upper = heard.counts.astype(np.float32) @ subspace.quadratic
+        return (_descend(upper, float(prior), linear, prior_mean.copy()) - prior_mean).astype(np.float32)
+
+
+@kernel
+def _assign(
+    densities: Floats, peaks: Floats, frames: Floats, most: int, least: float, counts: Doubles, sums: Doubles
+) -> None:
+    """Share each frame among its `most` likeliest Gaussians, less those with under `least` of their total."""
+    picked, shares = np.empty(most + 1, np.int64), np.empty(most + 1)
+    for frame in range(len(frames)):
+        row, size, total = densities[frame], 0, 0.0
+        cutoff = np.float32(peaks[frame] + np.log(least))
+        for gaussian in range(len(row)):
+            if row[gaussian] >= cutoff:
+                at, share = size, np.exp(row[gaussian] - peaks[frame])
+                while at > 0 and shares[at - 1] < share:
+                    picked[at], shares[at], at = picked[at - 1], shares[at - 1], at - 1
+                picked[at], shares[at], size = gaussian, share, min(size + 1, most)
+        for at in range(size):
+            total += shares[at]
+        floor = least * total
+        while size > 1 and shares[size - 1] < floor:
+            size, total = size - 1, total - shares[size - 1]
+        for at in range(size):
+            counts[picked[at]] += shares[at] / total
+            for column in range(frames.shape[1]):
+                sums[picked[at], column] += shares[at] / total * frames[frame, column]
+
+
+@kernel
+def _descend(upper: Floats, prior: float, linear: Doubles, solution: Doubles) -> Doubles:
+    """Conjugate gradients towards (A + prior I) x = linear, for the symmetric A with that upper triangle."""
+    size = len(linear)
+    residual, direction, image, norm = linear.copy(), solution.copy(), np.empty(size), 0.0
+    for iteration in range(_ITERATIONS + 1):
+        at, curvature, previous = 0, 0.0, norm
+        for row in range(size):
+            image[row] = prior * direction[row]
+        for row in range(size):
+            total = upper[at] * direction[row]
+            for column in range(row + 1, size):
+                total += upper[at + column - row] * direction[column]
+                image[column] += upper[at + column - row] * direction[row]
+            image[row], at = image[row] + total, at + size - row
+            curvature += image[row] * direction[row]
+        step, norm = norm / curvature if iteration else 1.0, 0.0  # the first pass only finds the residual
+        for row in range(size):
+            solution[row] += step * direction[row] if iteration else 0.0
+            residual[row] -= step * image[row]
+            norm += residual[row] ** 2
+        if norm < 1e-30:
+            break
+        for row in range(size):
+            direction[row] = residual[row] + (norm / previous * direction[row] if iteration else 0.0)
+    return solution

@@ -1,0 +1,1 @@
+"""The wav2vec2 CTC family."""

@@ -1,1 +1,0 @@
-"""Audio, score matrices and the observation models that turn one into the other."""

@@ -1,0 +1,149 @@
+"""The one best path of a search, frame by frame and word by word."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Flags, Floats, Ints, Longs, sealed
+from wordlattice.core.errors import Notice
+from wordlattice.decoder.beam_search import search
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.decoding_graph import Graph
+from wordlattice.jit.compile import kernel
+from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
+from wordlattice.lm.on_the_fly import Context
+from wordlattice.units.units import INITIAL, SEPARATOR, Units, in_words
+
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+_HARDLY_POSSIBLE = -1e4
+
+
+class BestPath(NamedTuple):
+    """If no arc can read some frame, the path ends before it."""
+
+    unit: Ints  # [frame]
+    acoustic_cost: Floats  # [frame]
+    graph_cost: Floats  # [frame] with that of the epsilon arcs before it
+    words: list[str]
+    start: Ints  # [word]
+    end: Ints  # [word]
+    finished: bool
+    notices: tuple[Notice, ...]
+
+
+def best_path(
+    graph: Graph,
+    context: Context,
+    vocabulary: Vocabulary,
+    units: Units,
+    options: SearchOptions,
+    blocks: Iterable[Floats],
+    seconds: float,
+) -> BestPath:
+    tokens = search(graph, context, replace(options, lattice_beam=0), blocks, units, seconds)
+    lattice, reads = word_lattice(tokens, units, vocabulary), np.flatnonzero(tokens.steps["unit"] >= 0)
+    spent = np.diff(np.cumsum(tokens.steps["graph"], dtype=np.float64)[reads], prepend=0).astype(np.float32)
+    said = np.flatnonzero(lattice.word)
+    return BestPath(
+        tokens.steps["unit"][reads],
+        tokens.steps["acoustic"][reads],
+        spent,
+        [lattice.words[word] for word in lattice.word[said].tolist()],
+        lattice.start_frame[said],
+        lattice.end_frame[said],
+        tokens.finished,
+        tokens.notices,
+    )
+
+
+class Heard(NamedTuple):
+    words: list[str]
+    start: Longs  # [word] its first frame
+    end: Longs  # [word]
+    unit: Ints  # [frame]
+    speech: Flags  # [frame]
+    fit: Floats  # [frame] the log score of what was heard
+    toll: Floats  # [frame] what the graph charged for such a frame on average, on the scale of the scores
+    by_letter: bool  # whether `words` are single letters
+    finished: bool  # whether the last word is whole
+
+
+def hear_spelling(blocks: Iterable[Floats], units: Units) -> Heard:
+    """Each frame's likeliest CTC unit. A script without spaces, or units without word marks, give letters."""
+    unit, fit = map(np.concatenate, zip(*(_likeliest(sealed(block)) for block in blocks), strict=True))
+    by_letter = _by_letter(units)
+    text, start, end = _spell(unit, units.roles, units.letters, by_letter)
+    words = text.tobytes().decode("utf-32-le").split("\0")[1:]
+    return Heard(words, start, end, unit, in_words(units)[unit], fit, np.zeros_like(fit), by_letter, True)
+
+
+def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> Heard:
+    """From a search of the model's own graph. Frames that it couldn't read are put at a score that anything beats."""
+    rest, speech = (0, frames - len(path.unit)), in_words(units)[path.unit]
+    means = np.bincount(speech, path.graph_cost, 2) / np.maximum(np.bincount(speech, minlength=2), 1)
+    toll = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
+    fit = np.pad(-path.acoustic_cost, rest, constant_values=_HARDLY_POSSIBLE)
+    start, end = path.start.astype(np.int64), path.end.astype(np.int64)
+    return Heard(
+        path.words,
+        start,
+        end,
+        np.pad(path.unit, rest),
+        np.pad(speech, rest),
+        fit,
+        np.pad(toll, rest),
+        False,
+        path.finished,
+    )
+
+
+@lru_cache(16)
+def _by_letter(units: Units) -> bool:
+    if not (units.separators or units.word_start):
+        return True
+    unspaced = (
+        not letter.isascii() and unicodedata.name(letter, "").startswith(_UNSPACED) for letter in units.alphabet
+    )
+    return 2 * sum(unspaced) > len(units.alphabet)
+
+
+@kernel
+def _likeliest(scores: Floats) -> tuple[Ints, Floats]:
+    unit, fit = np.empty(len(scores), np.int32), np.empty(len(scores), np.float32)
+    for frame in range(len(scores)):
+        best, top = 0, scores[frame, 0]
+        for column in range(1, scores.shape[1]):
+            if scores[frame, column] > top:
+                best, top = column, scores[frame, column]
+        unit[frame], fit[frame] = best, top
+    return unit, fit
+
+
+@kernel
+def _spell(unit: Ints, roles: Bytes, letters: Ints, by_letter: bool) -> tuple[Ints, Longs, Longs]:
+    """The words' code points, with a 0 before each word, and their frames."""
+    room = 0
+    for frame in range(len(unit)):
+        for letter in letters[unit[frame]]:
+            room += letter > 0
+    text, start, end = np.zeros(2 * room, np.int32), np.empty(room, np.int64), np.empty(room, np.int64)
+    size, count, fresh, inside = 0, 0, 0, False
+    for frame in range(len(unit)):
+        role = roles[unit[frame]]
+        if frame == 0 or unit[frame] != unit[frame - 1]:
+            inside = inside and role != SEPARATOR and role != INITIAL
+            for position in range(letters.shape[1]):
+                if letters[unit[frame], position] == 0:
+                    break
+                if by_letter or not inside:
+                    fresh = count if position == 0 else fresh
+                    start[count], count, size, inside = frame, count + 1, size + 1, True
+                text[size], size = letters[unit[frame], position], size + 1
+        if letters[unit[frame], 0]:
+            for word in range(fresh, count):
+                end[word] = frame + 1
+    return text[:size], start[:count], end[:count]

@@ -1,0 +1,144 @@
+"""The searches of one alignment: a free one of the whole input, and then one for each piece of the transcript."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.align.anchors import Agreement, Piece
+from wordlattice.align.first_pass import BestPath, Heard, best_path, hear_path, hear_spelling
+from wordlattice.align.score_buffer import Tape
+from wordlattice.align.second_chance import garbled
+from wordlattice.align.transcript_fsa import piece_acceptor
+from wordlattice.align.word_times import Spans
+from wordlattice.compiler.compose_lexicon import FILLER
+from wordlattice.core.arrays import Doubles
+from wordlattice.core.errors import InvalidInput, Notice, Unavailable
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.lattice.word_align.build import Vocabulary
+from wordlattice.lm.on_the_fly import Context
+from wordlattice.models.graph_compilers import Restriction, Wording
+from wordlattice.recognizer.recognizer import Observed
+from wordlattice.text.tokenize import Written
+from wordlattice.text.verbalize import Readings
+from wordlattice.units.units import in_words, with_filler
+
+SKIP_COST_PER_SPIKE, SKIP_COST_PER_SECOND = 2.5, 15.0
+"""What skipped speech costs beyond what was freely heard in it: with a CTC model, and with any other."""
+HMM_PRICE = 0.5
+"""A wrong word costs an HMM about half of what it costs a CTC model, so its beams and its leeway are halved too."""
+BEAM, WIDE_BEAM = 30.0, 55.0
+MAX_ACTIVE, LEAST_ACTIVE, TOKENS_PER_PIECE = 10_000, 1000, 20_000_000
+"""A long piece, which has nothing to be cut at, keeps fewer tokens."""
+_NO_PATH = "no path reads the whole transcript; without `strict`, words can be left out"
+_with_filler = lru_cache(16)(with_filler)
+
+
+class _Found(NamedTuple):
+    path: BestPath  # its words are labels
+    texts: Sequence[str]  # [label]
+    owners: list[int]  # [label] its word of the transcript
+
+
+class Forcing:
+    """One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken."""
+
+    def __init__(self, wording: Wording | Restriction, written: Written, readings: Sequence[Readings]) -> None:
+        model, count = wording.original, len(readings)
+        self._wording, self._written, self._readings = wording, written, readings
+        self._ctc, self._spells = model.units.blank is not None, isinstance(wording, Wording) and _spells(wording)
+        self._scale, self._price = (1.0, 1.0) if self._ctc else (model.search.acoustic_scale, HMM_PRICE)
+        self.units = _with_filler(model.units)
+        self.filler = len(in_words(self.units)) - 1
+        self.frames, self.spoken = Spans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
+        self.notices: dict[str, Notice] = {}
+
+    def run(self, observed: Observed, strict: bool, seconds: float) -> None:
+        """`seconds` bounds the free search, and then all the others together."""
+        with closing(Tape()) as self._tape:
+            heard = self.heard = self._hear(observed, seconds)
+            skip_cost = SKIP_COST_PER_SPIKE if self._ctc else SKIP_COST_PER_SECOND * observed.frame_shift
+            self._filler_scores = heard.fit - heard.toll - np.float32(skip_cost / self._scale) * heard.speech
+            self._deadline, self.unit = time.monotonic() + seconds, heard.unit.copy()
+            self._shortfall = np.zeros(len(heard.fit))  # [frame] against what was freely heard
+            self._follow(Agreement(self._readings, heard), strict)
+            if self._ctc and (self.frames.start == self.frames.end).any():
+                for piece in garbled(self.frames, self.confidence(), self._readings, heard, observed.frame_shift):
+                    if (found := self._search(piece, True, np.inf)).path.finished:
+                        self._keep(piece, found)
+
+    def confidence(self) -> Doubles:
+        """The likelihood of a word's frames over that of what was freely heard in them, for each of its letters."""
+        (start, end), sums, letters = self.frames, np.append(0, self._shortfall.cumsum()), list(map(len, self.spoken))
+        shortfall = self._scale * np.maximum(sums[end] - sums[start], 0)
+        return np.where(start < end, np.exp(-shortfall / np.maximum(letters, 1)), 0)
+
+    def _hear(self, observed: Observed, seconds: float) -> Heard:
+        model, blocks = (
+            self._wording.original,
+            self._tape.record(observed.blocks, observed.duration / observed.frame_shift),
+        )
+        if self._spells:
+            return hear_spelling(blocks, model.units)
+        language, own = model.language, model.search  # a rough search will do, as the transcript corrects it
+        options = replace(own, beam=0.8 * own.beam, max_active=min(own.max_active, 2000), min_active=20)
+        context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
+        path = best_path(language.graph, context, language.vocabulary, model.units, options, blocks, seconds)
+        return hear_path(path, self._tape.frames, model.units, options)
+
+    def _follow(self, agreement: Agreement, strict: bool) -> None:
+        """Where the transcript was heard, no search could find a better path, so that one stands."""
+        if strict and agreement.overlong:
+            raise InvalidInput(_NO_PATH)
+        self.frames.start[agreement.known], self.frames.end[agreement.known] = agreement.start, agreement.end
+        for at in agreement.known.tolist():
+            self.spoken[at] = " ".join(self._readings[at].ways[0])
+        for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
+            found = self._search(piece, strict, self._price * (WIDE_BEAM if piece.troubled else BEAM))
+            if not found.path.finished:
+                found = self._search(piece, strict, np.inf)
+            if not found.path.finished:
+                found = self._search(Piece.in_doubt(piece.words, piece.frames), strict, np.inf)
+            if strict and not found.path.finished:
+                raise InvalidInput(_NO_PATH)
+            self._keep(piece, found)
+
+    def _search(self, piece: Piece, strict: bool, beam: float) -> _Found:
+        if (seconds := self._deadline - time.monotonic()) < 0:
+            raise Unavailable("the alignment ran past its deadline; send a shorter input")
+        acceptor, owners = piece_acceptor(piece, self._written, self._readings, FILLER, strict, self._price)
+        model = self._wording.model(acceptor)
+        units = self.units if model.units is self._wording.original.units else with_filler(model.units)
+        active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)
+        options = SearchOptions(beam=beam, max_active=active, min_active=0, acoustic_scale=self._scale)
+        blocks = self._tape.replay(piece.frames, np.where(piece.claimed, -np.inf, self._filler_scores[piece.frames]))
+        numbered = Vocabulary(list(map(str, range(len(acceptor.words)))))
+        return _Found(
+            best_path(model.language.graph, Context(), numbered, units, options, blocks, seconds),
+            acceptor.words,
+            owners,
+        )
+
+    def _keep(self, piece: Piece, found: _Found) -> None:
+        path, (start, end), spoken = found.path, self.frames, self.spoken
+        read, said = piece.frames[: len(path.unit)], path.start < path.end
+        self.unit[piece.frames], start[piece.words], end[piece.words] = self.filler, 0, 0
+        self.unit[read], self._shortfall[read] = path.unit, path.acoustic_cost + self.heard.fit[read]
+        self.notices |= {notice.code: notice for notice in path.notices if notice.code == "no_final_state"}
+        labels = np.array(path.words, np.int64)[said]
+        owner = np.array(found.owners)[labels]
+        start[owner[::-1]], end[owner] = read[path.start[said][::-1]], read[path.end[said] - 1] + 1
+        for at in piece.words.tolist():
+            spoken[at] = ""
+        for at, label in zip(owner.tolist(), labels.tolist(), strict=True):
+            spoken[at] = f"{spoken[at]} {found.texts[label]}".lstrip()
+
+
+def _spells(wording: Wording) -> bool:
+    """Whether its words are strings of CTC letters, and not a lexicon's entries."""
+    units = wording.original.units
+    return units.blank is not None and all(wording.form(3 * letter) for letter in sorted(units.alphabet)[-3:])

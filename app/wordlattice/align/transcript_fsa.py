@@ -1,0 +1,71 @@
+"""A piece of a transcript as an acceptor: its words in order, with ways to leave some out and to skip speech.
+
+Costs are natural logs, against acoustic costs at the model's scale. Leaving words out or skipping speech has a price
+to begin with, which is lower where a sentence ends, and then a small one for each word or frame.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wordlattice.align.anchors import MARGIN, Piece
+from wordlattice.align.word_times import runs_of
+from wordlattice.fst.fst import Acceptor
+from wordlattice.text.tokenize import Written
+from wordlattice.text.verbalize import Readings
+
+EDGE_COST, SENTENCE_EDGE_COST, LOOSE_EDGE_COST = 10.0, 6.0, 4.0
+"""Paid at each end of a run of missing words, and once for a stretch of skipped speech."""
+WORD_COST = 0.5
+_LONGEST_CHARGED = (
+    32  # a run of more missing words than this costs no more, if it reaches the next words that were heard
+)
+_LANDINGS = 2 * MARGIN
+
+
+def piece_acceptor(
+    piece: Piece, written: Written, readings: Sequence[Readings], filler: str, strict: bool, price: float
+) -> tuple[Acceptor, list[int]]:
+    """The acceptor, and the word of the transcript that each label is part of. State j is the piece's joint j.
+
+    Every cost is multiplied by `price`.
+    """
+    places, count = [*piece.words.tolist(), piece.words[-1] + 1], len(piece.words)
+    own = [readings[place] for place in places[:-1]]
+    texts, owners, states = [""], [-1], count + 1
+    arcs: list[tuple[int, int, int, float]] = []
+    for at, (reading, certain) in enumerate(zip(own, piece.certain.tolist(), strict=True)):
+        for way in reading.ways[:1] if certain else reading.ways:
+            source = at
+            for text in way[:-1]:
+                arcs.append((source, states, len(texts), 0.0))
+                texts.append(text)
+                source, states = states, states + 1
+            arcs.append((source, at + 1, len(texts), 0.0))
+            texts.append(way[-1])
+            owners += [places[at]] * len(way)
+
+    def edge(joint: int) -> float:
+        beside = own[max(joint - 1, 0) : joint + 1]
+        if any(reading.loose for reading in beside):
+            return LOOSE_EDGE_COST
+        return SENTENCE_EDGE_COST if written.begins_sentence(places[joint]) else EDGE_COST
+
+    unknown = [at for at, reading in enumerate(own) if reading.unknown and not piece.certain[at]]
+    arcs += [(at, at + 1, 0, WORD_COST) for at in unknown]
+    edges = {joint: edge(joint) for joint in (unknown if strict else np.flatnonzero(~piece.tight).tolist())}
+    arcs += [(joint, joint, len(texts), cost) for joint, cost in edges.items()]
+    doubts = () if strict else runs_of(~piece.certain).T.tolist()
+    for low, high in doubts:
+        for at in range(low, high):  # the new state is for having left this word out
+            arcs += [(at, states, 0, edges[at] + WORD_COST), (states, at + 1, 0, edges[at + 1])]
+            arcs += [(states - 1, states, 0, WORD_COST)] * (at > low)
+            states += 1
+        if high - low > _LONGEST_CHARGED + _LANDINGS:
+            arcs += [(at, states, 0, edges[at] + _LONGEST_CHARGED * WORD_COST) for at in range(low, high - _LANDINGS)]
+            arcs += [(states, at, 0, edges[at]) for at in range(high - _LANDINGS, high + 1)]
+            states += 1
+    final = np.full(states, np.inf)
+    final[count] = 0
+    sources, targets, labels, costs = zip(*arcs, strict=True)
+    return Acceptor.of([*texts, filler], sources, targets, labels, np.multiply(costs, price), final), owners

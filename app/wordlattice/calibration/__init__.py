@@ -1,0 +1,1 @@
+"""Fitting a model's confidences and word times to transcribed recordings."""

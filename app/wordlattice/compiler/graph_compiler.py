@@ -1,0 +1,49 @@
+"""From an acceptor over words to a decoding graph."""
+
+import math
+from collections.abc import Callable
+
+from wordlattice.compiler.compose_lexicon import FILLER, Reading, spoken_graph
+from wordlattice.compiler.lexicon import Dictionary
+from wordlattice.compiler.topology.base import Topology
+from wordlattice.compiler.topology.ctc import CtcTopology
+from wordlattice.fst.fst import GARBAGE, Acceptor, Fst
+from wordlattice.units.units import Units
+
+
+class Compiler:
+    """A topology, and the words that can be said with it. Threads may share it."""
+
+    def __init__(
+        self, topology: Topology, form: Callable[[str], str | None], readings: Callable[[str], list[Reading]]
+    ) -> None:
+        """`form` gives a word as the lexicon or the units have it, or None; `readings` pronounces that."""
+        self.topology, self.form, self._readings = topology, form, readings
+
+    @staticmethod
+    def pronouncing(topology: Topology, dictionary: Dictionary) -> "Compiler":
+        """A word that the dictionary lacks is looked up again, whatever its letter case."""
+        folded = {word.casefold(): word for word in reversed(dictionary)}
+        return Compiler(
+            topology,
+            lambda word: word if word in dictionary else folded.get(word.casefold()),
+            lambda form: [(topology.symbols(phones), -math.log(p)) for phones, p in dictionary[form].items()],
+        )
+
+    @staticmethod
+    def spelling(units: Units) -> "Compiler":
+        topology = CtcTopology(units)
+        return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)])
+
+    def readings(self, word: str) -> list[Reading]:
+        """None for a word that can't be said."""
+        if word == FILLER:
+            return [(self.topology.filler, 0.0)]
+        if word == GARBAGE:
+            return [(self.topology.garbage, 0.0)]
+        return self._readings(form) if (form := self.form(word)) else []
+
+    def graph(self, acceptor: Acceptor, most: int, *, minimal: bool = False) -> Fst:
+        """Input label k reads unit k - 1, and outputs are the acceptor's labels. Raises `TooLarge` past `most` arcs."""
+        spoken = spoken_graph(acceptor, list(map(self.readings, acceptor.words[1:])), self.topology.gap, most)
+        return self.topology.expand(spoken, most, minimal=minimal)

@@ -1,0 +1,1 @@
+"""The CTC decoding graph for a language model that is applied on the fly."""

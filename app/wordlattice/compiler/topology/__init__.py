@@ -1,0 +1,1 @@
+"""How phones or letters are spread over frames: CTC, monophone HMMs and tied-state HMMs."""

@@ -1,0 +1,25 @@
+"""What the compiler needs to know of an acoustic model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wordlattice.compiler.compose_lexicon import Gap
+from wordlattice.fst.fst import Fst
+
+
+class Topology(ABC):
+    """Numbers a model's phones from 1, and expands a graph over them to one whose input label k reads unit k - 1."""
+
+    phones: Mapping[str, Any]  # by the names that a lexicon may use
+    gap: Gap
+    filler: tuple[int, ...]  # the symbols of `spoken.FILLER`
+    garbage: tuple[int, ...]  # and those of a word that may sound like anything
+
+    @abstractmethod
+    def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
+        """One word's."""
+
+    @abstractmethod
+    def expand(self, fst: Fst, most: int, *, minimal: bool) -> Fst:
+        """Raises `TooLarge` past `most` arcs. `minimal` takes longer, for a smaller graph."""

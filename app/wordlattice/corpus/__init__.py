@@ -1,0 +1,1 @@
+"""Sets of recordings: files, folders, archives and Kaldi data directories."""

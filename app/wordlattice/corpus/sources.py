@@ -1,0 +1,155 @@
+"""Lists the recordings in files, folders, Kaldi script files and archives. Nothing is read until it is wanted."""
+
+import io
+import mmap
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.limits import Limits
+from wordlattice.core.text import blame, shown
+from wordlattice.corpus.kaldi_data_dir import Kind, Source, script_entries, utterances
+from wordlattice.lattice.io import kaldi
+from wordlattice.lattice.io.detect import lattice_entries
+from wordlattice.scores.kaldi_ark import is_kaldi, matrix_entries
+
+SUFFIXES: dict[Kind, frozenset[str]] = {
+    "audio": frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"}),
+    "scores": frozenset({".npy", ".npz", ".ark", ".mat", ".csv", ".tsv"}),
+    "lattice": frozenset({".lat", ".slf"}),
+}
+"""Those of the files that a folder is searched for."""
+_NPY_HEADER_BYTES = 10_000
+_KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
+_SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
+_AUDIO = re.compile(rb"RIF[FX]|RF64|fLaC|OggS|ID3|NIST|FORM|\x1aE\xdf\xa3|....ftyp|\xff[\xe0-\xfd]", re.DOTALL)
+_MATRIX = re.compile(rb"\x93NUMPY|PK\x03\x04|(\xef\xbb\xbf)?\s*\[|(\S+ )?\0B[FDC][MV]")
+
+
+def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
+    """Each argument is a file, a folder or `-`; Kaldi's `ark:` and `scp:` may come first. No command is ever run.
+
+    Unless `kind` says, a file's first bytes and its suffix tell what it holds.
+    """
+    sources: dict[str, Source] = {}
+    for argument in arguments:
+        prefix = None if Path(argument).exists() else _SPECIFIER.match(argument)
+        path = Path(argument[prefix.end() :] if prefix else argument)
+        with blame(path):
+            if str(path) == "-":
+                found = list(_in_data(sys.stdin.buffer.read(), Path("recording"), "recording", limits, kind))
+            elif path.is_dir():
+                found = list(_in_folder(path, limits, kind))
+            elif path.suffix.lower() == ".scp" or (prefix and prefix[1] == "scp"):
+                found = _in_script(path, limits, kind)
+            else:
+                found = list(_in_file(path, path.stem, limits, kind))
+            if not found:
+                raise InvalidInput("it holds no recordings")
+            for source in found:
+                if sources.setdefault(source.name, source) is not source:
+                    raise InvalidInput(f"a second recording is called {shown(source.name)}; name their common folder")
+    return list(sources.values())
+
+
+def _in_folder(folder: Path, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    """Its `wav.scp`, or else the files of the first kind that it has, at any depth."""
+    if (folder / "wav.scp").is_file() and kind in (None, "audio"):
+        yield from _in_script(folder / "wav.scp", limits, "audio")
+        return
+    inside = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    inside = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
+    for wanted in [kind] if kind else SUFFIXES:
+        files = [path for path in inside if path.suffix.lower() in SUFFIXES[wanted]]
+        files += [path for path in inside if wanted == "lattice" and _KALDI_LATTICES.fullmatch(path.name)]
+        for path in files:
+            name = path.with_suffix("").as_posix()
+            if wanted == "audio" or path.suffix == ".npy":
+                yield Source(name, wanted, partial((folder / path).open, "rb"))
+            else:
+                with blame(folder / path):
+                    yield from _in_file(folder / path, name, limits, kind)
+        if files:
+            return
+
+
+def _in_file(path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    if not path.is_file():  # a pipe can be read only once
+        return _in_data(path.read_bytes(), path, name, limits, kind)
+    with path.open("rb") as file:
+        head = file.read(1024)
+    kind = kind or _kind_of(head, path)
+    if kind == "lattice" or (kind == "scores" and (is_kaldi(head) or head.startswith(b"PK"))):
+        return _in_data(_mapped(path), path, name, limits, kind)
+    return iter([Source(name, kind, partial(path.open, "rb"))])
+
+
+def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
+    head = data[:1024]
+    kind = kind or _kind_of(head, path)
+    if kind == "scores" and head.startswith(b"PK"):
+        try:
+            archive = zipfile.ZipFile(path if path.is_file() else io.BytesIO(data))
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise InvalidInput("the .npz file is damaged") from None
+        for member in archive.namelist():
+            yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member, limits))
+    elif kind == "scores" and is_kaldi(head) and not re.match(rb"\W*\[\s*(\[|[^\s\]]+\s*,)", head):
+        yield from (Source(key or name, kind, read) for key, read in matrix_entries(data, limits))
+    elif kind == "lattice" and all(keys := dict(entries := list(lattice_entries(memoryview(data))))) and keys:
+        yield from (Source(key, kind, read) for key, read in entries)
+    else:
+        yield Source(name, kind, lambda: io.BytesIO(data))
+
+
+def _kind_of(head: bytes, path: Path) -> Kind:
+    suffix = path.suffix.lower()
+    if _AUDIO.match(head) or suffix in SUFFIXES["audio"] or suffix in (".raw", ".pcm"):
+        return "audio"
+    if _MATRIX.match(head) or (is_kaldi(head) and b"vector" not in head) or suffix in (".csv", ".tsv"):
+        return "scores"
+    is_text = head and b"\0" not in head
+    return "lattice" if is_text or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
+
+
+def _in_script(script: Path, limits: Limits, kind: Kind | None) -> list[Source]:
+    mapped, sources = lru_cache(64)(_mapped), []
+    for name, path, offset in script_entries(script):
+        if offset is None:
+            by_suffix = (kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes)
+            sources.append(Source(name, kind or next(by_suffix, "audio"), partial(path.open, "rb")))
+        else:
+            found = kind or _kind_of(mapped(path)[offset : offset + 1024], path)
+            sources.append(Source(name, found, partial(_at_offset, partial(mapped, path), offset, found, limits)))
+    return utterances(sources, script.parent) if script.name == "wav.scp" else sources
+
+
+def _at_offset(mapped: Callable[[], Any], offset: int, kind: Kind, limits: Limits) -> Any:
+    data = mapped()
+    if kind == "audio":
+        return io.BytesIO(data[offset : offset + 8 + int.from_bytes(data[offset + 4 : offset + 8], "little")])
+    entries = matrix_entries(data, limits, offset) if kind == "scores" else kaldi.entries(memoryview(data)[offset:])
+    for _, read in entries:
+        return read()
+    raise InvalidInput(f"its archive has nothing at byte {offset}")
+
+
+def _unzipped(archive: zipfile.ZipFile, member: str, limits: Limits) -> io.BytesIO:
+    if (size := archive.getinfo(member).file_size) > 8 * limits.max_matrix_cells + _NPY_HEADER_BYTES:
+        raise TooLarge(f"it unpacks to {size} bytes, which is past the limit of {limits.max_matrix_cells} cells")
+    try:
+        with archive.open(member) as file:
+            return io.BytesIO(file.read(size))
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
+        raise InvalidInput("its part of the .npz file is damaged") from None
+
+
+def _mapped(path: Path) -> Any:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""

@@ -1,0 +1,1 @@
+"""The database that keyword indexes and jobs share."""

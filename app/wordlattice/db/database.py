@@ -1,0 +1,219 @@
+"""The connection to SQLite or PostgreSQL, and the little in which they differ."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Double,
+    Table,
+    bindparam,
+    cast,
+    create_engine,
+    event,
+    exc,
+    func,
+    inspect,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.sql.selectable import TableValuedAlias
+
+from wordlattice.core.errors import InvalidInput, Unavailable
+from wordlattice.db.tables import REVISION
+
+log = logging.getLogger(__name__)
+FILE_NAME = "indexes.sqlite"
+_WAIT_SECONDS = 60
+_SQLITE_SETTINGS = (
+    "synchronous = FULL",  # a commit is on disk when it returns
+    "fullfsync = ON",
+    "mmap_size = 2147418112",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 8192",
+    "journal_size_limit = 67108864",
+)
+_POSTGRES_SETTINGS = {  # without these, a machine that vanishes is waited for until the system gives up, after hours
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+_IDLE_SECONDS = 60
+"""PostgreSQL ends a transaction whose client is silent for so long, and so frees the locks of a lost machine."""
+_MIGRATING = threading.Lock()  # Alembic keeps its context in a module
+_MIGRATION_LOCK = 0x776F72646C617474
+
+
+class DatabaseFailed(Unavailable):
+    """The same work may succeed later."""
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        """Open a PostgreSQL URL, or the SQLite file in a folder, and bring its tables up to date."""
+        url = URL.create("sqlite", database=str(location / FILE_NAME)) if isinstance(location, Path) else _url(location)
+        self.url, self.is_sqlite, self._thread = url, url.get_backend_name() == "sqlite", threading.local()
+        self._engine = create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",  # transactions are begun by hand, each with the lock that it needs
+            pool_size=8,
+            max_overflow=24,
+            pool_timeout=_WAIT_SECONDS,
+            pool_use_lifo=True,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+            connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {"client_encoding": "utf8"},
+        )
+        # Threads queue here, since SQLite would have them poll.
+        self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        if self.is_sqlite:
+            event.listen(self._engine, "connect", _configure_sqlite)
+        try:
+            self._migrate()
+        except Unavailable as error:
+            cause = str(getattr(error.__cause__, "orig", error)).strip().splitlines()[0]
+            raise Unavailable(
+                f"the database {url.render_as_string().partition('?')[0]} can't be opened: {cause}"
+            ) from None
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """One snapshot, whatever is written meanwhile."""
+        return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing, and on disk when the block has ended (or the `together` around it)."""
+        joined = getattr(self._thread, "joined", None)
+        return nullcontext(joined()) if joined else self._writing()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All that this thread writes inside the block is one transaction, which begins at the first write."""
+        with ExitStack() as stack:
+            self._thread.joined = cache(lambda: stack.enter_context(self._writing()))
+            try:
+                yield
+            finally:
+                self._thread.joined = None
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        watched = f"SET LOCAL idle_in_transaction_session_timeout = '{_IDLE_SECONDS}s'"
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN ISOLATION LEVEL READ COMMITTED; {watched}"
+        with self._turn, self._transaction(begin) as connection:
+            yield connection
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        """A connection that goes back to the pool is rolled back."""
+        try:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql(begin)
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+        except (exc.DatabaseError, exc.InterfaceError, exc.TimeoutError) as error:
+            if isinstance(error, exc.IntegrityError | exc.DataError):
+                raise
+            log.debug("the database failed", exc_info=True)
+            kind = type(getattr(error, "orig", error)).__name__
+            reason = getattr(getattr(error, "orig", None), "sqlite_errorname", kind)
+            raise DatabaseFailed(f"the database failed ({reason}); it may be unreachable, full or busy") from error
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if _revision(connection) == REVISION:
+                return
+        from alembic import command, config, util  # slow to import, and seldom needed
+
+        if self.is_sqlite:
+            self._use_log()
+        with _MIGRATING, self._writing() as connection:
+            if not self.is_sqlite:  # replicas start together
+                connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", "wordlattice.db:migrations")
+            try:
+                command.upgrade(settings, REVISION)
+            except util.CommandError:
+                raise Unavailable(f"a later wordlattice wrote it (format {_revision(connection)}); upgrade") from None
+
+    def _use_log(self) -> None:
+        """This needs the file to itself, and SQLite doesn't wait for that as it does for other locks."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                with self._transaction("PRAGMA journal_mode = WAL") as connection:
+                    connection.exec_driver_sql("BEGIN")
+                return
+            except DatabaseFailed as error:
+                if "SQLITE_BUSY" not in str(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.01)
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    """Values for every column, straight to the driver. A row whose key is there already is passed over."""
+    if rows:
+        values = ", ".join([_mark(connection)] * len(table.columns))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({values}) ON CONFLICT DO NOTHING", list(rows))
+
+
+def delete_rows(connection: Connection, table: Table, keys: Sequence[Sequence[Any]]) -> None:
+    if keys:
+        same = " AND ".join(f'"{column.name}" = {_mark(connection)}' for column in table.primary_key)
+        connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {same}", list(keys))
+
+
+def numbers(connection: Connection, values: list[int]) -> TableValuedAlias:
+    """A list of any length as a table with the column `value`, in one parameter."""
+    if connection.dialect.name == "sqlite":
+        return func.json_each(orjson.dumps(values).decode()).table_valued("value")
+    return func.unnest(bindparam(None, values, ARRAY(BigInteger))).table_valued("value").render_derived()
+
+
+def _mark(connection: Connection) -> str:
+    return "?" if connection.dialect.name == "sqlite" else "%s"
+
+
+def _url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InvalidInput("the database URL must look like postgresql://user:password@host/name")
+    return url.set(drivername="postgresql+psycopg", query=_POSTGRES_SETTINGS | dict(url.query))
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    for setting in _SQLITE_SETTINGS:
+        connection.execute(f"PRAGMA {setting}")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def clock(connection: Connection) -> float:
+    """Seconds since 1970, by the one clock that all machines share."""
+    if connection.dialect.name == "sqlite":
+        return round(time.time(), 3)
+    return round(
+        connection.execute(select(cast(func.extract("epoch", func.clock_timestamp()), Double))).scalar_one(), 3
+    )

@@ -1,0 +1,1 @@
+"""The frame-synchronous beam search on a decoding graph."""

@@ -1,0 +1,147 @@
+"""A frame's second step: finds the cutoff that the beam, `max_active` and `min_active` call for, and makes tokens."""
+
+import numpy as np
+
+from wordlattice.core.arrays import Floats
+from wordlattice.decoder.arc_costs import Rules
+from wordlattice.decoder.workspace import Workspace, add_link, home_slot, token_for
+from wordlattice.fst.decoding_graph import Graph
+from wordlattice.jit.compile import f32, i64, inner, u64
+from wordlattice.jit.intrinsics import LANES, lanes_between, lowest_one, prefetch
+
+FAR = f32(1e30)
+"""A cutoff that every possible path is under."""
+
+
+@inner
+def _context_of(rules: Rules, work: Workspace, candidate: int) -> tuple[int, int]:
+    if rules.has_context:
+        return i64(work.contexts[candidate, 0]), i64(work.contexts[candidate, 1])
+    return 0, 0
+
+
+@inner
+def _admit_band(
+    graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int, low: float, high: float, best: float
+) -> int:
+    """Make tokens of the candidates that cost (low, high], and return how many candidates that was.
+
+    The cache misses are all started in one loop and waited for in another, so that they overlap.
+    """
+    picked = pick_between(work, 0, count, low, high)
+    for at in range(picked):
+        pick = work.picks[at]
+        arc = graph.arcs[work.candidates[pick.candidate].arc]
+        lm, hint = _context_of(rules, work, pick.candidate)
+        pick.state, pick.slot, pick.acoustic = arc.target, home_slot(work, arc.target, lm, hint), -row[u64(arc.column)]
+        prefetch(work.slots, pick.slot)
+        prefetch(graph.states, arc.target)
+    for at in range(picked):
+        pick = work.picks[at]
+        lm, hint = _context_of(rules, work, pick.candidate)
+        target = token_for(work, pick.slot, pick.state, lm, hint, work.progress[0].active)
+        if target >= 0:
+            candidate = work.candidates[pick.candidate]
+            add_link(
+                work, rules, candidate.source, target, candidate.arc, work.costs[pick.candidate] - best, pick.acoustic
+            )
+    return i64(picked)
+
+
+@inner
+def admit(graph: Graph, rules: Rules, work: Workspace, row: Floats, count: int, best: float) -> float:
+    """Open a frame and fill it with candidates, cheapest band first. Returns the width of the beam as applied."""
+    progress, costs = work.progress[0], work.costs
+    progress.frontier, progress.frames = progress.tokens, progress.frames + 1
+    most, least = progress.active, min(rules.min_active, progress.active)
+    edge, low, taken = min(best + rules.beam, FAR), just_below(best), 0
+    high = cutoff_for(costs, count, low, edge, most)
+    if high >= edge:
+        high = cutoff_past(costs, count, edge, FAR, min(most, least + (least >> 2)))
+    for _ in range(12):
+        taken += _admit_band(graph, rules, work, row, count, low, high, best)
+        made = progress.tokens - progress.frontier
+        if high < edge and made < most - (most >> 3):  # many candidates shared their tokens, so there is room left
+            low, high = high, cutoff_for(costs, count, high, edge, taken * most // made)
+        elif edge <= high < FAR and made < least:
+            wanted = taken * least // made
+            low, high = high, cutoff_for(costs, count, high, FAR, wanted + (wanted >> 3) + 1)
+        else:
+            break
+    if taken > made == most or high < edge:
+        squeezed = high - best < min(rules.lattice_beam, rules.beam) or taken > 2 * most == 2 * made
+        progress.narrowed |= squeezed or rules.capped or most < rules.max_active
+    return min(high - best, FAR)
+
+
+@inner
+def count_within(costs: Floats, count: int, cutoff: float) -> int:
+    within = np.int32(0)
+    for at in range(u64(count)):
+        within = np.int32(within + (costs[at] <= cutoff))
+    return int(within)
+
+
+@inner
+def pick_between(work: Workspace, begin: int, end: int, low: float, high: float) -> int:
+    """Make picks of the candidates in a run that cost (low, high], and count them."""
+    picked = u64(0)
+    for block in range(begin, end, LANES):
+        mask = lanes_between(work.costs, block, low, high) & (~u64(0) >> u64(max(0, block + LANES - end)))
+        while mask:
+            work.picks[picked].candidate = u64(block) + lowest_one(mask)
+            picked, mask = picked + u64(1), mask & (mask - u64(1))
+    return picked
+
+
+@inner
+def cutoff_for(costs: Floats, count: int, low: float, high: float, wanted: int) -> float:
+    """A cutoff in (low, high] that admits about `wanted` costs, and more only to get past `low` at all.
+
+    Counting is a vector loop without branches, so a few rounds of bisection beat any selection algorithm.
+    """
+    if count_within(costs, count, high) <= wanted:
+        return high
+    floor, stride = low, f32(8)
+    for _ in range(48):
+        middle = min(f32(0.5) * (low + high), low + stride)
+        within = count_within(costs, count, middle)
+        if within > wanted:
+            high = middle
+        elif within >= wanted - (wanted >> 4):
+            return middle
+        else:
+            low, stride = middle, f32(4) * stride
+        if high - low < 1e-4:
+            break
+    if count_within(costs, count, low) > count_within(costs, count, floor):
+        return low
+    for at in range(count):
+        if floor < costs[at] < high:
+            high = costs[at]
+    return high
+
+
+@inner
+def cutoff_past(costs: Floats, count: int, low: float, high: float, wanted: int) -> float:
+    """A cutoff in [low, high] that admits `wanted` costs or a few more; `high` if even that admits fewer."""
+    if count_within(costs, count, low) >= wanted:
+        return low
+    if count_within(costs, count, high) <= wanted + (wanted >> 4):
+        return high
+    stride = f32(32)
+    while high - low > 0.05 + 1e-6 * abs(high):
+        middle = min(f32(0.5) * (low + high), low + stride)
+        within = count_within(costs, count, middle)
+        if within < wanted:
+            low, stride = middle, f32(4) * stride
+        elif within <= wanted + (wanted >> 4):
+            return middle
+        else:
+            high = middle
+    return high
+
+
+@inner
+def just_below(cost: float) -> float:
+    return f32(cost - f32(1e-3) - f32(1e-6) * abs(cost))

@@ -1,0 +1,1 @@
+"""Acoustic features: mel filterbanks, MFCCs, CMVN and splicing."""

@@ -1,0 +1,1 @@
+"""Weighted finite-state transducers: their types, their algorithms and OpenFst's files."""

@@ -1,1 +1,0 @@
-"""The search graph and the OpenFst files that it is read from."""

@@ -1,0 +1,1 @@
+"""What numba kernels share: how they are compiled, and the data structures that they can use."""

@@ -1,0 +1,177 @@
+"""Splits large whitespace-separated files (ARPA, text FSTs) without making a Python string of each field."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Doubles, Flags, Ints, Longs
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import MAX_LABEL
+from wordlattice.core.text import decode_text, shown
+from wordlattice.jit.compile import i64, inner, kernel
+from wordlattice.jit.hashmap import extend_hash, intern, new_map
+
+_ZERO, _PLUS, _MINUS, _POINT, _CR, _LF = b"0+-.\r\n"
+_LOWER_CASE = 32
+_INF = tuple(b"infinity")
+_TENS = 10.0 ** np.arange(309)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fields:
+    """The rows of a file that aren't empty. Equal fields share one entry of `strings`."""
+
+    strings: list[str]
+    field: Ints  # [field] index into `strings`
+    first: Longs  # [row] its first field
+    width: Longs  # [row] how many fields it has
+    line: Longs  # [row] its line number, from 1
+
+    def column(self, rows: Longs, position: int | Longs) -> Ints:
+        return self.field[self.first[rows] + position]
+
+    def row(self, row: int) -> list[str]:
+        return [self.strings[i] for i in self.field[self.first[row] : self.first[row] + self.width[row]]]
+
+    def used(self, column: Ints) -> list[int]:
+        """The distinct strings of a column, in order of their first appearance in the file."""
+        return np.flatnonzero(np.bincount(column.ravel())).tolist()
+
+    def numbers(self, rows: Longs, position: int | Longs) -> Doubles:
+        column = self.column(rows, position)
+        values = np.full(len(self.strings), np.nan)
+        for string in self.used(column):
+            try:
+                values[string] = float(self.strings[string])
+            except ValueError:
+                break
+        numbers = values[column]
+        if np.isnan(numbers).any():
+            culprit = column[np.isnan(numbers)].min()
+            self.refuse(rows, column == culprit, f"{shown(self.strings[culprit])} is not a number")
+        return numbers
+
+    def refuse(self, rows: Longs, wrong: Flags, reason: str) -> None:
+        """Fail, naming the first of the rows that is marked wrong, if any is."""
+        if wrong.any():
+            raise InvalidInput(f"line {self.line[rows[wrong.argmax()]]}: {reason}")
+
+
+def split_fields(data: bytes) -> Fields:
+    decode_text(data)
+    text = np.frombuffer(data, np.uint8)[3 * data.startswith(b"\xef\xbb\xbf") :]
+    most = len(text) // 2 + 1  # pages that stay untouched cost no memory
+    field, rows = np.empty(most, np.int32), np.empty((most + 1, 2), np.int64)
+    distinct = min(most, 1 << 18)
+    while True:
+        spans = np.empty((distinct, 2), np.int64)
+        strings, count = _split(text, field, rows, spans, new_map(distinct))
+        if strings >= 0:
+            break
+        distinct *= 8
+    view = text.data
+    first = rows[: count + 1, 0]
+    return Fields(
+        [str(view[start:end], "utf-8") for start, end in spans[:strings].tolist()],
+        field[: first[-1]],
+        first[:-1].copy(),
+        np.diff(first),
+        rows[:count, 1].copy(),
+    )
+
+
+@inner
+def is_space(byte: int) -> bool:
+    return byte == 32 or 9 <= byte <= 13
+
+
+@kernel
+def _split(text: Bytes, field: Ints, rows: Longs, spans: Longs, seen: Longs) -> tuple[int, int]:
+    strings = fields = count = at = 0
+    line, last_line = 1, 0
+    while at < len(text):
+        if is_space(text[at]):
+            line += text[at] == 10 or (text[at] == 13 and (at + 1 == len(text) or text[at + 1] != 10))
+            at += 1
+            continue
+        start, key = at, 0
+        while at < len(text) and not is_space(text[at]):
+            key = extend_hash(key, text[at])
+            at += 1
+        if line != last_line:
+            rows[count, 0], rows[count, 1], last_line = fields, line, line
+            count += 1
+        field[fields] = intern(seen, key, strings)
+        if field[fields] == strings:
+            if strings == len(spans):
+                return -1, 0
+            spans[strings, 0], spans[strings, 1] = start, at
+            strings += 1
+        fields += 1
+    rows[count, 0] = fields
+    return strings, count
+
+
+@inner
+def line_end(text: Bytes, at: int) -> int:
+    """Where the next line starts."""
+    while at < len(text) and text[at] != _LF and text[at] != _CR:
+        at += 1
+    return min(at + 1 + (at + 1 < len(text) and text[at] == _CR and text[at + 1] == _LF), len(text))
+
+
+@inner
+def split_line(text: Bytes, at: int, end: int, fields: Longs) -> int:
+    """Write where each field starts and ends, as far as there is room, and return how many were written."""
+    count = 0
+    while count < len(fields):
+        while at < end and is_space(text[at]):
+            at += 1
+        if at == end:
+            break
+        fields[count, 0] = at
+        while at < end and not is_space(text[at]):
+            at += 1
+        fields[count, 1], count = at, count + 1
+    return count
+
+
+@inner
+def read_whole(text: Bytes, at: int, end: int) -> int:
+    """A whole number up to `MAX_LABEL`, or -1."""
+    value = 0
+    for position in range(at, end):
+        digit = i64(text[position]) - _ZERO
+        value = 10 * value + digit
+        if not 0 <= digit <= 9 or value > MAX_LABEL:
+            return -1
+    return value if end > at else -1
+
+
+@inner
+def read_number(text: Bytes, at: int, end: int) -> float:
+    """A decimal number or infinity, to within a few units in the last place; or NaN."""
+    sign = -1.0 if at < end and text[at] == _MINUS else 1.0
+    at += at < end and (text[at] == _MINUS or text[at] == _PLUS)
+    letters = 0
+    while letters < min(end - at, len(_INF)) and text[at + letters] | _LOWER_CASE == _INF[letters]:
+        letters += 1
+    if letters:
+        return sign * np.inf if letters == end - at and letters in (3, 8) else np.nan
+    value, digits, exponent, fraction = 0.0, 0, 0, False
+    while at < end and (_ZERO <= text[at] <= _ZERO + 9 or (text[at] == _POINT and not fraction)):
+        if text[at] == _POINT:
+            fraction = True
+        elif value < 1e18:
+            value, digits, exponent = 10 * value + (text[at] - _ZERO), digits + 1, exponent - fraction
+        else:
+            exponent += not fraction
+        at += 1
+    if at + 1 < end and text[at] | _LOWER_CASE == ord("e"):
+        negative = text[at + 1] == _MINUS
+        power = read_whole(text, at + 1 + (negative or text[at + 1] == _PLUS), end)
+        exponent, at = exponent + (-power if negative else power), end if power >= 0 else at
+    if at < end or not digits:
+        return np.nan
+    scale = _TENS[min(abs(exponent), len(_TENS) - 1)]
+    return sign * (value * scale if exponent > 0 else value / scale)

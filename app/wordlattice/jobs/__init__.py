@@ -1,0 +1,1 @@
+"""Stored jobs, and the durable queue that hands them to workers."""

@@ -1,0 +1,88 @@
+"""Files of command-line options, such as `mfcc.conf` and `cmvn_opts`."""
+
+import re
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from wordlattice.core.errors import InvalidInput, ModelError
+from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.validation import check
+from wordlattice.kaldi.layout import Layout, first_file
+
+_OPTION = re.compile(r"""\s*(?:--([\w.-]+)(?:=((?:\S++|\s++(?!--))*+))?(?=\s+--|\s*$))""")
+_WITHOUT_EFFECT = {"allow_downsample", "allow_upsample", "max_feature_vectors", "min_duration", "channel"}
+_WITHOUT_EFFECT |= {"vtln_low", "vtln_high", "debug_mel", "print_args", "verbose"}
+_SWITCHED_OFF = {("subtract_mean", "false"), ("vtln_warp", "1"), ("vtln_warp", "1.0"), ("skip_dims", "")}
+EXTRACTOR_FOLDERS = ("ivector", "ivector_extractor", "extractor")
+
+
+class Options(BaseModel):
+    """The options of one Kaldi program or class, with its defaults."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+def option_values(path: Path | None) -> dict[str, str]:
+    """By name, with underscores for hyphens. No file is as good as an empty one."""
+    values: dict[str, str] = {}
+    if path is None:
+        return values
+    with blame(path):
+        for number, line in enumerate(split_lines(decode_text(path.read_bytes())), 1):
+            line, at = line.partition("#")[0].rstrip(), 0
+            while match := _OPTION.match(line, at):
+                values[match[1].lower().replace("-", "_")] = "true" if match[2] is None else match[2].strip(" \t\"'")
+                at = match.end()
+            if line[at:]:
+                raise InvalidInput(f"line {number}: expected --name=value, got {shown(line)}")
+    return values
+
+
+def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
+    stated = option_values(path).items() - _SWITCHED_OFF
+    values = {name: value for name, value in sorted(stated) if name not in _WITHOUT_EFFECT}
+    with blame(path or ""):
+        return check(kind, values, "option")
+
+
+class NamingConfig(BaseModel):
+    """Options that aren't fields may name files."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False)
+
+    path: Path | None  # None if the folder has no such config
+    folder: Path
+
+    def file(self, option: str) -> Path | None:
+        """The file that an option names: the folder's own whose path ends most like it, or else that very path."""
+        if not (named := (self.model_extra or {}).get(option)):
+            return None
+        parts = PurePosixPath(named).parts
+        endings = (self.folder.joinpath(*parts[start:]) for start in range(named.startswith("/"), len(parts) - 1))
+        homes = (self.folder / home / PurePosixPath(named).name for home in (*EXTRACTOR_FOLDERS, "conf", "."))
+        if found := first_file(*endings, *homes, Path(named)):
+            return found
+        wanted = shown("/".join(parts[-2:]))
+        raise ModelError(f"{self.path}: --{option.replace('_', '-')} names {wanted}, which the folder lacks")
+
+
+class Online(NamingConfig):
+    feature_type: str = "mfcc"
+    add_pitch: bool = False
+    add_deltas: bool = False
+    splice_feats: bool = False
+
+
+def online_config(layout: Layout) -> Path | None:
+    return layout.conf("online.conf") or layout.conf("online_decoding.conf")
+
+
+def read_online(layout: Layout) -> Online:
+    path = online_config(layout)
+    with blame(path or layout.folder):
+        return check(Online, option_values(path) | {"path": path, "folder": layout.folder}, "option")

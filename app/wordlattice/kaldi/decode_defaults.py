@@ -1,0 +1,54 @@
+"""The scales, beams and frame rate that a folder asks for, over those that Kaldi's scripts use for its kind."""
+
+import re
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from wordlattice.core.text import blame, decode_text
+from wordlattice.core.validation import check
+from wordlattice.kaldi.conf import online_config, option_values
+from wordlattice.kaldi.layout import Layout, first_file
+
+_GMM = {"beam": 13, "lattice_beam": 6, "acoustic_scale": 0.1}
+_NETWORK = {"beam": 15, "lattice_beam": 8, "acoustic_scale": 0.1}
+_CHAIN = _NETWORK | {"acoustic_scale": 1, "frame_subsampling_factor": 3}
+_FLAT_VOSK = {"beam": 13, "lattice_beam": 6}
+_SCRIPT_NAMES = {"acwt": "acoustic_scale", "lat_beam": "lattice_beam", "latbeam": "lattice_beam"}
+_ASSIGNMENT = re.compile(r"""(?:^|[\r\n])[ \t]*(?:export[ \t]+)?(\w+)=["']?([-+.\d][^\s"'#;]*)""")
+
+
+class Decoding(BaseModel):
+    """These files hold other options too, for endpointing and for Kaldi's own data structures."""
+
+    model_config = ConfigDict(extra="ignore", frozen=True, allow_inf_nan=False)
+
+    beam: float = Field(gt=0)
+    lattice_beam: float = Field(ge=0)
+    acoustic_scale: float = Field(ge=1e-6, le=1e3)
+    max_active: int = Field(7000, gt=0)
+    min_active: int = Field(200, ge=0)
+    frame_subsampling_factor: int = Field(1, ge=1, le=100)
+
+
+def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
+    values: dict[str, object] = dict(_CHAIN if is_chain else _GMM if is_gmm else _NETWORK)
+    if is_chain and (layout.folder / "mfcc.conf").is_file():
+        values |= _FLAT_VOSK
+
+    def apply(path: Path, stated: dict[str, str]) -> None:
+        values.update(stated)
+        with blame(path):
+            check(Decoding, values, "option")
+
+    recipe = layout.recipe
+    if is_gmm and (path := first_file(layout.conf("decode.config"), recipe and recipe / "conf/decode.config")):
+        with blame(path):
+            assigned = _ASSIGNMENT.findall(decode_text(path.read_bytes()))
+        apply(path, {_SCRIPT_NAMES.get(name, name): value for name, value in assigned})
+    if path := layout.beside_model("frame_subsampling_factor"):
+        with blame(path):
+            apply(path, {path.name: decode_text(path.read_bytes()).strip()})
+    for path in filter(None, (online_config(layout), layout.conf("model.conf"))):
+        apply(path, option_values(path))
+    return Decoding.model_validate(values)

@@ -1,0 +1,1 @@
+"""Keyword search: indexes of recordings, and queries on them."""

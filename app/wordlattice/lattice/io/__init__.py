@@ -1,0 +1,1 @@
+"""Lattices in files: our JSON, Kaldi's archives and HTK's SLF."""

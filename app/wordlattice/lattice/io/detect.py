@@ -1,0 +1,74 @@
+"""Tells a lattice file's format from its content."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import orjson
+
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.text import decode_text, pick_entry
+from wordlattice.lattice.io import kaldi, kaldi_binary, slf
+from wordlattice.lattice.io.json import read_json
+from wordlattice.lattice.io.raw import Draft, EmptyLattice, check_arc_count
+
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+_NOT_LATTICES = re.compile(rb"RIFF....WAVE|fLaC\0|OggS\0|\x93NUMPY|PK\x03\x04|\S*\s\0B[FDC]M", re.DOTALL)
+
+
+def lattice_entries(
+    data: bytes | memoryview, frame_shift: float | None = None, max_bytes: int = -1
+) -> Iterator[tuple[str, Callable[[], Draft]]]:
+    """Each lattice's key, and how to read it. Only a Kaldi archive has keys, or more than one lattice.
+
+    `max_bytes` limits what a gzipped file may unpack to, and `frame_shift` is for formats that count in seconds.
+    """
+    if data[:2] == b"\x1f\x8b":
+        data = _unpacked(data, max_bytes)
+    if _NOT_LATTICES.match(data[:1024]):
+        raise InvalidInput("the lattice is audio, a matrix or a zip file; send our JSON, a Kaldi lattice or HTK SLF")
+    if _JSON.match(data):
+        yield "", partial(_from_json, bytes(data))
+    elif not kaldi_binary.ENTRY.match(data) and slf.BEGINNING.search(bytes(data[:65536]).replace(b"\r", b"\n")):
+        yield "", lambda: slf.read_slf(_text(bytes(data)), frame_shift)
+    else:
+        if not kaldi_binary.ENTRY.match(data) and b"\0" in bytes(data[:1024]):
+            raise InvalidInput("the lattice is neither UTF-8 text nor a binary Kaldi lattice")
+        yield from kaldi.entries(data)
+
+
+def read_draft(data: bytes, key: str | None, frame_shift: float | None, max_bytes: int) -> Draft:
+    """The only lattice in the file, or the one with this key."""
+    picked = pick_entry(lattice_entries(data, frame_shift, max_bytes), key, "lattices")
+    if picked is None:
+        raise EmptyLattice("the lattice file is empty")
+    return picked[1]()
+
+
+def _unpacked(data: bytes | memoryview, max_bytes: int) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            unpacked = file.read(max_bytes)
+            if file.read(1):
+                raise TooLarge(f"the lattice file unpacks to more than {max_bytes} bytes; send only the one lattice")
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InvalidInput(f"the lattice's gzip data is damaged ({error})") from None
+    return unpacked
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode_text(data)
+    except InvalidInput as error:
+        raise InvalidInput(f"the lattice can't be read: {error}") from None
+
+
+def _from_json(data: bytes) -> Draft:
+    check_arc_count((data.count(b"{") + data.count(b"[")) // 2)  # once parsed, each takes 30 times its bytes
+    try:
+        return read_json(orjson.loads(data.removeprefix(b"\xef\xbb\xbf")))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInput(f"invalid JSON in the lattice: {error}") from None

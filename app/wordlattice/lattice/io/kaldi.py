@@ -1,0 +1,88 @@
+"""Archives of Kaldi lattices, compact or not. `kaldi_text` and `kaldi_binary` have the two encodings."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wordlattice.core.arrays import Ints, Longs, Records, offsets_of, ranges, sealed
+from wordlattice.core.errors import InvalidInput
+from wordlattice.jit.compile import kernel
+from wordlattice.lattice.io import kaldi_binary, kaldi_text
+from wordlattice.lattice.io.raw import END, Draft
+from wordlattice.lattice.lattice import Lattice
+
+Buffer = bytes | memoryview
+
+
+def entries(data: Buffer) -> Iterator[tuple[str, Callable[[], Draft]]]:
+    """Each lattice's key, and how to read it."""
+    encoding = kaldi_binary if kaldi_binary.ENTRY.match(data) else kaldi_text
+    for key, read in encoding.entries(data):
+        yield key, partial(_compact, read)
+
+
+def write_kaldi(lattice: Lattice, labels: Mapping[str, int], key: str, *, binary: bool) -> bytes:
+    """An archive of one compact lattice. Frames whose units are unknown get input label 1."""
+    length = (lattice.end_frame - lattice.start_frame).astype(np.int64)
+    label = np.array([0, *(labels[word] for word in lattice.words[1:])])[lattice.word]
+    units = frame_units(lattice) + 1
+    key = re.sub(r"[\s\x00-\x1f\x7f]+", "_", key).lstrip("#") or "recording"
+    return (kaldi_binary if binary else kaldi_text).write(key, lattice, label, length, units)
+
+
+def frame_units(lattice: Lattice) -> Ints:
+    """Each arc's unit in each of its frames, laid end to end; 0 where the lattice doesn't say."""
+    offsets = offsets_of(lattice.end_frame - lattice.start_frame)
+    return _frame_units(sealed(lattice.runs), lattice.last_run, lattice.start_frame, offsets)
+
+
+@kernel
+def _frame_units(runs: Records, last_run: Ints, start: Ints, offsets: Longs) -> Ints:
+    units = np.zeros(offsets[-1], np.int32)
+    for arc, run in enumerate(last_run):
+        end = offsets[arc + 1]
+        while run >= 0:
+            begin = offsets[arc] + max(runs[run].start - start[arc], 0)
+            units[begin:end], end, run = runs[run].unit, begin, runs[run].previous
+    return units
+
+
+def _compact(read: Callable[[], tuple[Draft, bool]]) -> Draft:
+    """As Kaldi does, join each chain of arcs that has no branch, and no word after its first arc."""
+    draft, is_compact = read()
+    assert draft.units is not None
+    if np.any(draft.units < 1) or np.any(draft.label < 0):
+        raise InvalidInput("the lattice has a negative label, or input label 0 in a frame")
+    if is_compact:
+        return draft
+    states, ends = np.unique(np.concatenate((draft.source, draft.target)), return_inverse=True)
+    source, target = ends.reshape(2, -1)
+    inside = (np.bincount(source, minlength=len(states)) == 1) & (np.bincount(target, minlength=len(states)) == 1)
+    inside[source[(draft.label != 0) | (draft.target == END) | (draft.source == draft.start)]] = False
+    onward = np.full(len(states), -1)
+    onward[source[inside[source]]] = np.flatnonzero(inside[source])
+    heads = np.flatnonzero(~inside[source])
+    order = _chains(heads, onward[target])
+    firsts = np.flatnonzero(~inside[source[order]])
+    return replace(
+        draft,
+        source=draft.source[heads],
+        target=draft.target[order[np.append(firsts[1:], len(order)) - 1]],
+        label=draft.label[heads],
+        graph_cost=np.add.reduceat(draft.graph_cost[order], firsts),
+        acoustic_cost=np.add.reduceat(draft.acoustic_cost[order], firsts),
+        length=np.add.reduceat(draft.length[order], firsts),
+        units=draft.units[ranges(offsets_of(draft.length)[order], draft.length[order])],
+    )
+
+
+@kernel
+def _chains(heads: Longs, following: Longs) -> Longs:
+    order, count = np.empty(len(following), np.int64), 0
+    for arc in heads:
+        while arc >= 0:
+            order[count], count, arc = arc, count + 1, following[arc]
+    return order[:count]

@@ -1,0 +1,54 @@
+"""The frame-by-frame lattice that a search leaves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.core.arrays import Ints, Records, offsets_of, ranges
+from wordlattice.core.errors import Notice
+from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice, Scales, step_counts
+
+STEP = np.dtype(
+    [
+        ("source", "i4"),
+        ("target", "i4"),
+        ("frame", "i4"),  # frames consumed on arrival
+        ("unit", "i4"),  # negative if the step reads no frame
+        ("output", "i4"),  # a word label, 0, or negative if the unit is the next piece of a spelling
+        ("graph", "f4"),
+        ("acoustic", "f4"),
+        ("lm", "f4"),  # the language model's share of `graph`
+    ],
+    align=True,
+)
+MOST_STEPS = 8_000_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TokenLattice:
+    """Steps in order of time, those into a token before those out of it. Token 0 starts; the last target ends."""
+
+    steps: Records
+    scales: Scales
+    beam: float
+    finished: bool  # whether its paths end in final states
+    notices: tuple[Notice, ...]
+
+
+def as_tokens(lattice: Lattice, unit: Ints, output: Ints) -> TokenLattice:
+    """The lattice frame by frame, as a search would have left it. `unit` is for each step, `output` for each arc.
+
+    An arc's costs, less its `log_mass`, and its output go on its first step.
+    """
+    count, nodes = step_counts(lattice), len(lattice.frame)
+    firsts = offsets_of(count)
+    steps = np.zeros(firsts[-1] + 1, STEP)
+    steps["target"] = nodes + np.arange(len(steps))
+    steps["source"] = steps["target"] - 1
+    steps["source"][firsts], steps["target"][firsts[1:] - 1] = np.append(lattice.source, nodes - 1), lattice.target
+    steps["frame"] = np.append(ranges(lattice.end_frame - count + 1, count), lattice.frame[-1])
+    steps["unit"], steps["output"][firsts[:-1]] = np.append(unit, -1), output
+    steps["graph"][firsts[:-1]], steps["lm"][firsts[:-1]] = lattice.graph_cost, lattice.lm_cost
+    steps["acoustic"][firsts[:-1]] = lattice.acoustic_cost - lattice.log_mass / lattice.scales.acoustic
+    order = np.argsort(steps["frame"], kind="stable")  # arcs are by source, so a frame's steps stay in order
+    return TokenLattice(steps[order], lattice.scales, min(lattice.beam, WIDEST_BEAM), True, ())

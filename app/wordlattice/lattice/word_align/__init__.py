@@ -1,0 +1,1 @@
+"""Word alignment: from a state-level lattice to one with an arc for each word."""

@@ -1,0 +1,133 @@
+"""Marks where words begin and end in a token lattice.
+
+Whether a letter is its word's last shows only later, so the lattice is multiplied with a small automaton that guesses.
+Each path has exactly one run through it that reaches the end; the wrong guesses are dead ends.
+"""
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Records, sealed
+from wordlattice.jit.compile import i64, inner, kernel
+from wordlattice.units.transitions import TRANSITION, after_transition
+from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, SILENT, Units
+
+MARK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cut", "?"), ("in_word", "?")], align=True)
+"""A step between two points, a point being a token and a phase. `cut` says that it begins a word or a silence."""
+END_POINT = 1
+"""The point where every path ends. Point 0 starts them."""
+_POINT = np.dtype([("phase", "i4"), ("held", "i4"), ("sibling", "i4")], align=True)
+_BY_UNITS, _LABEL_STARTS, _LABEL_ENDS = range(3)
+_NO_UNIT = -1
+_DEAD = -1
+_FRESH = 0  # no frame since the last cut
+_GAP = 1  # between words
+_TAIL = 2  # silent after a word, guessing that the word is over
+_WORD = 3
+_PAUSE = 4  # silent, guessing that the word goes on
+_DONE = 5  # just after a label that ends its word
+_NO_TRANSITIONS = sealed(np.empty(0, TRANSITION))
+
+
+def mark_words(steps: Records, units: Units) -> Records | None:
+    """The marks, in the order of their steps; None if the automaton multiplies the lattice beyond reason."""
+    style = {None: _BY_UNITS, "start": _LABEL_STARTS, "end": _LABEL_ENDS}[units.word_labels]
+    marks = np.empty(8 * len(steps) + 4096, MARK)
+    phonetics = units.phonetics
+    roles, transitions = (phonetics.roles, phonetics.transitions) if phonetics else (units.roles, _NO_TRANSITIONS)
+    count = _mark(steps, roles, transitions, style, units.blank is not None, marks)
+    return marks[:count] if count >= 0 else None
+
+
+@inner
+def _after_unit(phase: int, role: int, guess_end: bool) -> tuple[int, bool]:
+    """The next phase, and whether the step is a cut, when separators or initial units bound the words."""
+    if guess_end:
+        return (_TAIL if phase == _WORD and role == SILENT else _DEAD), True
+    if role == _NO_UNIT:
+        return phase, False
+    if role == SILENT:
+        return (_PAUSE if phase == _WORD else _GAP if phase == _FRESH else phase), False
+    if role == LETTER:
+        return (_DEAD if phase == _TAIL else _WORD), phase == _GAP
+    if phase == _PAUSE:
+        return _DEAD, False
+    return (_GAP, phase == _WORD) if role == SEPARATOR else (_WORD, phase != _FRESH)
+
+
+@inner
+def _after_end_label(phase: int, role: int, labelled: bool, lingers: bool) -> tuple[int, bool]:
+    """The same when a label ends its word. `lingers` is for a CTC unit that goes on past the label."""
+    if labelled:
+        return _DONE, phase in (_GAP, _DONE)
+    if phase == _DONE and lingers:
+        return _DONE, False
+    if role == _NO_UNIT:
+        return (_FRESH if phase == _DONE else phase), phase == _DONE
+    if role == SILENT:
+        return (_WORD if phase == _WORD else _GAP), phase == _DONE
+    return _WORD, phase in (_GAP, _DONE)
+
+
+@inner
+def _phone_role(
+    step: np.record, roles: Bytes, transitions: Records, phase: int, held: int, labelled: bool
+) -> tuple[int, int]:
+    """A transition's role, and its place in its phone. A phone has its role on its first frame only."""
+    if step.unit < 0:
+        return (INITIAL if labelled and phase == _WORD else _NO_UNIT), held
+    role = i64(roles[transitions[step.unit].phone])
+    place, begins = after_transition(held, transitions[step.unit])
+    return (INITIAL if labelled and role != SEPARATOR else role if begins else _NO_UNIT), place
+
+
+@kernel
+def _mark(steps: Records, roles: Bytes, transitions: Records, style: int, ctc: bool, marks: Records) -> int:
+    end = steps[-1].target
+    newest = np.full(end + 1, -1, np.int32)  # each token's points are a linked list
+    points = np.empty(len(marks) + 2, _POINT)
+    points[0].phase, points[0].held, points[0].sibling, newest[0] = _FRESH, -1, -1, 0
+    point_count, count = 2, 0
+    for number in range(len(steps)):
+        step = steps[number]
+        source = newest[step.source]
+        while source >= 0:
+            phase, held = points[source].phase, points[source].held
+            repeat, labelled = step.unit < 0 or step.unit == held, style == _LABEL_STARTS and step.output > 0
+            if len(transitions):
+                role, held = _phone_role(step, roles, transitions, phase, held, labelled)
+            else:
+                role = i64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
+                if step.unit >= 0:  # a repeated unit matters only where it could be taken for a new word
+                    held = step.unit if role == INITIAL or (style == _LABEL_ENDS and ctc and role != SILENT) else -1
+                role = INITIAL if labelled else LETTER if role == INITIAL and repeat else role
+            for guess_end in (False, True):
+                if step.target == end:
+                    onward, cut = (_DEAD if guess_end or phase == _PAUSE else phase), False
+                elif style != _LABEL_ENDS:
+                    onward, cut = _after_unit(phase, role, guess_end)
+                elif guess_end:
+                    break
+                else:
+                    onward, cut = _after_end_label(phase, role, step.output > 0, ctc and repeat)
+                if onward == _DEAD:
+                    continue
+                if count == len(marks):
+                    return -1
+                target = END_POINT if step.target == end else newest[step.target]
+                while target > END_POINT and (points[target].phase != onward or points[target].held != held):
+                    target = points[target].sibling
+                if target < 0:
+                    target, point_count = point_count, point_count + 1
+                    points[target].phase, points[target].held = onward, held
+                    points[target].sibling, newest[step.target] = newest[step.target], target
+                mark = marks[count]
+                mark.source, mark.target, mark.step, mark.cut, mark.in_word = (
+                    source,
+                    target,
+                    number,
+                    cut,
+                    onward >= _WORD,
+                )
+                count += 1
+            source = points[source].sibling
+    return count

@@ -1,0 +1,122 @@
+"""From a request's hints to the automaton that favours them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Longs, offsets_of
+from wordlattice.core.errors import TooLarge
+from wordlattice.core.lazy import lazy
+from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
+from wordlattice.lm.biasing import compile_hints
+from wordlattice.lm.on_the_fly import NO_HINTS, WORD_GAP, Hints
+from wordlattice.lm.unigrams import gapped
+from wordlattice.models.model import Model
+from wordlattice.text.normalize import sayable
+
+# A hinted word gets back what it costs without the hint, less _USUAL_COST, and then some for each letter: the longer
+# the word, the more letters the observation model can get wrong, and the less it can be confused with other words.
+_USUAL_COST, _PER_LETTER, _LEAST_REWARD = 4.0, 1.0, 1.0
+_UNKNOWN_COST, _UNKNOWN_COST_PER_LETTER = 9.0, 2.0
+_COST_IN_A_GRAPH, _COST_WITHOUT_LEXICON = 10.0, 6.0
+_LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
+
+
+class Hinted(NamedTuple):
+    hints: Hints
+    applied: Sequence[str]
+    unknown: Sequence[str]  # words that the model can't produce; their phrases are left out
+
+
+class Hinter:
+    def __init__(self, model: Model) -> None:
+        self._units, self._language = model.units, model.language
+        self._remembered = lru_cache(_LISTS_REMEMBERED)(self._compile)
+
+    def compile(self, phrases: Sequence[str]) -> Hinted:
+        if not phrases:
+            return Hinted(NO_HINTS, (), ())
+        if isinstance(phrases, str):
+            phrases = [phrases]
+        if len(phrases) > MAX_HINTS or max(map(len, phrases)) > MAX_HINT_LENGTH:
+            raise TooLarge(f"the limit is {MAX_HINTS} hints of up to {MAX_HINT_LENGTH} characters each")
+        text = "\n".join(phrases)
+        if text.count("\n") >= len(phrases):
+            text = "\n".join(phrase.replace("\n", " ") for phrase in phrases)
+        hints, applied, unknown = (self._remembered if len(text) <= _LONGEST_REMEMBERED else self._compile)(text)
+        return Hinted(hints, phrases if applied is None else [phrases[line] for line in applied], unknown)
+
+    def _compile(self, text: str) -> tuple[Hints, list[int] | None, list[str]]:
+        """From a phrase on each line. Also returns which lines were used (None for all), and the unknown words."""
+        if self._recase and self._is_spelled(cased := self._recase(text)):  # most lists need no more than this
+            return self._by_letters(cased), None, []
+        unknown: list[str] = []
+        lines = [" ".join(self._words_of(line, unknown)) for line in text.split("\n")]
+        applied = [number for number, line in enumerate(lines) if line]
+        build = self._by_letters if self._language.vocabulary.spelled_label else self._by_labels
+        return build("\n".join(filter(None, lines))) if applied else NO_HINTS, applied, list(dict.fromkeys(unknown))
+
+    @lazy
+    def _recase(self) -> Callable[[str], str] | None:
+        """How to bring any word to the units' letter case, if the model spells every word and in one case."""
+        letters = "".join(self._units.alphabet)
+        cases = (case for case in (str.upper, str.lower) if case(letters) == letters)
+        return next(cases, None) if self._language.open_vocabulary else None
+
+    @lazy
+    def _is_spelled(self) -> Callable[[str], object]:
+        word = f"[{re.escape(''.join(sorted(self._units.alphabet - {' '})))}]++"
+        return re.compile(f"(?:{word}[ \n])*+{word}").fullmatch
+
+    def _words_of(self, phrase: str, unknown: list[str]) -> list[str]:
+        """The phrase in words that the model has; none if it lacks one."""
+        words, missing = [], len(unknown)
+        for written in phrase.split():
+            if (parts := sayable(written, self._lookup)) is None:
+                unknown.append(written)
+            words += [found for _, found in parts or ()]
+        return words if len(unknown) == missing else []
+
+    def _lookup(self, word: str) -> str | None:
+        language = self._language
+        if not language.vocabulary.spelled_label:
+            return word if word in self._labels else word.casefold() if word.casefold() in self._labels else None
+        spelling = self._units.spell(word)
+        if spelling and not language.open_vocabulary and language.unigrams:
+            return spelling if language.unigrams.costs(gapped(spelling))[0] < np.inf else None
+        return spelling
+
+    @lazy
+    def _labels(self) -> dict[str, int]:
+        """A prebuilt graph's words, as they are written and with their case folded."""
+        names = self._language.vocabulary.names
+        assert isinstance(names, Mapping)
+        return {name.casefold(): label for label, name in names.items()} | {
+            name: label for label, name in names.items()
+        }
+
+    def _by_labels(self, text: str) -> Hints:
+        words = text.replace("\n", " ").split(" ")
+        offsets = offsets_of([line.count(" ") + 1 for line in text.split("\n")])
+        rewards = _rewards(np.array(_COST_IN_A_GRAPH), np.array(list(map(len, words))), offsets[:-1])
+        return compile_hints(np.array([self._labels[word] for word in words], np.int32), offsets, rewards)
+
+    def _by_letters(self, text: str) -> Hints:
+        symbols = gapped(text)
+        gaps = np.flatnonzero(symbols == WORD_GAP)
+        lengths = np.diff(gaps) - 1
+        breaks = np.flatnonzero(lengths == 0)  # two gaps in a row end one phrase and begin the next
+        lengths, costs = lengths[lengths > 0], np.array(_COST_WITHOUT_LEXICON)
+        if unigrams := self._language.unigrams:
+            costs = np.minimum(unigrams.costs(symbols), _UNKNOWN_COST + _UNKNOWN_COST_PER_LETTER * lengths)
+        rewards = _rewards(costs, lengths, np.concatenate(([0], breaks - np.arange(len(breaks)))))
+        offsets = np.concatenate(([0], gaps[breaks + 1], [len(symbols)]))
+        return compile_hints(symbols, offsets, rewards, self._units.letters)
+
+
+def _rewards(costs: Doubles, lengths: Longs, first_words: Longs) -> Doubles:
+    """Each phrase's reward, from its words' costs and lengths."""
+    return np.add.reduceat(np.maximum(costs - _USUAL_COST + _PER_LETTER * lengths, _LEAST_REWARD), first_words)

@@ -1,0 +1,225 @@
+"""Whether speech is really what a grammar made of it.
+
+A search under a grammar always finds some sentence, and its posterior is high whenever the others are worse still. So
+the path is also compared with the best explanation of the same frames under no grammar at all.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Floats, Ints
+from wordlattice.core.errors import InvalidInput, Notice, TooLarge
+from wordlattice.core.lazy import lazy
+from wordlattice.core.text import shown
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.fst.determinize import merge_paths
+from wordlattice.fst.fst import GARBAGE, Acceptor, NoSentences
+from wordlattice.grammar.parse import parse_grammar
+from wordlattice.grammar.rules import Rules, phrase_rules
+from wordlattice.grammar.to_fsa import expand
+from wordlattice.lattice.confidence import logistic
+from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice
+from wordlattice.lattice.word_align.build import Vocabulary
+from wordlattice.lattice.word_index import WordSpans
+from wordlattice.models.graph_compilers import Restriction, Wording, restriction_of, wording_of
+from wordlattice.recognizer.recognizer import Observed, Recognizer
+from wordlattice.recognizer.records import CharacterEntry, Hypothesis
+from wordlattice.recognizer.result import Result
+from wordlattice.text.normalize import listed, sayable, unknown_notices
+
+LEAST_FIT = 0.3
+"""Below this, the speech doesn't match."""
+# Logistic weights for 1, ln(5 + shortfall) and ln(1 + letters), from `benchmarks/grammars.py DATA matching --fit`.
+WEIGHTS = (6.8, -4.7, 2.8)
+_ALLOWED_PER_LETTER = 1.0
+_WIDER = 2.5  # under a grammar the right path has to survive costs that a free search would step around
+_LEAST_ACTIVE = 200
+_LOOP_WEIGHT = 2.0  # a phone loop pays for every phone, so beating a path by some margin means more than in CTC
+
+
+def fit_features(shortfall: Doubles, letters: float) -> Doubles:
+    return np.stack(np.broadcast_arrays(1, np.log(5 + np.maximum(shortfall, 0)), np.log1p(letters)), -1)
+
+
+def _fit(shortfall: Doubles, letters: float) -> Doubles:
+    return logistic(fit_features(shortfall, letters), WEIGHTS)
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedResult(Result):
+    """Its confidences are posteriors among the grammar's sentences, times how well the speech fits."""
+
+    excess: Doubles = field(kw_only=True)  # [arc] its acoustic cost over that of the same frames under no grammar
+
+    def evidence(self, path: Ints) -> tuple[Doubles, float]:
+        """The shortfall of the path's worst stretch of arcs, and the letters of all its words."""
+        so_far = np.append(0, np.cumsum(self._shortfall[path]))
+        return (so_far - np.minimum.accumulate(so_far)).max(), self._letters[path].sum()
+
+    def fit(self, path: Ints) -> float:
+        """The chance that the path's words were said, at even odds beforehand."""
+        return float(_fit(*self.evidence(path)))
+
+    def character_index(self, **options: Any) -> list[CharacterEntry]:
+        """Empty after `no_match`, though the search's tokens still spell the nearest sentences."""
+        return super().character_index(**options) if self.lattice.word.any() else []
+
+    @lazy
+    def _letters(self) -> Ints:
+        return np.array(list(map(len, self.lattice.words)), np.int32)[self.lattice.word]
+
+    @lazy
+    def _shortfall(self) -> Doubles:
+        return self.excess - _ALLOWED_PER_LETTER * self._letters
+
+    def _confidences(self, spans: WordSpans) -> Doubles:
+        return spans.posterior * _fit(self._shortfall[spans.arc], self._letters[self.best_arcs].sum())
+
+    def hypothesis(self, path: Ints) -> Hypothesis:
+        hypothesis = super().hypothesis(path)
+        share = 0 if self.warns("no_match") else self.fit(path)
+        hypothesis.confidence = int(hypothesis.confidence * share * 1e8) / 1e8
+        return hypothesis
+
+
+class GrammarRecognizer(Recognizer):
+    """Speech that is none of its sentences gives no words, and the warning `no_match`."""
+
+    def __init__(self, recognizer: Recognizer, rules: Rules) -> None:
+        original = recognizer.model
+        wording = wording_of(original) or restriction_of(original)
+        acceptor, written, self.unknown_words = _in_models_words(rules, wording)
+        model, search = wording.model(acceptor), original.search
+        names = {label: written.get(word, word) for label, word in enumerate(acceptor.words)}
+        search = replace(search, beam=_WIDER * search.beam, min_active=max(search.min_active, _LEAST_ACTIVE))
+        language = replace(model.language, vocabulary=Vocabulary(names))
+        model = replace(model, language=language, search=search, calibration=None, rescoring=None)
+        super().__init__(model, recognizer.limits)
+        self._loop = None if original.units.blank is not None else _phone_loop(recognizer)
+
+    @classmethod
+    def of_grammar(cls, recognizer: Recognizer, grammar: str | bytes) -> "GrammarRecognizer":
+        """From the text of an SRGS (ABNF or XML) or JSGF grammar."""
+        with _refusing("the grammar"):
+            return cls(recognizer, parse_grammar(grammar))
+
+    @classmethod
+    def of_phrases(cls, recognizer: Recognizer, phrases: Sequence[str]) -> "GrammarRecognizer":
+        """For exactly one of the phrases."""
+        with _refusing("the phrases"):
+            return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
+
+    def decode(
+        self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
+    ) -> MatchedResult:
+        observed = replace(observed, blocks=[scores := self._whole(observed)])
+        free = self._free_costs(observed, scores)
+        result = self._matched(super().decode(observed, options=options, hints=hints), free)
+        finished = not result.warns("no_final_state")
+        if finished and result.fit(result.best_arcs) >= LEAST_FIT:
+            return result
+        begun = self._matched(self._beginnings.decode(observed, options=options, hints=hints), free)
+        others = tuple(notice for notice in result.warnings if notice.code != "no_final_state")
+        if begun.best.words and begun.fit(begun.best_arcs) >= LEAST_FIT:
+            partial = Notice("no_final_state", "the speech stops before a sentence of the grammar is complete")
+            missed = Notice("no_match", f"{shown(begun.best.text)} only begins a sentence of the grammar")
+            return replace(begun, warnings=(*others, partial, missed))
+        nearest = f"; the nearest is {shown(result.best.text)}" if finished and result.best.words else ""
+        missed = Notice("no_match", f"the speech is not a sentence of the grammar{nearest}")
+        nothing = _silence(result.lattice, result.frames)
+        return replace(result, lattice=nothing, excess=np.zeros(1), warnings=(*others, missed))
+
+    @lazy
+    def _beginnings(self) -> Recognizer:
+        """With no final state, the search ends wherever it is best to."""
+        language = self.model.language
+        graph = language.graph._replace(finals=language.graph.finals[:0])
+        return Recognizer(replace(self.model, language=replace(language, graph=graph)), self.limits)
+
+    def _whole(self, observed: Observed) -> Floats:
+        """The scores are searched more than once."""
+        blocks, cells = [np.empty((0, len(self.model.units.names)), np.float32)], 0
+        for block in observed.blocks:
+            blocks.append(block)
+            if (cells := cells + block.size) > self.limits.max_matrix_cells:
+                raise TooLarge(f"with a grammar, frames times units may be at most {self.limits.max_matrix_cells}")
+        return np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]
+
+    def _free_costs(self, observed: Observed, scores: Floats) -> Doubles:
+        """[frames read] The acoustic cost so far under no grammar. Only CTC units can come in any order."""
+        best = scores.max(1)
+        if self._loop:
+            result, phonetics = self._loop.decode(observed), self._loop.model.units.phonetics
+            unit, start, end = np.array(result.lattice.alignment(result.best_arcs), np.int64).reshape(-1, 3).T
+            columns = np.repeat(phonetics.transitions["column"][unit] if phonetics else unit, end - start)
+            best[: len(columns)] = scores[np.arange(len(columns)), columns]
+        return np.append(0, -np.cumsum(np.where(best > -np.inf, best, 0), dtype=np.float64))
+
+    def _matched(self, result: Result, free: Doubles) -> MatchedResult:
+        lattice, scale = result.lattice, _LOOP_WEIGHT * self.model.search.acoustic_scale if self._loop else 1.0
+        excess = scale * (lattice.acoustic_cost - (free[lattice.end_frame] - free[lattice.start_frame]))
+        parts = result.parts()
+        parts["warnings"] += unknown_notices("phrases", self.unknown_words)
+        return MatchedResult(**parts, excess=excess)
+
+
+def warm_up_grammars(recognizer: Recognizer) -> None:
+    """Read the lexicon, and compile or load every kernel, so that no request waits for that."""
+    with suppress(InvalidInput):  # a lexicon that can't be read is reported to the requests that need it
+        words = recognizer.model.language.vocabulary.names
+        some = list(islice(words.values() if isinstance(words, Mapping) else words, 20))
+        restricted = GrammarRecognizer.of_phrases(recognizer, [GARBAGE, "-", *some])
+        restricted.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits", hints=some).nbest(2)
+
+
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    """A short grammar can grow too large, so that is invalid input like any other, and not a request too large."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{what} can't be used: {error}") from None
+
+
+def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acceptor, dict[str, str], list[str]]:
+    """Also returns how each of the model's words was first written, and the words that it can't say."""
+    written: dict[str, str] = {}
+    unknown: list[str] = []
+
+    def respell(word: str) -> list[str] | None:
+        if word == GARBAGE and isinstance(wording, Wording):
+            return [word]
+        if (parts := sayable(word, wording.form)) is None:
+            unknown.append(word)
+            return None
+        for part, form in parts:
+            written.setdefault(form, part)
+        return [form for _, form in parts]
+
+    try:
+        return merge_paths(expand(rules, respell)), written, unknown
+    except NoSentences:
+        if not unknown:
+            raise
+        raise InvalidInput(f"every sentence has a word that the model can't produce: {listed(unknown)}") from None
+
+
+@lru_cache(maxsize=32)
+def _phone_loop(recognizer: Recognizer) -> Recognizer:
+    """For any sequence of the model's phones. If it has no lexicon or too many contexts, its own graph stands in."""
+    model, wording = recognizer.model, wording_of(recognizer.model)
+    with suppress(TooLarge):
+        model = wording.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0])) if wording else model
+    return Recognizer(replace(model, search=replace(model.search, lattice_beam=0), calibration=None), recognizer.limits)
+
+
+def _silence(like: Lattice, frames: int) -> Lattice:
+    columns: dict[str, Any] = dict.fromkeys(ARC_COLUMNS, np.zeros(1))
+    columns.update(target=np.ones(1), last_run=np.full(1, -1))
+    return replace(like, frame=np.array([0, frames], np.int32), words=("",), **columns)

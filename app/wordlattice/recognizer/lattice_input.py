@@ -1,0 +1,273 @@
+"""A `Result` from a lattice that was made elsewhere."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wordlattice.core.arrays import Doubles, Flags, Ints
+from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.lazy import lazy
+from wordlattice.core.limits import Limits
+from wordlattice.core.text import shown
+from wordlattice.decoder.options import SearchOptions, SearchOverrides
+from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
+from wordlattice.lattice.characters.lattice import Characters, from_lattice
+from wordlattice.lattice.characters.overlaps import Occurrences, merged_posteriors
+from wordlattice.lattice.io import kaldi_binary
+from wordlattice.lattice.io.detect import read_draft
+from wordlattice.lattice.io.json import read_json
+from wordlattice.lattice.io.kaldi import frame_units
+from wordlattice.lattice.io.raw import Draft, as_lattice
+from wordlattice.lattice.lattice import Lattice, Scales, pruned, pruned_to_fit, step_counts
+from wordlattice.lattice.nbest import best_paths
+from wordlattice.lattice.state_lattice import MOST_STEPS, as_tokens
+from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
+from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, word_table
+from wordlattice.recognizer.records import Hypothesis, IndexEntry, UnitRun
+from wordlattice.recognizer.result import Result, pruning_notices
+from wordlattice.units.symbols import Symbols
+from wordlattice.units.units import Units
+
+LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | Draft
+_FAINTEST = 1e-7  # a confidence has six places
+_CANDIDATE_SHARE = 0.01
+"""Merged entries are built around the best exact ones, down to this share of the least posterior wanted."""
+
+
+@dataclass(frozen=True, slots=True)
+class LatticeOptions:
+    """How to read a lattice. Scales that aren't given are the file's own, else the model's, else 1, 1 and 0."""
+
+    symbols: Symbols | None = None  # the words of a Kaldi lattice's labels; by default the model's
+    separators: Sequence[str] = ()  # for a lattice of characters: those that end a word
+    search: SearchOverrides = field(default_factory=SearchOverrides)  # only the scales and `lattice_beam` apply
+    frame_shift: float | None = None
+    model: Model | None = None
+    limits: Limits = field(default_factory=Limits)
+
+
+def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *, key: str | None = None) -> Result:
+    """From a file's bytes or path, or our JSON as a dict. `key` picks an entry of a Kaldi archive."""
+    options = options or LatticeOptions()
+    draft = as_draft(source, options, key)
+    model = options.model
+    lattice, labels = scaled_lattice(draft, options)
+    stated = [shift for shift in (draft.frame_shift, model and model.frame_shift, options.frame_shift) if shift]
+    if stated and not math.isclose(min(stated), max(stated)):
+        raise InvalidInput(f"the lattice, the model and frame_shift must agree, but they say {stated}")
+    shift = stated[0] if stated else DEFAULT_FRAME_SHIFT
+    frames, beam = int(lattice.frame[-1]), lattice.beam
+    if options.separators:
+        if _names(draft, options) is None:
+            raise InvalidInput("the lattice's characters are numbers; send their table as `symbols`")
+        return character_result(lattice, separator_words(lattice, draft, options), shift)
+    if model and model.units.phonetics and len(lattice.runs):
+        lattice = _word_aligned(lattice, labels, model)
+    if draft.names is not None:
+        labels = {word: label for label, word in options.symbols.items()} if options.symbols else {}
+    return Result(
+        model, lattice, frames, shift, frames * shift, warnings=pruning_notices(lattice.beam, beam), labels=labels
+    )
+
+
+def as_draft(lattice: LatticeSource, options: LatticeOptions, key: str | None = None) -> Draft:
+    if isinstance(lattice, str | PathLike):
+        lattice = Path(lattice).read_bytes()
+    if not isinstance(lattice, bytes):
+        return lattice if isinstance(lattice, Draft) else read_json(lattice)
+    most = options.limits.max_text_bytes
+    if len(lattice) > most and not kaldi_binary.ENTRY.match(lattice):
+        raise TooLarge(f"a lattice as text is limited to {most} bytes; prune it first")
+    return read_draft(lattice, key, options.frame_shift or (options.model.frame_shift if options.model else None), most)
+
+
+def scaled_lattice(draft: Draft, options: LatticeOptions) -> tuple[Lattice, dict[str, int]]:
+    """The lattice with its scales and pruning applied, and the labels that its words had."""
+    model, given = options.model, options.search
+    for name in ("beam", "max_active", "min_active"):
+        if getattr(given, name) is not None:
+            raise InvalidInput(f"`{name}` doesn't apply to a lattice; `lattice_beam` prunes it")
+    own = draft.scales or (model.search.scales if model else Scales())
+    scales = given.over(SearchOptions(acoustic_scale=own[0], graph_scale=own[1], word_penalty=own[2])).scales
+    lattice, labels = as_lattice(draft, _names(draft, options), scales, options.limits.max_frames)
+    return lattice if given.lattice_beam is None else pruned(lattice, given.lattice_beam), labels
+
+
+def _names(draft: Draft, options: LatticeOptions) -> Mapping[int, str] | Sequence[str] | None:
+    if draft.names is not None or options.symbols or not options.model:
+        return options.symbols if draft.names is None else draft.names
+    return word_table(options.model)
+
+
+def separator_words(lattice: Lattice, draft: Draft, options: LatticeOptions) -> list[int]:
+    """A separator need not occur in this lattice, but a symbol table must have it."""
+    names = _names(draft, options) if draft.names is None else None
+    known = set(names.values() if isinstance(names, Mapping) else names or ())
+    for separator in options.separators if draft.names is None else ():
+        if separator not in known and (known or not separator.isdecimal()):
+            cause = "not in the" if known else "no number, and there is no"
+            raise InvalidInput(f"the separator {shown(separator)} is {cause} symbol table")
+    return [word for word, text in enumerate(lattice.words) if word and text in options.separators]
+
+
+def _word_aligned(lattice: Lattice, labels: Mapping[str, int], model: Model) -> Lattice:
+    """A Kaldi lattice's words moved to where its transition ids say that they are."""
+    assert model.units.phonetics is not None
+    if (highest := lattice.runs["unit"].max()) >= len(model.units.phonetics.transitions):
+        raise InvalidInput(f"the lattice has transition id {highest + 1}, so it isn't from the model {model.name!r}")
+    lattice = pruned_to_fit(lattice, MOST_STEPS, by_frames=True)
+    counts = step_counts(lattice)
+    unit = np.full(counts.sum(), -1, np.int32)
+    unit[np.repeat(lattice.end_frame > lattice.start_frame, counts)] = frame_units(lattice)
+    output = np.array([0, *(labels[word] for word in lattice.words[1:])], np.int32)[lattice.word]
+    names = {label: word for word, label in labels.items()}
+    return word_lattice(as_tokens(lattice, unit, output), model.units, Vocabulary(names))
+
+
+@dataclass(frozen=True, eq=False)
+class CharacterResult(Result):
+    """`lattice` holds the words, as many as fit its budget; `spelled` is the lattice as it came."""
+
+    spelled: Lattice = field(kw_only=True)
+    separators: Sequence[int] = field(kw_only=True)
+
+    @lazy
+    def characters(self) -> Characters:
+        return from_lattice(self.spelled, self.separators)
+
+    @lazy
+    def listed(self) -> Flags:
+        return np.zeros(len(self.lattice.words), np.bool_)
+
+    def index(
+        self,
+        *,
+        merged: bool = True,
+        min_posterior: float = MIN_POSTERIOR,
+        best_only: bool = False,
+        size: int | None = None,
+    ) -> list[IndexEntry]:
+        entries = best_entries(
+            self.characters,
+            by_character=False,
+            min_posterior=min_posterior * (_CANDIDATE_SHARE if merged else 1),
+            best_only=best_only and not merged,
+            size=_candidates(size, 2) if merged else size,
+        )
+        texts, start, end, posterior = entries.words(self.characters), entries.start, entries.end, entries.posterior
+        if merged and texts:
+            table: dict[str, int] = {}
+            word = np.array([table.setdefault(text, len(table) + 1) for text in texts], np.int32)
+            found = Occurrences.grouped(["", *table], word, start, end, posterior)
+            leader, sums = found.leader, np.bincount(found.span_of, posterior)
+            likeliest, posterior = (
+                np.argsort(-sums)[: None if best_only else _candidates(size, 1.3)],
+                np.full(len(sums), -1.0),
+            )
+            posterior[likeliest] = merged_posteriors(self.characters, found, likeliest)
+            order = ranked(word, WordSpans(leader, posterior, found.span_of), min_posterior, best_only, size)
+            leader, posterior = leader[order], posterior[order]
+            texts, start, end = [texts[entry] for entry in leader.tolist()], start[leader], end[leader]
+        return list(map(IndexEntry, *self._entry_columns(texts, start, end, posterior)))
+
+    def path(self) -> list[UnitRun]:
+        """The best path's characters."""
+        lattice = self.spelled
+        arcs = [arc for arc in best_paths(lattice, 1)[0].tolist() if lattice.word[arc]]
+        names = [lattice.words[word] for word in lattice.word[arcs]]
+        return list(map(UnitRun, names, lattice.start_frame[arcs].tolist(), lattice.end_frame[arcs].tolist()))
+
+    @lazy
+    def spans(self) -> WordSpans:
+        found = self._found
+        posterior = merged_posteriors(self.characters, found, np.arange(len(found.leader)))
+        return WordSpans(found.leader, posterior, found.span_of)
+
+    @lazy
+    def _kept(self) -> float:
+        """The share of all path probability that the word lattice holds."""
+        return math.exp(min(self.spelled.summed_sweep[1][0] - self.lattice.summed_sweep[1][0], 0))
+
+    @lazy
+    def _found(self) -> Occurrences:
+        lattice = self.lattice
+        found = Occurrences.grouped(
+            lattice.words, lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior
+        )
+        return found._replace(posterior=np.maximum(found.posterior * self._kept, _FAINTEST))
+
+    def _word_confidences(self, arcs: Ints) -> Doubles:
+        return merged_posteriors(self.characters, self._found, self._found.span_of[arcs])
+
+    def hypothesis(self, path: Ints) -> Hypothesis:
+        """Its confidence is a share of all paths, and not only of those that the word lattice kept."""
+        hypothesis = super().hypothesis(path)
+        hypothesis.confidence = int(hypothesis.confidence * self._kept * 1e8) / 1e8
+        hypothesis.cost.graph = round(hypothesis.cost.graph - float(self.lattice.lm_cost[path].sum()), 4) + 0.0
+        return hypothesis
+
+
+def _candidates(size: int | None, factor: float) -> int | None:
+    return size and min(1000 + round(factor * size), MOST_ENTRIES)
+
+
+def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: float) -> Result:
+    """`separators` are indexes into the lattice's words."""
+    lattice = pruned_to_fit(_with_penalty_as_cost(spelled), MOST_STEPS, by_frames=True)
+    units = Units(lattice.words, None, tuple(separators), silence=(0,))
+    output = -np.isin(lattice.word, [0, *separators], invert=True).astype(np.int32)
+    tokens = as_tokens(lattice, np.repeat(lattice.word, step_counts(lattice)), output)
+    words = word_lattice(tokens, units, Vocabulary({}))
+    words = replace(words, runs=words.runs[:0], last_run=np.full(len(words.word), -1))
+    frames, warnings = int(lattice.frame[-1]), pruning_notices(words.beam, spelled.beam)
+    return CharacterResult(
+        None,
+        words,
+        frames,
+        frame_shift,
+        frames * frame_shift,
+        warnings=warnings,
+        spelled=spelled,
+        separators=separators,
+    )
+
+
+def _with_penalty_as_cost(lattice: Lattice) -> Lattice:
+    """The penalty is for each character, so a word arc must carry it: in `graph_cost`, with `lm_cost` as its share."""
+    scales = lattice.scales
+    if scales.graph == 0 != scales.word_penalty:
+        lattice, scales = replace(lattice, graph_cost=0 * lattice.graph_cost), scales._replace(graph=1.0)
+    penalty = np.where(lattice.word > 0, scales.word_penalty / (scales.graph or 1), 0.0)
+    scales = scales._replace(word_penalty=0.0)
+    return replace(lattice, graph_cost=lattice.graph_cost + penalty, lm_cost=penalty, scales=scales)
+
+
+def separator_names(listed: str, symbols: Symbols | None) -> list[str]:
+    """From labels or symbols with spaces between them."""
+    names = []
+    for item in listed.split():
+        if item == "0":
+            raise InvalidInput("label 0 is epsilon, which can't be a separator")
+        if symbols and item.isdecimal() and int(item[:11]) not in symbols:
+            raise InvalidInput(f"the separator {shown(item)} is not a label of the symbol table")
+        names.append(symbols[int(item)] if symbols and item.isdecimal() else item)
+    return names
+
+
+def index_lines(
+    key: str, content: Any, options: LatticeOptions, size: int, *, by_character: bool, best_only: bool
+) -> str:
+    """Each line has the key, the natural log of a posterior, a word's characters and its frames."""
+    draft = as_draft(content, options)
+    lattice, _ = scaled_lattice(draft, options)
+    characters = from_lattice(lattice, separator_words(lattice, draft, options))
+    found = best_entries(characters, by_character=by_character, min_posterior=0, best_only=best_only, size=size)
+    starts = found.split(found.frame) if by_character else found.start[:, None].tolist()
+    rows = zip(np.log(found.posterior).tolist(), found.words(characters, " "), starts, found.end.tolist(), strict=True)
+    return "".join(f"{key} {log:.7g} {word} {' '.join(map(str, at))} {end}\n" for log, word, at, end in rows)

@@ -1,1 +1,0 @@
-"""Word error rates: of a best path, of the best that a lattice holds, and under other scales."""

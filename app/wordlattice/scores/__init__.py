@@ -1,0 +1,1 @@
+"""Score matrices: their file formats and their checks."""

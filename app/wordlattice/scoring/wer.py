@@ -1,0 +1,157 @@
+"""A result scored against what was said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wordlattice.core.arrays import Bytes, Doubles, Flags, Ints
+from wordlattice.core.errors import Notice, TooLarge
+from wordlattice.core.lazy import lazy
+from wordlattice.jit.compile import kernel
+from wordlattice.recognizer.result import Result
+from wordlattice.scoring.edit_distance import DELETION, INSERTION, SUBSTITUTION, align, edit_distance
+from wordlattice.scoring.oracle import oracle_path
+from wordlattice.scoring.references import Comparison
+
+MAX_WORDS, MAX_CHARACTERS = 100_000, 1_000_000
+"""In one reference."""
+_SCALE_FACTORS, _PENALTY_STEPS = (0.5, 0.625, 0.8, 1, 1.25, 1.6, 2), (-2, -1, 0, 1, 2)
+
+
+class Errors(NamedTuple):
+    words: int = 0  # of the reference
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
+
+    @property
+    def total(self) -> int:
+        return sum(self[1:])
+
+    @property
+    def rate(self) -> float:
+        return error_rate(self.total, self.words)
+
+
+def error_rate(errors: int, words: int) -> float:
+    """With an empty reference, each error counts as 1."""
+    return round(errors / max(words, 1), 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """Words in the form in which they are compared."""
+
+    reference: list[str]
+    heard: list[str]
+
+    @lazy
+    def steps(self) -> Bytes:
+        return align(self.reference, self.heard)
+
+    @lazy
+    def errors(self) -> Errors:
+        steps = self.steps.tobytes()
+        return Errors(len(self.reference), *map(steps.count, (SUBSTITUTION, DELETION, INSERTION)))
+
+    def pairs(self) -> list[tuple[str | None, str | None]]:
+        """The reference's word and the hypothesis's at each step."""
+        said, heard = iter(self.reference), iter(self.heard)
+        steps = self.steps.tolist()
+        return [
+            (None if step == INSERTION else next(said), None if step == DELETION else next(heard)) for step in steps
+        ]
+
+    def character_errors(self) -> tuple[int, int]:
+        """And the reference's characters, with a space between words."""
+        reference = " ".join(self.reference)
+        return edit_distance(reference, " ".join(self.heard)), len(reference)
+
+
+class Evaluation:
+    """Nothing is computed until it is asked for."""
+
+    def __init__(self, result: Result, reference: str, comparison: Comparison | None = None) -> None:
+        self.result, comparison = result, comparison or Comparison()
+        self.reference = comparison.words(reference[: MAX_CHARACTERS + 1])
+        if len(reference) > MAX_CHARACTERS or len(self.reference) > MAX_WORDS:
+            raise TooLarge(f"a reference may have {MAX_WORDS} words and {MAX_CHARACTERS} characters")
+        self._forms = list(map(comparison.form, result.lattice.words))
+
+    @lazy
+    def best(self) -> Aligned:
+        return self._aligned(self.result.best_arcs)
+
+    @property
+    def oracle_arcs(self) -> Ints:
+        """The path with the fewest errors; of several, the cheapest."""
+        return self._oracle[0]
+
+    @lazy
+    def oracle(self) -> Aligned:
+        return self.best if self.oracle_arcs is self.result.best_arcs else self._aligned(self.oracle_arcs)
+
+    @property
+    def warnings(self) -> list[Notice]:
+        message = "the lattice and the reference are too long for an exact oracle; a path with fewer errors may exist"
+        return [*self.result.warnings, *[Notice("lattice_pruned", message)] * (not self._oracle[1])]
+
+    def scored(self, path: Ints) -> list[bool]:
+        """Whether each word of a path is compared, or left out."""
+        return [bool(self._forms[word]) for word in self.result.lattice.word[path].tolist() if word]
+
+    def sweep(self, scales: Sequence[float] = (), penalties: Sequence[float] = ()) -> dict[tuple[float, float], int]:
+        """The best path's errors under each acoustic scale and word penalty; by default, around the lattice's own."""
+        lattice, errors, known = self.result.lattice, {}, dict[bytes, int]()
+        own, is_word = lattice.scales, lattice.word > 0
+        penalties = penalties or [round(own.word_penalty + step, 6) for step in _PENALTY_STEPS]
+        graph, (word, reference) = own.graph * lattice.graph_cost, self._numbered
+        for scale in scales or [float(f"{own.acoustic * factor:.6g}") for factor in _SCALE_FACTORS]:
+            cost = graph + scale * lattice.acoustic_cost
+            for penalty in penalties:
+                heard = _best_words(lattice.source, lattice.target, cost, is_word, float(penalty), word)
+                if (key := heard.tobytes()) not in known:
+                    known[key] = edit_distance(reference.tolist(), heard.tolist())
+                errors[scale, penalty] = known[key]
+        return errors
+
+    def _aligned(self, path: Ints) -> Aligned:
+        return Aligned(
+            self.reference, [form for word in self.result.lattice.word[path].tolist() if (form := self._forms[word])]
+        )
+
+    @lazy
+    def _numbered(self) -> tuple[Ints, Ints]:
+        """Each arc's word and the reference, with equal numbers for what compares as equal."""
+        numbers = {"": 0}
+        words, reference = (
+            np.array([numbers.setdefault(form, len(numbers)) for form in forms], np.int32)
+            for forms in (self._forms, self.reference)
+        )
+        return words[self.result.lattice.word], reference
+
+    @lazy
+    def _oracle(self) -> tuple[Ints, bool]:
+        if not (most := self.best.errors.total):
+            return self.result.best_arcs, True
+        path, exact = oracle_path(self.result.lattice, *self._numbered, most)
+        is_better = edit_distance(self.reference, self._aligned(path).heard) < most
+        return path if is_better else self.result.best_arcs, exact
+
+
+@kernel
+def _best_words(source: Ints, target: Ints, cost: Doubles, is_word: Flags, penalty: float, word: Ints) -> Ints:
+    last = source[-1] + 1
+    after, onward = np.full(last + 1, np.inf), np.empty(last, np.int32)
+    after[last] = 0
+    for arc in range(len(source) - 1, -1, -1):
+        total = cost[arc] + penalty * is_word[arc] + after[target[arc]]
+        if total <= after[source[arc]]:
+            after[source[arc]], onward[source[arc]] = total, arc
+    words, count, node = np.empty(last, np.int32), 0, 0
+    while node != last:
+        words[count], node = word[onward[node]], target[onward[node]]
+        count += words[count] > 0
+    return words[:count]

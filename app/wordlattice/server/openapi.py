@@ -1,0 +1,97 @@
+"""The OpenAPI description of the routes that read their bodies and write their replies without FastAPI's help."""
+
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from wordlattice.server.auth import PUBLIC
+from wordlattice.server.responses import Problem, documented
+from wordlattice.service.operations.base import Operation
+
+_REFERENCE = "#/components/schemas/{model}"
+_REFUSALS: dict[int | str, str] = {
+    "401": "The key is missing or wrong.",
+    "403": "The key, or the origin, may not do this.",
+}
+_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+_FILES: dict[str, Any] = {
+    "audio": _FILE | {"description": "WAV, FLAC, MP3, Ogg, WebM, M4A, or 16-bit PCM with `sample_rate`."},
+    "scores": _FILE | {"description": "Frames x units: .npy, a Kaldi matrix, CSV or TSV, or JSON lists."},
+    "lattice": _FILE | {"description": "Our JSON, a Kaldi lattice (text or binary) or HTK SLF; gzipped or not."},
+}
+_VALUES: dict[str, Any] = {
+    "scores": {
+        "type": "array",
+        "items": {"type": "array", "items": {"type": "number"}},
+        "description": "Frames x units.",
+    },
+    "lattice": {"$ref": _REFERENCE.format(model="LatticeJson")},
+}
+
+
+def gather_components(document: dict[str, Any]) -> None:
+    """Move the schemas that `describe` left in the operations to the document's components, and add access."""
+    schemas = document["components"]["schemas"]
+    schemas["Problem"] = Problem.model_json_schema()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            schemas.update(operation.pop("$defs", {}))
+            operation["responses"].setdefault("400", {"description": "It isn't HTTP, or its URL is over 64 KiB."})
+            if not PUBLIC.fullmatch(path):
+                operation["security"] = [{"key": []}, {}]  # a service may have no keys
+                operation["responses"] = documented(_REFUSALS) | operation["responses"]
+
+
+def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:
+    options = _properties(operation.options)
+    files, values = ({name: forms[name] for name in operation.inputs if name in forms} for forms in (_FILES, _VALUES))
+    bodies = {
+        "multipart/form-data": {"type": "object", "properties": files | options},
+        "application/json": {"type": "object", "properties": values | options},
+    }
+    if "audio" in files:
+        bodies["application/octet-stream"] = files["audio"]
+    reply = TypeAdapter(operation.reply).json_schema(ref_template=_REFERENCE, mode="serialization")
+    replies: dict[str, Any] = {"application/json": {"$ref": _REFERENCE.format(model=operation.reply.__name__)}}
+    replies |= {media_type: {"type": "string"} for media_type in operation.media_types}
+    warnings = {"description": "The codes of the warnings, if there are any.", "schema": {"type": "string"}}
+    return {
+        "$defs": reply.pop("$defs", {}) | {operation.reply.__name__: reply},
+        "parameters": [
+            *({"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in path_parameters),
+            *query_parameters(operation.options, in_query_only=False),
+        ],
+        "requestBody": {"required": True, "content": {kind: {"schema": schema} for kind, schema in bodies.items()}},
+        "responses": {
+            "200": {
+                "description": "The result, in the format that was asked for.",
+                "headers": {"Wordlattice-Warnings": warnings},
+                "content": {kind: {"schema": schema} for kind, schema in replies.items()},
+            }
+        },
+    }
+
+
+def query_parameters(options: type[BaseModel], *, in_query_only: bool = True) -> list[dict[str, Any]]:
+    parameters = []
+    for name, schema in _properties(options).items():
+        form = (
+            {"content": {"application/json": {"schema": schema}}}
+            if schema.get("type") == "object"
+            else {"schema": schema}
+        )
+        required = {"required": True} if options.model_fields[name].is_required() and in_query_only else {}
+        parameters.append({"name": name, "in": "query", "description": schema["description"], **required, **form})
+    return parameters
+
+
+def _properties(options: type[BaseModel]) -> dict[str, Any]:
+    return {name: _not_null(schema) for name, schema in options.model_json_schema()["properties"].items()}
+
+
+def _not_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """An option that may be left out, as a query string has it."""
+    if "anyOf" not in schema:
+        return schema
+    return schema["anyOf"][0] | {"title": schema["title"], "description": schema["description"]}

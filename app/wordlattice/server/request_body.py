@@ -1,0 +1,158 @@
+"""A request's body, in any of its three forms, as fields and inputs."""
+
+import asyncio
+import io
+from contextlib import ExitStack
+from pathlib import PurePosixPath
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
+from wordlattice.core.limits import MAX_HINTS
+from wordlattice.core.text import decode_text, shown
+from wordlattice.scores.read import parse_json
+from wordlattice.server.responses import speaks_openai
+from wordlattice.service.operations.base import INPUT_KINDS, Input
+from wordlattice.service.settings import Settings
+
+MAX_PARTS = 2 * MAX_HINTS
+MAX_OPTION_BYTES = 32 << 20
+"""For all the options of a form together."""
+_HELD_IN_MEMORY = 4 << 20
+_STALL_SECONDS = 60
+Fields = list[tuple[str, Any]]
+
+
+def spool(settings: Settings, files: ExitStack) -> IO[bytes]:
+    """A nameless file that moves from memory to the data folder when it grows large."""
+    return files.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY, dir=str(settings.data)))
+
+
+async def receive_body(request: Request, body: IO[bytes], settings: Settings) -> None:
+    is_json = _is_json(parse_options_header(request.headers.get("content-type"))[0])
+    limit = min(settings.max_upload_bytes, settings.max_text_bytes) if is_json else settings.max_upload_bytes
+    refusal = TooLarge(f"the body is larger than the limit of {limit} bytes; compress audio, or send scores as .npy")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    try:
+        async with asyncio.timeout(_STALL_SECONDS) as stall:
+            async for chunk in request.stream():
+                if body.tell() + len(chunk) > limit:
+                    raise refusal
+                body.write(chunk)
+                stall.reschedule(asyncio.get_running_loop().time() + _STALL_SECONDS)
+    except TimeoutError:
+        raise HTTPException(408, f"the upload stalled for {_STALL_SECONDS} s") from None
+
+
+def parse_body(request: Request, body: IO[bytes], settings: Settings, files: ExitStack) -> tuple[Fields, list[Input]]:
+    """The fields include those of the query string. A file that is no input is a field, as its bytes."""
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    empty, fields = body.tell() == 0, request.query_params.multi_items()
+    body.seek(0)
+    if kind == b"multipart/form-data":
+        form = _Form(settings, files, "file" if speaks_openai(request) else "audio")
+        form.read(body, parameters.get(b"boundary", b""))
+        return [*fields, *form.fields], list(form.inputs.values())
+    if _is_json(kind) and not empty:
+        document = parse_json(body.read(), "the body", settings.limits)
+        if not isinstance(document, dict):
+            raise InvalidInput('a JSON body is an object, such as {"scores": [[...], ...]}')
+        if "audio" in document:
+            raise InvalidInput(
+                "audio can't be sent in JSON; send it as a file part named `audio`, or as the whole body"
+            )
+        inputs = [Input(name, value) for name in INPUT_KINDS if (value := document.pop(name, None)) is not None]
+        return [*fields, *document.items()], inputs
+    if "sample_rate" not in request.query_params and body.read(6).startswith((b"\x93NUMPY", b'{"', b"{\n", b"{ ")):
+        raise UnsupportedAudio(
+            "a whole body is audio; send scores as a file part named `scores`, or as application/json"
+        )
+    body.seek(0)
+    return list(fields), [] if empty else [Input("audio", body)]
+
+
+def _is_json(kind: bytes) -> bool:
+    return kind.endswith((b"/json", b"+json"))
+
+
+class _Form:
+    """A multipart body: its inputs as files, and its other parts as fields."""
+
+    def __init__(self, settings: Settings, files: ExitStack, audio_part: str) -> None:
+        self.inputs: dict[str, Input] = {}
+        self.fields: Fields = []
+        self._settings, self._files, self._audio_part = settings, files, audio_part
+        self._header, self._disposition, self._name, self._is_file = bytearray(), b"", "", False
+        self._part: IO[bytes] = io.BytesIO()
+        self._parts, self._option_bytes, self._ended = 0, 0, False
+
+    def read(self, body: IO[bytes], boundary: bytes) -> None:
+        try:
+            parser = MultipartParser(
+                boundary,
+                {
+                    "on_header_field": self._header_bytes,
+                    "on_header_value": self._header_bytes,
+                    "on_header_end": self._header_end,
+                    "on_headers_finished": self._begin_data,
+                    "on_part_data": self._data,
+                    "on_part_end": self._end_part,
+                    "on_end": self._end,
+                },
+            )
+            while boundary and (chunk := body.read(1 << 20)):
+                parser.write(chunk)
+        except FormParserError as error:
+            raise InvalidInput(f"the multipart body is malformed: {error}") from None
+        if not self._ended:
+            raise InvalidInput("the multipart body is cut short, or Content-Type doesn't name its boundary")
+
+    def _header_bytes(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def _header_end(self) -> None:
+        if self._header[:19].lower() == b"content-disposition":
+            self._disposition = bytes(self._header[19:])
+        self._header.clear()
+
+    def _begin_data(self) -> None:
+        _, parameters = parse_options_header(self._disposition)
+        self._name, self._is_file = parameters.get(b"name", b"").decode(errors="replace"), b"filename" in parameters
+        self._name = "audio" if self._name == self._audio_part else self._name
+        self._disposition, self._parts = b"", self._parts + 1
+        if self._parts > MAX_PARTS:
+            raise TooLarge(f"the form has more than {MAX_PARTS} parts; send a long list as one JSON field")
+        if self._name in self.inputs:
+            raise InvalidInput(f"the form has two `{self._name}` parts; send one input in each request")
+        if self._name in INPUT_KINDS:
+            self._part = spool(self._settings, self._files)
+            stem = PurePosixPath(parameters.get(b"filename", b"").decode(errors="replace")).stem
+            self.inputs[self._name] = Input(self._name, self._part, stem or "recording")
+        else:
+            self._part = io.BytesIO()
+
+    def _data(self, data: bytes, start: int, end: int) -> None:
+        self._option_bytes += (end - start) * (self._name not in self.inputs)
+        if self._option_bytes > MAX_OPTION_BYTES:
+            raise TooLarge(
+                f"options are limited to {MAX_OPTION_BYTES} bytes; an input is `audio`, `scores` or `lattice`"
+            )
+        self._part.write(memoryview(data)[start:end])
+
+    def _end_part(self) -> None:
+        self._part.seek(0)
+        if self._name in self.inputs:
+            return
+        try:
+            self.fields.append((self._name, self._part.read() if self._is_file else decode_text(self._part.read())))
+        except InvalidInput as error:
+            raise InvalidInput(f"the part {shown(self._name)} can't be read: {error}") from None
+
+    def _end(self) -> None:
+        self._ended = True

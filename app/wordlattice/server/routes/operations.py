@@ -1,0 +1,103 @@
+"""An operation as a route: the body is received on the event loop, and all the rest is done off it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable
+from contextlib import ExitStack
+from typing import IO, Any, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from wordlattice.core.progress import begin
+from wordlattice.server.async_jobs import prefers_job, submit
+from wordlattice.server.openapi import describe
+from wordlattice.server.request_body import parse_body, receive_body, spool
+from wordlattice.server.responses import documented, respond
+from wordlattice.server.routes.jobs import ACCEPTED, PREFER_PARAMETER, accepted
+from wordlattice.service.operations.align import ALIGN
+from wordlattice.service.operations.base import Operation
+from wordlattice.service.operations.decode import DECODE
+from wordlattice.service.operations.evaluate import EVALUATE
+from wordlattice.service.operations.segment import SEGMENT
+from wordlattice.service.service import Service
+
+T = TypeVar("T")
+LARGE_BYTES = 4 << 20
+_UNWATCHED_SECONDS = 0.1
+_PROBLEMS: dict[int | str, str] = {
+    404: "There is no such model.",
+    408: "The upload stalled.",
+    413: "The body, the input or a list is past its limit.",
+    415: "The upload is not audio.",
+    422: "An input or an option is wrong.",
+    503: "The models are still loading, the queue is full, or the search ran past its deadline.",
+}
+
+
+def add_operation(router: APIRouter, path: str, operation: Operation[Any], method: str = "POST") -> None:
+    async def route(request: Request) -> Response:
+        service: Service = request.app.state.service
+        service.catalog  # noqa: B018 (refuses before the upload, while the models load)
+        if prefers_job(request) and (size := int(request.headers.get("content-length", 0))) > LARGE_BYTES:
+            await run_in_threadpool(service.job_store.check_room, size)
+        with service.scheduler.place(), ExitStack() as files:
+            begin("receive")
+            body = spool(service.settings, files)
+            await receive_body(request, body, service.settings)
+            work = (operation, service, request, body, files)
+            large = body.tell() > LARGE_BYTES
+            return await while_connected(request, service.scheduler.run(_answer, *work, large=large, placed=True))
+
+    described = describe(operation, re.findall(r"\{(\w+)", path))
+    described["parameters"].append(PREFER_PARAMETER)
+    described["responses"]["202"] = ACCEPTED
+    router.add_api_route(
+        path,
+        route,
+        methods=[method],
+        name=operation.name,
+        description=f"{operation.description}\n\nOptions go in the query string, or as fields beside the input.",
+        response_class=Response,
+        responses=documented(_PROBLEMS),
+        openapi_extra=described,
+    )
+
+
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
+    """Once the body has been read: the work is cancelled if the client leaves. Quick work isn't worth watching."""
+    task, watchers = asyncio.current_task(), list[asyncio.Task[None]]()
+    assert task is not None
+
+    async def watch() -> None:
+        await request.receive()
+        task.cancel()
+
+    timer = asyncio.get_running_loop().call_later(
+        _UNWATCHED_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
+    )
+    try:
+        return await work
+    except asyncio.CancelledError:
+        if watchers and watchers[0].done() and not task.uncancel():
+            raise ClientDisconnect from None
+        raise
+    finally:
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
+
+
+def _answer(
+    operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack
+) -> Response:
+    if prefers_job(request):
+        return accepted(submit(operation, service, request, body, files))
+    task = operation.task(*parse_body(request, body, service.settings, files), request.path_params)
+    return respond(operation.run(service, task))
+
+
+router = APIRouter()
+for _operation in (DECODE, ALIGN, SEGMENT, EVALUATE):
+    add_operation(router, f"/v1/{_operation.name}", _operation)

@@ -1,0 +1,92 @@
+"""The catalog of models, and the probes."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import generate_latest
+from pydantic import BaseModel, Field
+
+from wordlattice.decoder.options import SearchOptions
+from wordlattice.scores.validate import ScoresKind
+from wordlattice.server.responses import documented
+from wordlattice.service.catalog import Catalog
+
+router = APIRouter()
+_LOADING: dict[int | str, str] = {503: "The models are still loading."}
+
+
+class ModelInfo(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = Field(description="When it was loaded, in seconds since 1970.")
+    owned_by: str = "wordlattice"
+    description: str
+    default: bool
+    inputs: list[Literal["audio", "scores"]]
+    units: list[str] = Field(description="The name of each score column.")
+    scores_kind: ScoresKind
+    frame_shift: float | None
+    sample_rate: int | None = Field(description="The rate to which audio is resampled.")
+    open_vocabulary: bool
+    calibrated: bool
+    rescore: list[str] = Field(description="The names of its extra language models.")
+    search: SearchOptions
+
+
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[ModelInfo]
+
+
+class Status(BaseModel):
+    status: Literal["alive", "ready"]
+    models: list[str] = []
+
+
+@router.get("/v1/models", responses=documented(_LOADING))
+async def list_models(request: Request) -> ModelList:
+    """The loaded models, in the shape of OpenAI's list."""
+    catalog: Catalog = request.app.state.service.catalog
+    return ModelList(data=[_describe(catalog, name) for name in catalog.recognizers])
+
+
+@router.get("/v1/models/{name}", responses=documented({"4XX": "There is no such model (404).", **_LOADING}))
+async def get_model(name: str, request: Request) -> ModelInfo:
+    return _describe(request.app.state.service.catalog, name)
+
+
+@router.get("/healthz", response_model_exclude_unset=True)
+async def health() -> Status:
+    """Answers as soon as the process listens, while models load too."""
+    return Status(status="alive")
+
+
+@router.get("/readyz", responses=documented(_LOADING))
+async def readiness(request: Request) -> Status:
+    """Answers 200 once every model is loaded and every kernel compiled."""
+    return Status(status="ready", models=list(request.app.state.service.catalog.recognizers))
+
+
+def _describe(catalog: Catalog, name: str) -> ModelInfo:
+    model = catalog.get(name).model
+    return ModelInfo(
+        id=name,
+        created=catalog.loaded_at,
+        description=model.description,
+        default=name == catalog.default,
+        inputs=["audio", "scores"] if model.observation else ["scores"],
+        units=list(model.units.names),
+        scores_kind=model.scores_kind,
+        frame_shift=model.frame_shift,
+        sample_rate=model.observation.sample_rate if model.observation else None,
+        open_vocabulary=model.language.open_vocabulary,
+        rescore=list(model.rescoring.others) if model.rescoring else [],
+        calibrated=model.calibration is not None,
+        search=model.search,
+    )
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """Latency by route and by stage, audio seconds, queue depth and errors."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type="text/plain; version=0.0.4")

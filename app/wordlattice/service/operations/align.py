@@ -1,0 +1,76 @@
+"""Aligning: from an input and its transcript to the reply of `POST /v1/align`."""
+
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from wordlattice.align.aligner import Aligner
+from wordlattice.align.result import AlignedWord, Phone, Stretch
+from wordlattice.core.errors import Notice
+from wordlattice.recognizer.records import UnitRun
+from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, TranscriptFormat
+from wordlattice.service.operations.base import TEXT_FILE, Operation, Rendered, Task
+from wordlattice.service.operations.inputs import observe
+from wordlattice.service.operations.options import InputOptions
+from wordlattice.service.service import Service
+
+
+class AlignOptions(InputOptions):
+    transcript: Annotated[str, TEXT_FILE] = Field(description="What was said, as people write it.")
+    language: str = Field("en", max_length=35, description="The language in which digits are read, such as `de`.")
+    strict: bool = Field(False, description="Leave no word out, and skip no speech.")
+    include: list[Literal["phones"]] = Field(
+        [], fail_fast=True, description="`phones` adds the time of each phone or letter."
+    )
+    format: Literal["json", TranscriptFormat] = Field("json", description="The reply's format.")
+
+
+class AlignReply(TypedDict):
+    """Every word of the transcript, in order; the speech that it lacks; and the units, run by run."""
+
+    model: str | None
+    duration: float
+    sample_rate: int | None
+    frames: int
+    frame_shift: float
+    words: list[AlignedWord]
+    skipped: list[Stretch]
+    path: list[UnitRun]
+    warnings: list[Notice]
+    phones: NotRequired[list[Phone]]
+
+
+def _align(service: Service, task: Task[AlignOptions]) -> Rendered:
+    options = task.options
+    recognizer, observed = observe(service, options, task.input)
+    result = Aligner(recognizer).align(observed, options.transcript, language=options.language, strict=options.strict)
+    if options.format != "json":
+        media_type, write = TRANSCRIPTS[options.format]
+        transcript = result.transcript(options.key or task.input.name, phones=options.format == "textgrid")
+        return Rendered.text(write(transcript), media_type, result.warnings)
+    reply = AlignReply(
+        model=recognizer.model.name,
+        duration=round(result.duration, 4),
+        sample_rate=result.sample_rate,
+        frames=len(result.frame_units),
+        frame_shift=result.frame_shift,
+        words=result.words,
+        skipped=result.skipped,
+        path=result.path(),
+        warnings=list(result.warnings),
+    )
+    if options.include:
+        reply["phones"] = result.phones()
+    return Rendered.json(reply)
+
+
+ALIGN = Operation(
+    "align",
+    "Find when each word of a known transcript is said.",
+    AlignOptions,
+    ("audio", "scores"),
+    _align,
+    AlignReply,
+    [writer.media_type for writer in TRANSCRIPTS.values()],
+)

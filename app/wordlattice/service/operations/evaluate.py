@@ -1,0 +1,138 @@
+"""Scoring: from any input and its reference to the reply of `POST /v1/evaluate`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import compress
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from wordlattice.core.errors import Notice
+from wordlattice.core.limits import MAX_WORD_LENGTH
+from wordlattice.recognizer.recognizer import Recognizer
+from wordlattice.recognizer.records import Hypothesis, Word
+from wordlattice.scoring.references import Comparison
+from wordlattice.scoring.totals import ErrorCounts, Sweep, SweepPoint, error_counts, sweep_points
+from wordlattice.scoring.wer import MAX_CHARACTERS, Aligned, Evaluation, error_rate
+from wordlattice.service.operations.base import INPUT_KINDS, LINES_FILE, TEXT_FILE, Input, Operation, Rendered, Task
+from wordlattice.service.operations.decode import recognize
+from wordlattice.service.operations.options import RecognitionOptions
+from wordlattice.service.service import Service
+
+MAX_SWEPT, MAX_IGNORED = 32, 10_000
+Step = Literal["correct", "substitution", "deletion", "insertion"]
+_STEPS: tuple[Step, ...] = ("correct", "substitution", "deletion", "insertion")
+
+
+class ScoringOptions(RecognitionOptions):
+    exact: bool = Field(False, description="Compare words as written. By default, case and punctuation don't count.")
+    ignore: Annotated[list[Annotated[str, Field(max_length=MAX_WORD_LENGTH)]], LINES_FILE] = Field(
+        [], max_length=MAX_IGNORED, description="Words to leave out on both sides, such as `<unk>`."
+    )
+    sweep: bool = Field(False, description="Also score the best paths under other scales and penalties.")
+    sweep_scales: list[Annotated[float, Field(ge=1e-6, le=1e3)]] = Field(
+        [], max_length=MAX_SWEPT, description="Acoustic scales to sweep; by default half to twice the one in use."
+    )
+    sweep_penalties: list[Annotated[float, Field(ge=-1e3, le=1e3)]] = Field(
+        [], max_length=MAX_SWEPT, description="Word penalties to sweep; by default within 2 of the one in use."
+    )
+
+    @field_validator("sweep_scales", "sweep_penalties", mode="before")
+    @classmethod
+    def _split_numbers(cls, value: Any) -> Any:
+        items = value if isinstance(value, list) else [value]
+        return [
+            part
+            for item in items[: MAX_SWEPT + 1]
+            for part in (item.split(",", MAX_SWEPT) if isinstance(item, str) else [item])
+        ]
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.exact, self.ignore)
+
+
+class EvaluateOptions(ScoringOptions):
+    reference: Annotated[str, TEXT_FILE] = Field(max_length=MAX_CHARACTERS, description="What was said.")
+
+
+@dataclass
+class ComparedWord:
+    """`reference` is null for an insertion; `word` and its times are null for a deletion."""
+
+    type: Step
+    reference: str | None
+    word: str | None
+    start: float | None
+    end: float | None
+
+
+class AlignedErrors(ErrorCounts):
+    cer: float
+    text: str
+    alignment: list[ComparedWord]
+
+
+class EvaluateReply(AlignedErrors):
+    """The best path's errors, and those of the lattice's path that has the fewest."""
+
+    model: str | None
+    oracle_wer: float
+    oracle_errors: int
+    oracle_text: str
+    oracle_path: Hypothesis
+    warnings: list[Notice]
+    sweep: list[SweepPoint]  # empty unless it was asked for
+
+
+def evaluate(service: Service, options: ScoringOptions, given: Input, reference: str) -> tuple[Evaluation, Sweep]:
+    evaluation = Evaluation(recognize(service, options, given), reference, options.comparison)
+    wanted = options.sweep or options.sweep_scales or options.sweep_penalties
+    return evaluation, evaluation.sweep(options.sweep_scales, options.sweep_penalties) if wanted else {}
+
+
+def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> AlignedErrors:
+    """`timed` are the hypothesis's words that were compared, if their times are known."""
+    words, alignment = iter(timed), []
+    for step, (said, heard) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
+        word = next(words, None) if heard else None
+        alignment.append(ComparedWord(_STEPS[step], said, heard, *((word.start, word.end) if word else (None, None))))
+    cer = error_rate(*aligned.character_errors())
+    return AlignedErrors(**error_counts(aligned.errors), cer=cer, text=text, alignment=alignment)
+
+
+def evaluation_reply(evaluation: Evaluation, sweep: Sweep) -> EvaluateReply:
+    result, errors = evaluation.result, evaluation.oracle.errors
+    oracle = result.best if evaluation.oracle is evaluation.best else result.hypothesis(evaluation.oracle_arcs)
+    timed = compress(result.best.words, evaluation.scored(result.best_arcs))
+    return EvaluateReply(
+        model=result.model.name if result.model else None,
+        **aligned_errors(evaluation.best, result.best.text, timed),
+        oracle_wer=errors.rate,
+        oracle_errors=errors.total,
+        oracle_text=oracle.text,
+        oracle_path=oracle,
+        warnings=evaluation.warnings,
+        sweep=sweep_points(sweep, errors.words),
+    )
+
+
+def warm_up_scoring() -> None:
+    """Compile or load the kernels."""
+    evaluation = Evaluation(Recognizer.for_units(["<blank>", " ", "a"]).decode_scores(np.full((3, 3), -1.0)), "b c")
+    evaluation_reply(evaluation, evaluation.sweep())
+
+
+def _evaluate(service: Service, task: Task[EvaluateOptions]) -> Rendered:
+    return Rendered.json(evaluation_reply(*evaluate(service, task.options, task.input, task.options.reference)))
+
+
+EVALUATE = Operation(
+    "evaluate",
+    "Score one recording, score matrix or lattice against what was said.",
+    EvaluateOptions,
+    INPUT_KINDS,
+    _evaluate,
+    EvaluateReply,
+)

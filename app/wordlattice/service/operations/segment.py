@@ -1,0 +1,96 @@
+"""Segmenting: from scores and labels to the reply of `POST /v1/segment`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictInt, StrictStr
+from typing_extensions import TypedDict
+
+from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
+from wordlattice.segmentation.length_model import parse_class_names, parse_labels, parse_mean_lengths, split_labels
+from wordlattice.segmentation.segment import MAX_CANDIDATES, MAX_LABELS, Label, Segment, is_class_number, segment
+from wordlattice.service.operations.base import FromFile, Nested, Operation, Rendered, Task
+from wordlattice.service.operations.inputs import read_matrix
+from wordlattice.service.operations.options import MatrixOptions
+from wordlattice.service.service import Service
+
+_LABELS = FromFile(parse_labels)
+_Transcript = Annotated[list[StrictInt | StrictStr], Field(fail_fast=True)]
+
+
+class SegmentOptions(MatrixOptions):
+    model: str | None = Field(None, description="A loaded model, whose units name the classes. None is needed.")
+    transcript: Annotated[list[StrictInt | StrictStr] | None, _LABELS] = Field(
+        None,
+        max_length=MAX_LABELS,
+        fail_fast=True,
+        description="The labels in order: class numbers from 0, or unit names.",
+    )
+    candidates: Annotated[list[_Transcript | StrictStr] | None, _LABELS, Nested()] = Field(
+        None, max_length=MAX_CANDIDATES, description="Transcripts to choose the best of, in place of `transcript`."
+    )
+    mean_lengths: Annotated[list[float] | None, FromFile(parse_mean_lengths)] = Field(
+        None, max_length=MAX_UNITS, description="Each class's mean length in frames. Without it lengths aren't scored."
+    )
+    frame_sampling: int = Field(1, ge=1, description="Boundaries lie on multiples of this many frames.")
+    max_length: int | None = Field(None, ge=1, description="The most frames that a segment may have.")
+    units: Annotated[list[Annotated[str, Field(max_length=MAX_UNIT_LENGTH)]], FromFile(parse_class_names)] = Field(
+        [], max_length=MAX_UNITS, description="The classes' names, in order."
+    )
+    format: Literal["json", "text"] = Field("json", description="`text` is each frame's label, one a line.")
+
+
+class SegmentReply(TypedDict):
+    """The optimum. `candidate` is the winner's place, from 0; a candidate with no alignment has no score."""
+
+    frames: int
+    score: float
+    segments: list[Segment]
+    frame_labels: list[Label]
+    candidate: int
+    candidate_scores: list[float | None]
+    warnings: list[Notice]
+
+
+def _segment(service: Service, task: Task[SegmentOptions]) -> Rendered:
+    options = task.options
+    if options.units and options.model:
+        raise InvalidInput("`units` names the classes with no model; send either it or `model`")
+    given = [
+        options.transcript or [],
+        *([each] if isinstance(each, str) else each for each in options.candidates or ()),
+    ]
+    units, kind = options.units, options.scores_kind
+    numbered = units or all(is_class_number(label) for each in split_labels(given, ()) for label in each)
+    name = options.model or (None if numbered else service.catalog.default)
+    model = service.catalog.get(name).model if name else None
+    matrix = read_matrix(service.settings, task.input, options.key, model.units.names if model else units)
+    if model and (options.model or len(model.units.names) == matrix.shape[1]):  # the default model only if it fits
+        units, kind = list(model.units.names), kind or model.scores_kind
+    transcript, *candidates = split_labels(given, units)
+    result = segment(
+        matrix,
+        None if options.transcript is None else transcript,
+        candidates=None if options.candidates is None else candidates,
+        mean_lengths=options.mean_lengths,
+        frame_sampling=options.frame_sampling,
+        max_length=options.max_length,
+        kind=kind,
+        units=units,
+        limits=service.settings.limits,
+    )
+    labels = result.frame_labels()
+    if options.format == "text":
+        return Rendered.text("\n".join(map(str, labels)) + "\n", "text/plain", ())
+    return Rendered.json({"frames": len(labels), **vars(result), "frame_labels": labels, "warnings": []})
+
+
+SEGMENT = Operation(
+    "segment",
+    "Give each label of a transcript one segment of the frames, under a Poisson model of their lengths.",
+    SegmentOptions,
+    ("scores",),
+    _segment,
+    SegmentReply,
+    ["text/plain"],
+)

@@ -1,1 +1,0 @@
-"""Keyword indexes, and all SQL."""

@@ -1,0 +1,68 @@
+"""Where an utterance of a stream ends."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wordlattice.decoder.online import Glimpse
+from wordlattice.lattice.nbest import best_paths
+from wordlattice.lattice.word_align.build import word_lattice
+from wordlattice.models.model import Model
+from wordlattice.units.units import in_words
+
+PAUSES = ((0.5, 2.0), (1.0, 8.0), (2.0, math.inf))
+"""Seconds of silence that end an utterance, each with the most that ending the sentence there may cost."""
+SILENCE_SECONDS = 5.0
+"""The length of an utterance in which nothing is said."""
+LONGEST_SECONDS, _CUT_WITHIN_SECONDS = 20.0, 5.0
+_TAIL_SECONDS = 0.15  # of silence, at least, stay with the utterance before it
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """The best path of an utterance so far. Frames count from its start."""
+
+    words: tuple[tuple[str, int, int], ...] = ()  # each with its start and end
+    spoken_from: int = 0  # the start of its first sound of speech
+    spoken_until: int = 0  # the end of its last
+    ending_cost: float = math.inf
+
+    @staticmethod
+    def of(glimpse: Glimpse, model: Model) -> "Heard":
+        read = glimpse.path.steps[glimpse.path.steps["unit"] >= 0]
+        spoken = read["frame"][in_words(model.units)[read["unit"]]]
+        if not len(spoken):
+            return Heard()
+        lattice = word_lattice(glimpse.path, model.units, model.language.vocabulary)
+        arcs = best_paths(lattice, 1)[0]
+        arcs = arcs[(lattice.word[arcs] > 0) & (lattice.end_frame[arcs] > lattice.start_frame[arcs])]
+        words = (lattice.words[word] for word in lattice.word[arcs])
+        timed = zip(words, lattice.start_frame[arcs].tolist(), lattice.end_frame[arcs].tolist(), strict=True)
+        return Heard(tuple(timed), int(spoken[0]) - 1, int(spoken[-1]), glimpse.ending_cost)
+
+    @property
+    def text(self) -> str:
+        return " ".join(word for word, _, _ in self.words)
+
+    def endpoint(self, settled: int, tentative: int, frame_shift: float) -> int | None:
+        """The frame at which the utterance ends, if it does, when so many frames of each kind have been read."""
+        if not self.spoken_until:
+            return settled if settled * frame_shift >= SILENCE_SECONDS else None
+        pause = (settled + tentative - self.spoken_until) * frame_shift
+        paused = any(pause >= seconds and self.ending_cost <= cost for seconds, cost in PAUSES)
+        if paused and (settled - self.spoken_until) * frame_shift >= _TAIL_SECONDS:
+            return settled
+        if settled * frame_shift < LONGEST_SECONDS:
+            return None
+        return self._widest_gap(settled - round(_CUT_WITHIN_SECONDS / frame_shift), settled)
+
+    def _widest_gap(self, earliest: int, latest: int) -> int:
+        """The middle of the widest gap after a word, between those frames; the latest if there is none."""
+        ends = np.array([end for _, _, end in self.words[:-1]] + [self.spoken_until])
+        starts = np.array([start for _, start, _ in self.words[1:]] + [latest])
+        middles = (ends + starts) // 2
+        gaps = [
+            (start - end, at) for end, start, at in zip(ends, starts, middles, strict=True) if earliest <= at < latest
+        ]
+        return int(max(gaps)[1]) if gaps else latest

@@ -1,0 +1,1 @@
+"""Written text: cut into words, normalised, and verbalised."""

@@ -1,0 +1,46 @@
+"""From words as people write them to words that a model has."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from wordlattice.core.errors import Notice
+from wordlattice.core.text import composed
+
+_WORD = re.compile(r"\w+(?:'\w+)*|[&%@+=$€£]")  # such signs are spoken; other punctuation isn't
+_MOST_NAMED = 100
+
+
+def sayable(written: str, lookup: Callable[[str], str | None]) -> list[tuple[str, str]] | None:
+    """A word's parts, each as written and as `lookup` finds it; None if it can't be said.
+
+    It may lose its punctuation, split at hyphens, and lose its accents.
+    """
+    written = composed(written)
+    if whole := lookup(written):
+        return [(written, whole)]
+    parts = [(part, lookup(part) or lookup(_unaccented(part)) or "") for part in _WORD.findall(written)]
+    return parts if all(found for _, found in parts) else None
+
+
+def _unaccented(word: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+
+
+def listed(words: Sequence[str]) -> str:
+    return ", ".join(words[:_MOST_NAMED]) + f", and {len(words) - _MOST_NAMED} more" * (len(words) > _MOST_NAMED)
+
+
+def unknown_notices(what: str, words: Sequence[str]) -> tuple[Notice, ...]:
+    message = f"{what} with words that the model can't produce were left out: {listed(words)}"
+    return (Notice("unknown_words", message),) * bool(words)
+
+
+@lru_cache(1 << 16)
+def plain_word(word: str) -> str:
+    """A tag such as `[noise]` keeps its brackets."""
+    word = composed(word).casefold()
+    if word.isalnum() or (word.startswith("[") and word.endswith("]")):
+        return word
+    return word.strip("".join(letter for letter in word if unicodedata.category(letter).startswith("P")))

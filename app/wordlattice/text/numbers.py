@@ -1,0 +1,121 @@
+"""The ways in which digits may be said, by the Unicode CLDR's rules. The likeliest comes first; the audio chooses."""
+
+import re
+from functools import cache, lru_cache
+
+from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import RbnfError
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import shown, suggestion
+
+NUMBER = r"(?:[$\u20ac\xa3]|(?<!\w)[-\u2212])?\d+(?:[.,:]\d+)*(?:(?i:st|nd|rd|th|'?s)\b|[\u20ac\xba\xaa])?"
+"""What `Numbers.say` reads."""
+_PARTS = re.compile(r"(\D?)([\d.,:]+)(.*)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?=$|(?!\1)[.,]\d+$)")
+_MONEY = {"$": ("dollar", "cents"), "\u20ac": ("euro", "cents"), "\xa3": ("pound", "pence")}
+_ROMAN = re.compile("(XL|L?X{0,3})(IX|IV|V?I{0,3})")
+_MOST_DIGITS = 15
+
+
+@cache
+def _engine(language: str) -> RbnfEngine:
+    known = {name.lower(): name for name in RbnfEngine.get_supported_languages()}
+    if language not in known:
+        raise InvalidInput(f"numbers can't be read in the language {shown(language)}; {suggestion(language, known)}")
+    return RbnfEngine.for_language(known[language])
+
+
+class Numbers:
+    def __init__(self, language: str) -> None:
+        """`language` is a tag such as `en` or `fr-CH`. A region with no rules of its own takes its language's."""
+        tag = language.lower().replace("-", "_")
+        base = tag.partition("_")[0]
+        try:
+            self._engine = _engine(tag)
+        except InvalidInput:
+            self._engine = _engine(base)
+        self.english = base == "en"
+
+    def say(self, text: str) -> list[str]:
+        """For a match of `NUMBER`: an integer, decimal, ordinal, year, decade, time of day or sum of money."""
+        sign, digits, suffix = next(_PARTS.finditer(text)).groups()
+        if suffix.lower() in ("s", "'s"):
+            return [re.sub("y$", "ie", said) + "s" for said in self._plain(digits)]
+        if suffix and suffix not in _MONEY and digits.isdecimal():
+            return self._spelled(digits, FormatPurpose.ORDINAL) or self._plain(digits)
+        plain = self._plain(digits)
+        if self.english and (money := _MONEY.get(sign) or _MONEY.get(suffix)):
+            return self._money(digits, plain, *money)
+        if self.english and sign:
+            return [f"{word} {said}" for word in ("minus", "", "negative") for said in plain[:3]]
+        if digits.isdecimal() and len(digits) <= 2:  # May 5 is the fifth
+            return plain + self._spelled(digits, FormatPurpose.ORDINAL)
+        return plain
+
+    def say_roman(self, text: str) -> list[str]:
+        """As in Chapter IV and Henry VIII. Empty for any other text."""
+        if not text or not _ROMAN.fullmatch(text):
+            return []
+        values = [{"I": 1, "V": 5, "X": 10, "L": 50}[letter] for letter in text]
+        number = str(sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True)))
+        ordinals = self._spelled(number, FormatPurpose.ORDINAL)
+        return [*self._spelled(number), *ordinals, *(f"the {said}" for said in ordinals if self.english)]
+
+    def _plain(self, digits: str) -> list[str]:
+        if digits.isdecimal():
+            return self._integer(digits)
+        said: list[str] = []
+        if grouped := _GROUPED.match(digits):
+            said += self._spelled(re.sub("[.,]", "", grouped[0]) + digits[grouped.end() :].replace(",", "."))
+        parts = re.split("[.,:]", digits)
+        if len(parts) == 2 and ":" not in digits:
+            said += self._spelled(".".join(parts))
+        if self.english and len(parts) == 2 and len(parts[1]) == 2:  # a time of day
+            hour = self._integer(parts[0])[0]
+            minutes = ["", "o'clock"] if int(parts[1]) == 0 else self._integer(parts[1])[:2]
+            said += [f"{hour} {minute}" for minute in minutes]
+        apart = [self._integer(part)[0] for part in parts]
+        return [*said, " ".join(apart), *[" point ".join(apart)] * (self.english and "." in digits)]
+
+    def _integer(self, digits: str) -> list[str]:
+        names = {digit: [*self._spelled(digit), digit][0] for digit in set(digits)}
+        one_by_one = [" ".join(names[digit] for digit in digits)]
+        if self.english:
+            one_by_one.insert(0, one_by_one[0].replace("zero", "oh"))
+        whole = self._spelled(digits)
+        if int(digits[0]) == 0 and len(digits) > 1:
+            return one_by_one + whole
+        years = self._spelled(digits, FormatPurpose.YEAR) if len(digits) == 4 else []
+        said = years + whole if years and 1100 <= int(digits) < 2100 else whole + years
+        if self.english and len(digits) in (3, 4) and int(digits[-2:]):  # room two fifteen
+            said.append(f"{self._integer(digits[:-2])[0]} {self._integer(digits[-2:])[0]}")
+        if self.english:
+            said += [re.sub("^one ", "a ", text) for text in whole]
+        return list(dict.fromkeys(said + one_by_one))
+
+    def _money(self, digits: str, plain: list[str], unit: str, small: str) -> list[str]:
+        unit += "s" * (re.fullmatch(r"1(\.\d\d)?", digits) is None)
+        said = [f"{text} {unit}" for text in plain[:4]]
+        if re.search(r"\d\.\d\d$", digits):
+            whole, rest = self._plain(digits[:-3])[0], self._integer(str(int(digits[-2:])))[0]
+            said[:0] = [f"{whole} {unit}{end}" for end in (f" and {rest} {small}", f" {rest} {small}", f" {rest}", "")]
+        return said + plain[:3]
+
+    def _spelled(self, number: str, purpose: FormatPurpose = FormatPurpose.CARDINAL) -> list[str]:
+        return list(_spelled(self._engine, number, purpose)) if len(number) <= _MOST_DIGITS else []
+
+
+@lru_cache(4096)
+def _spelled(engine: RbnfEngine, number: str, purpose: FormatPurpose) -> tuple[str, ...]:
+    """Every form that the language has, such as each gender's, and English with and without its `and`."""
+    rulesets = [
+        name
+        for name, ruleset in engine.rulesets.items()
+        if not ruleset.is_private and FormatPurpose.from_ruleset_name(name) == purpose
+    ]
+    try:
+        result = engine.format_number(number, purpose, rulesets)
+    except (RbnfError, ValueError):  # the latter when there are no such rules
+        return ()
+    return tuple(dict.fromkeys((result.text, *result.text_by_ruleset.values())))

@@ -1,0 +1,116 @@
+"""From a written word to the ways in which it may be said, in words that the model has."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import groupby, islice, product
+from typing import NamedTuple
+
+from anyascii import anyascii
+
+from wordlattice.core.progress import checkpoint
+from wordlattice.core.text import composed
+from wordlattice.text.numbers import NUMBER, Numbers
+
+Said = tuple[str, ...]
+_MOST_READINGS = 16
+_INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
+_NUMBER_OR_SIGN = re.compile(rf"({NUMBER}|[&%+=@/#\xa7\xb0]|(?<=\d)[-\u2013](?=\d))")
+_GLUED = re.compile(r"[^\W\d_]\d|\d(?!(st|nd|rd|th|s|[ap]m|km|kg|cm|mph)\b)[^\W\d_]", re.IGNORECASE)
+_REMARK = re.compile(r"[][<>]")  # such as [music] and <cough>
+_MARKUP = re.compile(r"</?[biu]>", re.IGNORECASE)
+_ENGLISH = {
+    **{"&": ["and"], "%": ["percent", "per cent"], "+": ["plus"], "=": ["equals"], "@": ["at"]},
+    **{"-": ["", "to"], "\u2013": ["to", ""]},  # between numbers
+    **{"/": ["", "slash", "over"], "#": ["number", ""], "\xa7": ["section"], "\xb0": ["degrees"]},
+    **{"mr": ["mister"], "mrs": ["missus", "misses"], "ms": ["miss", "miz"], "dr": ["doctor", "drive"]},
+    **{"st": ["saint", "street"], "mt": ["mount"], "jr": ["junior"], "sr": ["senior"], "prof": ["professor"]},
+    **{"capt": ["captain"], "vs": ["versus"], "etc": ["et cetera", "etcetera"], "ok": ["okay", "o k"]},
+    **{"km": ["kilometers"], "kg": ["kilograms"], "cm": ["centimeters"], "mph": ["miles per hour", "m p h"]},
+}
+
+
+class Readings(NamedTuple):
+    ways: tuple[Said, ...]  # the likeliest first; none if the model can't say the word
+    loose: bool  # whether it may well be said in some other way
+    unknown: bool  # whether the ways are mere guesses, if there are any
+
+
+class Reader:
+    """`form` gives a word as the model has it, or None."""
+
+    def __init__(self, form: Callable[[str], str | None], numbers: Numbers, capitals_matter: bool) -> None:
+        self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
+        self._spoken = _ENGLISH if numbers.english else {}
+
+    def read(self, word: str) -> Readings:
+        if word.isascii() and word.isalpha():
+            ways = tuple(self._letters(word))
+            return Readings(ways, not ways, not ways)
+        checkpoint()
+        text = _MARKUP.sub("", composed(word).translate(_INVISIBLE))
+        whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
+        literal = [(form,) for form in whole if form]
+        pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text))
+        parts: list[list[Said]] = []
+        foreign = False
+        for at, piece in enumerate(pieces):
+            if at % 2 == 0:
+                for run in _letter_runs(piece):
+                    parts.append(self._letters(run))
+                    foreign |= not self._form(run) and not any(map(_is_latin, run))
+            elif len(piece) > 1 or piece.isdecimal():
+                parts.append(self._phrases(self._numbers.say(piece)))
+            else:
+                parts.append(self._phrases(self._spoken.get(piece, [""])) or [()])
+        joined = (sum(choice, ()) for choice in _evenly(parts))
+        ways = tuple(way for way in dict.fromkeys((*joined, *literal)) if way)
+        unknown = not literal and (not ways or foreign or bool(_GLUED.search(text)))
+        return Readings(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
+
+    def _letters(self, run: str) -> list[Said]:
+        """A run of letters: in full if it is short for something, as it stands, and letter by letter."""
+        ways = self._phrases(self._spoken[short]) if (short := run.lower()) in self._spoken else []
+        plain = self._form(run) or self._form(anyascii(run)) or self._form(anyascii(run).replace("'", ""))
+        if plain:
+            ways.append((plain,))
+        if self._capitals_matter and run.isupper() and 1 < len(run) <= 7:
+            ways += self._phrases([" ".join(run), *self._numbers.say_roman(run)])
+        return ways
+
+    def _phrases(self, phrases: list[str]) -> list[Said]:
+        """Those of the phrases whose every word the model has."""
+        ways = []
+        for phrase in phrases:
+            forms = [self._form(run) or self._form(anyascii(run)) or "" for run in _letter_runs(phrase)]
+            if all(forms) and not any(map(str.isdecimal, phrase)):
+                ways.append(tuple(forms))
+        return list(dict.fromkeys(ways))
+
+
+def _evenly(parts: list[list[Said]]) -> Iterator[tuple[Said, ...]]:
+    """Choices of one way for each part. If they are too many, the parts with the most ways give up their last."""
+    for most in (_MOST_READINGS, 8, 4, 3, 2, 1):
+        choices = list(islice(product(*(ways[:most] for ways in parts)), _MOST_READINGS + 1))
+        if len(choices) <= _MOST_READINGS:
+            break
+    return iter(choices)
+
+
+def _is_letter(character: str) -> bool:
+    return character == "'" or unicodedata.category(character)[0] in "LM"
+
+
+def _is_latin(character: str) -> bool:
+    return unicodedata.name(character, "").startswith("LATIN")
+
+
+def _letter_runs(text: str) -> list[str]:
+    runs = ("".join(run).strip("'") for letters, run in groupby(text, _is_letter) if letters)
+    return list(filter(None, runs))
+
+
+def _trimmed(text: str) -> str:
+    """Without the punctuation at its ends, but with an apostrophe there, as in 'tis."""
+    kept = [at for at, character in enumerate(text) if _is_letter(character) or character.isdecimal()]
+    return text[kept[0] : kept[-1] + 1] if kept else ""

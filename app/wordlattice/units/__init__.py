@@ -1,0 +1,1 @@
+"""A model's output units: CTC tokens, HMM transitions and symbol tables."""
