@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from servers import running_server  # noqa: E402
+from support.servers import running_server  # noqa: E402
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from crashes import crash_repeatedly
-from databases import running_postgres
+from support.crashes import crash_repeatedly
+from support.databases import running_postgres
 
 with running_postgres() as create_database:
     for name in ("SQLite", "PostgreSQL"):

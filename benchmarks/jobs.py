@@ -11,8 +11,8 @@ from pathlib import Path
 from common import arguments, npy, scores, transcripts
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from databases import running_postgres
-from fleet import survive_kills
+from support.databases import running_postgres
+from support.fleet import survive_kills
 
 JOBS = 200
 

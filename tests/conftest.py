@@ -5,16 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from databases import running_postgres
-from folders import toy_model
-from servers import running_server
+from support.databases import running_postgres
+from support.folders import toy_model
+from support.paths import ROOT
+from support.servers import running_server
 from wordlattice import KeywordStore, Recognizer
 from wordlattice.core.errors import ModelError
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import load_model
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import kaldifst
 import numpy as np
 import pocketsphinx
 
-from folders import arpa_text
-from kaldi_folders import Toy, array
-from test_lookahead import END, reach_of
+from support.folders import arpa_text
+from support.kaldi_folders import Toy, array
+from support.lookahead import END, reach_of
 from wordlattice.fst.io_binary import MAGIC
 
 TOY, CHAIN = Toy(), Toy("chain", placed=False)

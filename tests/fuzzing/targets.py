@@ -13,14 +13,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-
 import test_graph_files as graphs
 import test_lattice_files as lattices
 import test_matrices as matrices
-from folders import LETTERS, peak, toy_model
+
 from fuzzing import seeds
-from kaldi_folders import write_files
-from test_kaldi_folders import SOUND, wav
+from support.folders import LETTERS, peak, toy_model
+from support.kaldi_folders import SOUND, wav, write_files
 from wordlattice import GrammarRecognizer, KeywordStore, LatticeOptions, Recognizer, export_lattice, read_lattice
 from wordlattice.audio.pcm_stream import PcmReader
 from wordlattice.audio.read import read_audio

@@ -1,6 +1,6 @@
 import pytest
 
-from page.browsers import opened, running_chromium
+from support.browsers import opened, running_chromium
 
 
 @pytest.fixture(scope="package")

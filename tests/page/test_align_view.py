@@ -2,7 +2,18 @@ import json
 
 import pytest
 
-from page.steps import MARKUP, choose, download, has_markup, last_played, press, run_curl, texts, try_sample, visit
+from support.page_steps import (
+    MARKUP,
+    choose,
+    download,
+    has_markup,
+    last_played,
+    press,
+    run_curl,
+    texts,
+    try_sample,
+    visit,
+)
 
 
 def test_the_sample_aligns_plays_and_downloads(page, sample):

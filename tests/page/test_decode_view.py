@@ -5,7 +5,7 @@ import wave
 
 import pytest
 
-from page.steps import (
+from support.page_steps import (
     MARKUP,
     SAID,
     choose,

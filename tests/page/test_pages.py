@@ -2,9 +2,9 @@
 
 import pytest
 
-from page.browsers import opened
-from page.steps import choose, lattice_file, press, run_curl, search, settle, texts, visit
-from servers import running_server
+from support.browsers import opened
+from support.page_steps import choose, lattice_file, press, run_curl, search, settle, texts, visit
+from support.servers import running_server
 
 LONG = "pneumono" * 12
 

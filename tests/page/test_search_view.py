@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from page.steps import (
+from support.page_steps import (
     MARKUP,
     choose,
     has_markup,

@@ -1,1 +1,0 @@
-"""The web page, in headless Chromium, against the real service."""
