@@ -20,7 +20,7 @@ import pocketsphinx
 
 from common import arguments, scores, timed, transcripts
 from wordlattice import Recognizer
-from wordlattice.compiler.g2p import Guesser
+from wordlattice.compiler.g2p import G2p
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.sampling import sample
 from wordlattice.lm.scoring import LanguageModel
@@ -180,8 +180,8 @@ def guessing():
 
     lines = (english / "cmudict-en-us.dict").read_text().splitlines()
     words = [word for line in lines[3::24] if (word := line.split()[0]).isalpha()]
-    Guesser(g2p.read_bytes()).guess("a")
-    ours, guesses = timed(lambda: list(map(Guesser(g2p.read_bytes()).guess, words)))
+    G2p(g2p.read_bytes()).guess("a")
+    ours, guesses = timed(lambda: list(map(G2p(g2p.read_bytes()).guess, words)))
     theirs, their = timed(lambda: dict(phonetisaurus.predict(words, g2p)))
     report(f"guess {len(words)} words", ours, theirs)
     print(

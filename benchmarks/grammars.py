@@ -36,7 +36,7 @@ def median_ms(work, cases):
 
 def compile_times(en, matrix):
     sphinx = pocketsphinx.Decoder(lm=None, loglevel="FATAL")
-    words = [word for word in en.model.language.vocabulary.names if word.isalpha() and sphinx.lookup_word(word)]
+    words = [word for word in en.model.search_space.vocabulary.names if word.isalpha() and sphinx.lookup_word(word)]
 
     def lists(size, count=7):
         return [[" ".join(rng.choices(words, k=3)) for _ in range(size)] for _ in range(count)]

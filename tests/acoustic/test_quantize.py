@@ -3,13 +3,13 @@ import pytest
 
 from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 from wordlattice.acoustic.runtime.openvino import Network
-from wordlattice.acoustic.runtime.quantize import MOST_ERROR, rounded_product
+from wordlattice.acoustic.runtime.quantize import MOST_ERROR, quantized_matmul
 
 
 def run_rounded(folder, matrix, sample, inputs):
     """The error as a share of how much the outputs vary, and the bytes stored for each weight."""
     graph = OnnxGraph()
-    graph.save(rounded_product(graph, graph.input("x", 1, "rows", len(matrix)), matrix, sample), folder / "one.onnx")
+    graph.save(quantized_matmul(graph, graph.input("x", 1, "rows", len(matrix)), matrix, sample), folder / "one.onnx")
     exact = inputs @ matrix
     error = Network(folder / "one.onnx", "f32").run([inputs[None]])[0] - exact
     return np.sqrt(np.square(error).mean() / exact.var(0).mean()), (folder / "one.weights").stat().st_size / matrix.size

@@ -9,7 +9,7 @@ from wordlattice.align import anchors as pieces
 from wordlattice.align import score_buffer as tape
 from wordlattice.align.aligner import Aligner
 from wordlattice.core.errors import InvalidInput
-from wordlattice.recognizer.recognizer import Observed
+from wordlattice.recognizer.recognizer import Emissions
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +156,7 @@ def test_neither_pieces_nor_a_temporary_file_change_the_result(aligner, monkeypa
     whole = aligner.align_scores(scores, text)
     monkeypatch.setattr(pieces, "PIECE_DOUBTS", 5)
     monkeypatch.setattr(tape, "KEPT_BYTES", 1000)
-    parts = aligner.align(Observed(iter(np.array_split(scores, 37)), 0.01, whole.duration), text)
+    parts = aligner.align(Emissions(iter(np.array_split(scores, 37)), 0.01, whole.duration), text)
     assert (parts.words, parts.path()) == (whole.words, whole.path())
     assert min(word.confidence for word in whole.words) < 1
 

@@ -59,7 +59,7 @@ def test_a_base_gives_its_units_and_a_share_of_its_language_model(load):
     toy_model(Path("toy"))
     output("build", "m", "--base", "toy", "--text", "text.txt", "--base-weight", 0.5, "--unknown-word-cost", "inf")
     recognizer = load(Path("m"))
-    assert recognizer.model.frame_shift == 0.02 and not recognizer.model.language.open_vocabulary
+    assert recognizer.model.frame_shift == 0.02 and not recognizer.model.search_space.open_vocabulary
     assert recognizer.decode_scores(spelled("write the cat")).best.text == "write the cat"
 
 
@@ -96,7 +96,7 @@ def test_homophones_prefixes_and_duplicates_never_blow_up(load):
     entries = [f"w{number} {' '.join(rng.choices(PHONES[1:3], k=rng.randint(1, 6)))}" for number in range(2000)]
     Path("lexicon.txt").write_text("\n".join(entries * 2))
     assert "2,000 words" in output("build", "m", "--lexicon", "lexicon.txt", "--states", 1)
-    assert len(load(Path("m")).model.language.graph.arcs) < 5000
+    assert len(load(Path("m")).model.search_space.graph.arcs) < 5000
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_built_hclg_gives_kaldis_words_times_and_costs(digits, load, tmp_path,
         result, own = (one.decode_audio(base.parent / f"wav/{key}.wav", options=options) for one in (ours, theirs))
         assert result.best.text == words[key] and timed(result) == timed(own)
         assert result.best.cost.graph == pytest.approx(float(cost), abs=0.05)
-    assert len(ours.model.language.graph.states) < 1.25 * len(theirs.model.language.graph.states)
+    assert len(ours.model.search_space.graph.states) < 1.25 * len(theirs.model.search_space.graph.states)
 
 
 def test_kaldis_own_tools_decode_and_align_with_a_built_graph(digits, kaldi_tool, tmp_path):

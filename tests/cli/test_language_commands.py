@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from wordlattice.cli.main import app
 from wordlattice.compiler.arpa_to_fst import ngram_acceptor
 from wordlattice.core.errors import WordlatticeError
-from wordlattice.fst.determinize import merge_paths
-from wordlattice.grammar.sentences import Judge
+from wordlattice.fst.determinize import determinize
+from wordlattice.grammar.sentences import SentenceTester
 from wordlattice.lm.files import read_ngrams
 
 CARDS = "#JSGF V1.0; grammar g; public <card> = <rank> [of] (clubs | hearts); <rank> = /3/ ace | /1/ two;"
@@ -91,7 +91,7 @@ def test_a_text_fst_is_a_grammar(run, tmp_path, fst):
 
 def test_kaldis_g_fst_scores_as_the_arpa_file_that_it_came_from(run, shared):
     folder = shared / "reference/kaldi-digits/model"
-    judge = Judge(merge_paths(ngram_acceptor(read_ngrams(folder / "lm.arpa"))))
+    judge = SentenceTester(determinize(ngram_acceptor(read_ngrams(folder / "lm.arpa"))))
     drawn = run("grammar sample -n 30 --seed 0", str(folder / "G.fst")).strip().split("\n")
     found = [float(line.split()[-1]) for line in run("grammar test", str(folder / "G.fst"), *drawn).splitlines()]
     assert found == pytest.approx([judge(line.split()).cost for line in drawn], abs=1e-3)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from support.oracles import graph_paths
-from wordlattice.compiler.compose_lexicon import FILLER, Gap, spoken_graph
+from wordlattice.compiler.compose_lexicon import FILLER, Gap, compose_lexicon
 from wordlattice.compiler.context_dependency import add_context
 from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.compiler.topology.ctc import CtcTopology
@@ -151,7 +151,9 @@ def test_a_filler_reads_one_more_unit_and_garbage_reads_any_word():
 @pytest.mark.parametrize(("width", "centre"), [(1, 0), (2, 1), (2, 0), (3, 1), (4, 1)])
 def test_each_phone_is_read_with_its_neighbours(width, centre):
     acceptor = random_acceptor(random.Random(width), "abc")
-    phones = spoken_graph(acceptor, [[((1, 2), 0)], [((3,), 0)], [((2,), 0)]][: len(acceptor.words) - 1], Gap(), MOST)
+    phones = compose_lexicon(
+        acceptor, [[((1, 2), 0)], [((3,), 0)], [((2,), 0)]][: len(acceptor.words) - 1], Gap(), MOST
+    )
     fst, windows = add_context(phones, width, centre, MOST)
     for length in range(5):
         found = [(tuple(tuple(windows[k - 1].tolist()) for k in path[0]), *path[1:]) for path in paths(fst, length)]
@@ -184,9 +186,9 @@ def test_a_deterministic_grammar_gives_a_deterministic_graph_but_for_homophones(
     spellings = sorted({tuple(rng.choices(range(1, 4), k=rng.randint(1, 5))) for _ in range(200)})
     count = len(spellings)
     acceptor = Acceptor.of(range(count + 1), [0] * count, [0] * count, range(1, count + 1), range(count), [0])
-    fst = spoken_graph(acceptor, [[((*spelling, 9), 0)] for spelling in spellings], Gap(), MOST)
+    fst = compose_lexicon(acceptor, [[((*spelling, 9), 0)] for spelling in spellings], Gap(), MOST)
     assert len(set(zip(fst.source.tolist(), fst.arcs["input"].tolist(), strict=True))) == len(fst.arcs)
     assert fst.arcs["weight"].min() == 0
     assert all(fst.arcs["weight"][fst.source == state].min() == 0 for state in range(len(fst.final)))
     with pytest.raises(TooLarge, match="more than 100 arcs"):
-        spoken_graph(acceptor, [[(spelling, 0)] for spelling in spellings], Gap(), 100)
+        compose_lexicon(acceptor, [[(spelling, 0)] for spelling in spellings], Gap(), 100)

@@ -13,7 +13,7 @@ from wordlattice.core.errors import ModelError
 from wordlattice.decoder import beam_search as search_module
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.options import SearchOptions
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 
 def random_graph(rng, columns=3, cycles=False):
@@ -83,7 +83,7 @@ def test_the_lattice_beam_keeps_every_alignment_within_it(seed, load, tmp_path):
     best = {path.words: path.total for path in reversed(inside)}
     assert {tuple(h.text.split()): h.cost.total for h in result.nbest(1000)} == pytest.approx(best, abs=1e-3)
     least, most = (sum(math.exp(-path.total) for path in group) for group in (inside, paths))
-    assert least * 0.999 <= math.exp(-result.lattice.summed_sweep[1][0]) <= most * 1.001
+    assert least * 0.999 <= math.exp(-result.lattice.alpha_beta[1][0]) <= most * 1.001
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -129,8 +129,8 @@ def test_pruning_keeps_the_best_tokens(pruning, survivors, load, tmp_path):
 
 def test_chunks_and_periodic_pruning_change_nothing(toy, monkeypatch):
     scores = np.log(np.random.default_rng(0).dirichlet([0.05] * 29, 300) + 1e-9).astype(np.float32)
-    model, language = toy.model, toy.model.language
-    context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
+    model, language = toy.model, toy.model.search_space
+    context = OnTheFlyLm(language.lm, spelled_label=language.vocabulary.spelled_label)
 
     def steps(size):
         chunks = [scores[at : at + size] for at in range(0, len(scores), size)]

@@ -143,7 +143,7 @@ def test_a_large_graph_is_prepared_once_mapped_and_renewed_when_it_changes(load,
         patch.setattr(static, "to_graph", None)
         again = load(tmp_path / "model")
     assert_decodes(again)
-    arcs = again.model.language.graph.arcs
+    arcs = again.model.search_space.graph.arcs
     while isinstance(arcs.base, np.ndarray):
         arcs = arcs.base
     assert isinstance(arcs, np.memmap)

@@ -27,8 +27,8 @@ from wordlattice.compiler.lexicon import dictionary_text, parse_dictionary
 from wordlattice.core.errors import WordlatticeError
 from wordlattice.core.limits import Limits
 from wordlattice.corpus.sources import list_sources
-from wordlattice.fst.determinize import merge_paths
-from wordlattice.grammar.sentences import Judge
+from wordlattice.fst.determinize import determinize
+from wordlattice.grammar.sentences import SentenceTester
 from wordlattice.kaldi.io import read_object
 from wordlattice.kaldi.nnet3.export import export
 from wordlattice.lattice.io.json import write_json
@@ -117,7 +117,7 @@ def _network(path):
 
 
 def _acceptor(path):
-    Judge(merge_paths(read_acceptor(path)))(["one", "two"])
+    SentenceTester(determinize(read_acceptor(path)))(["one", "two"])
 
 
 def _folders(home):

@@ -7,7 +7,7 @@ import re
 from test_grammars import read_grammar
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.grammar.sentences import Judge
+from wordlattice.grammar.sentences import SentenceTester
 
 EXCEPTIONS = {"conformance-5.grxml"}  # it has an element of another namespace, and says that it may be refused
 ABNF_META = re.compile(r"""["'](in|out)\.(\d+)["']\s+is\s+(["'])(.*?)\3""", re.DOTALL)
@@ -39,7 +39,7 @@ def test_speech_grammars_accept_and_reject_as_their_metadata_says(shared):
             files += 1
             for number in (n for side, n in meta if side == "in"):
                 sentences += 1
-                accepted = acceptor is not None and Judge(acceptor)(meta["in", number].split()).cost < math.inf
+                accepted = acceptor is not None and SentenceTester(acceptor)(meta["in", number].split()).cost < math.inf
                 if accepted != (meta["out", number] != "REJECT"):
                     wrong.add(path.name)
     assert wrong == EXCEPTIONS

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.fst.determinize import merge_paths
+from wordlattice.fst.determinize import determinize
 from wordlattice.fst.fst import Acceptor, NoSentences
 from wordlattice.grammar.parse import is_grammar, parse_grammar
-from wordlattice.grammar.sentences import Judge, sample
+from wordlattice.grammar.sentences import SentenceTester, sample
 from wordlattice.grammar.to_fsa import expand
 
 ABNF = "#ABNF 1.0;\nlanguage en;\nroot $a;\n"
@@ -21,11 +21,11 @@ SENTENCES = [words for length in range(LONGEST + 1) for words in itertools.produ
 
 
 def read_grammar(source):
-    return merge_paths(expand(parse_grammar(source)))
+    return determinize(expand(parse_grammar(source)))
 
 
 def chance(grammar, sentence):
-    return math.exp(-Judge(read_grammar(grammar))(sentence.split()).cost)
+    return math.exp(-SentenceTester(read_grammar(grammar))(sentence.split()).cost)
 
 
 def random_tree(rng, rules, depth):
@@ -117,7 +117,7 @@ def test_random_grammars_give_each_sentence_its_best_derivations_probability():
         assert acceptors or not known["a"]
         for acceptor in acceptors:
             assert acceptor.arcs["label"].all()
-            found = [math.exp(-Judge(acceptor)(words).cost) for words in SENTENCES]
+            found = [math.exp(-SentenceTester(acceptor)(words).cost) for words in SENTENCES]
             assert found == pytest.approx([known["a"].get(words, 0) for words in SENTENCES], rel=1e-3), abnf
         compared, recursive = compared + 1, recursive + ("$a" in abnf.partition("$a =")[2])
     assert compared > 250 and recursive > 10
@@ -131,7 +131,7 @@ def test_merging_keeps_every_cost_of_a_random_acceptor(seed):
     label, cost = rng.integers(3, size=len(source)), rng.uniform(0, 3, len(source))
     label[-60:] = np.maximum(label[-60:], seed % 2)
     final = np.r_[np.full(states - 2, np.inf), 1, 0.5]
-    merged = merge_paths(Acceptor.of(["", "x", "y"], source, target, label, cost, final))
+    merged = determinize(Acceptor.of(["", "x", "y"], source, target, label, cost, final))
     for words in SENTENCES:
         best = {(0, 0): 0.0}
         for _, (p, q, read, weight) in itertools.product(range(30), zip(source, target, label, cost, strict=True)):
@@ -140,7 +140,7 @@ def test_merging_keeps_every_cost_of_a_random_acceptor(seed):
                     onward = q, at + (read > 0)
                     best[onward] = min(best.get(onward, math.inf), best[p, at] + weight)
         expected = min(best.get((state, len(words)), math.inf) + final[state] for state in range(states))
-        assert Judge(merged)(words).cost == pytest.approx(expected, abs=1e-3)
+        assert SentenceTester(merged)(words).cost == pytest.approx(expected, abs=1e-3)
 
 
 def test_phrases_share_their_beginnings():
@@ -152,7 +152,7 @@ def test_a_long_list_after_optional_words_is_not_copied():
     names, songs = (" | ".join(form.format(n) for n in range(1000)) for form in ("a{0} [b{0}]", "c{0}"))
     acceptor = read_grammar(JSGF + f"public <a> = ({names}) ({songs});")
     assert len(acceptor.arcs) < 5000
-    assert Judge(acceptor)(["a7", "c9"]).cost == pytest.approx(math.log(2e6), abs=1e-3)
+    assert SentenceTester(acceptor)(["a7", "c9"]).cost == pytest.approx(math.log(2e6), abs=1e-3)
 
 
 def test_a_grammar_with_no_small_deterministic_form_is_still_read():

@@ -17,12 +17,12 @@ def from_sentences(chances, repeats=1):
     """A separate chain of arcs for each sentence, the whole repeated."""
     lines, states = [], repeats + 1
     for turn in range(repeats):
-        for sentence, chance in chances.items():
+        for sentence, prob in chances.items():
             words, source = sentence.split(), turn
             for at, word in enumerate(words):
                 target, states = turn + 1 if at + 1 == len(words) else states, states + 1
                 frames = "_".join("1" * (12 // len(words)))
-                lines.append(f"{source} {target} {word} {-math.log(chance) * (at == 0)},0,{frames}")
+                lines.append(f"{source} {target} {word} {-math.log(prob) * (at == 0)},0,{frames}")
                 source = target
     return read_lattice("\n".join([*lines, str(repeats)]).encode())
 
@@ -44,17 +44,17 @@ def test_the_risk_bounds_the_expected_edit_distance_and_slots_hold_every_word(se
     result = read_lattice({"node_frames": list(range(6)), "arcs": arcs})
     lattice, network = result.lattice, result.confusions(min_posterior=0)
     paths = lattice_paths(lattice)
-    chance = np.exp([-lattice.cost[path].sum() for path in paths])
+    prob = np.exp([-lattice.cost[path].sum() for path in paths])
     texts = ["".join(lattice.words[word] for word in lattice.word[path]) for path in paths]
     distances = [Levenshtein.distance(text, network.text.replace(" ", "")) for text in texts]
-    assert np.average(distances, weights=chance) <= network.risk + 1e-5
+    assert np.average(distances, weights=prob) <= network.risk + 1e-5
     held = defaultdict(float)
     for slot in network.slots:
         assert sum(choice.posterior for choice in slot.choices) == pytest.approx(1)
         for choice in slot.choices:
             held[choice.word] += choice.posterior
     for word in "abc":
-        assert held[word] <= np.average([text.count(word) for text in texts], weights=chance) + 1e-6
+        assert held[word] <= np.average([text.count(word) for text in texts], weights=prob) + 1e-6
 
 
 def test_kaldis_sausages(shared):

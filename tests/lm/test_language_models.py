@@ -9,7 +9,7 @@ import pytest
 from support.folders import arpa_text, peak, toy_model
 from support.ngrams import random_ngrams
 from support.oracles import backoff_log10
-from wordlattice.core.arrays import sealed
+from wordlattice.core.arrays import readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm import arpa
 from wordlattice.lm.arpa import parse_arpa
@@ -19,7 +19,7 @@ from wordlattice.lm.sphinx import MAGIC, parse_sphinx
 
 
 def sentence_costs(automaton, symbols):
-    return text_costs(automaton, sealed(symbols), sealed([0, len(symbols)]))
+    return text_costs(automaton, readonly(symbols), readonly([0, len(symbols)]))
 
 
 def scorer(data):

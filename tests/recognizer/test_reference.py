@@ -27,7 +27,7 @@ def test_graphs_from_openfst_python(suffix, shared, load, tmp_path):
                 zip(case["output"], case["output_end_frames"], strict=True)
             )
             assert result.best.cost.total == pytest.approx(case["cost"], abs=0.01)
-            assert result.lattice.summed_sweep[1][0] == pytest.approx(case["forward_cost"], abs=0.01)
+            assert result.lattice.alpha_beta[1][0] == pytest.approx(case["forward_cost"], abs=0.01)
 
 
 def test_every_kaldi_graph_reads_as_in_openfst(shared):

@@ -10,7 +10,7 @@ from wordlattice import LatticeOptions, Recognizer, read_lattice
 from wordlattice.compiler.lexicon import read_dictionaries
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.limits import Limits
-from wordlattice.grammar.sentences import Judge
+from wordlattice.grammar.sentences import SentenceTester
 from wordlattice.lattice.io.detect import lattice_entries
 from wordlattice.lm.files import read_ngrams
 from wordlattice.models.acceptors import read_acceptor
@@ -30,7 +30,7 @@ from wordlattice.scoring.references import parse_transcripts
     ],
 )
 def test_grammars_of_cmus_decoders(name, sentence, shared):
-    judge = Judge(read_grammar((shared / "samples/grammars" / name).read_bytes()))
+    judge = SentenceTester(read_grammar((shared / "samples/grammars" / name).read_bytes()))
     assert judge(sentence.split()).cost < judge([*sentence.split(), "spades"]).cost == math.inf
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.progress import watched
+from wordlattice.core.progress import watching_progress
 from wordlattice.segmentation import viterbi as boundaries
 from wordlattice.segmentation.segment import segment
 
@@ -146,7 +146,7 @@ def test_too_much_work_is_refused():
 def test_one_long_transcript_is_worked_through_in_pieces_with_the_same_result(monkeypatch):
     rng, checkpoints = np.random.default_rng(0), []
     probs, transcript = rng.dirichlet(np.ones(4), 5000), rng.integers(4, size=1000).tolist()
-    with watched(checkpoints.append):
+    with watching_progress(checkpoints.append):
         pieces = segment(probs, transcript, kind="probs", mean_lengths=[3, 4, 6, 7])
     monkeypatch.setattr(boundaries, "_CELLS_AT_ONCE", 10**9)
     assert pieces == segment(probs, transcript, kind="probs", mean_lengths=[3, 4, 6, 7])

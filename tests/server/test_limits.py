@@ -15,7 +15,7 @@ from support.commands import failure
 from support.folders import LETTERS, npy, peak
 from wordlattice import Recognizer
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.progress import watched
+from wordlattice.core.progress import watching_progress
 from wordlattice.kws.metadata import encoded
 from wordlattice.kws.terms import term_of
 from wordlattice.segmentation.length_model import split_labels
@@ -49,7 +49,7 @@ def test_long_audio_is_refused_before_it_is_decoded(save):
 
 def test_audio_just_within_the_limit_is_read_whole_and_gives_way_meanwhile():
     samples, checkpoints = np.random.default_rng(0).integers(-99, 99, 400 * 16000, np.int16), []
-    with watched(checkpoints.append):
+    with watching_progress(checkpoints.append):
         audio = read(unmeasured_flac(samples, 16000), 400)
     assert np.array_equal(audio.samples * 2**15, samples) and not audio.truncated
     assert len(checkpoints) > 10
@@ -80,7 +80,7 @@ def with_huge_index(count=10_000_000):
 
 READ_AND_MEASURE = """
 import io, re, sys
-from wordlattice.acoustics import audio
+from wordlattice.audio import read as audio
 
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10

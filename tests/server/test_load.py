@@ -12,7 +12,7 @@ import pytest
 
 from support.folders import LETTERS, npy, peak
 from support.servers import started_server
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 from wordlattice.service.scheduler import Scheduler
 
 SHORT = {"files": {"scores": npy(peak("C A T"))}, "data": {"units": LETTERS}}
@@ -80,7 +80,7 @@ def test_no_more_run_than_there_are_cores_and_all_finish():
             time.sleep(0.005)
             with lock:
                 counts.append(counts[-1] - 1)
-            checkpoint()
+            report_progress()
         return pieces
 
     async def all_of(sizes):

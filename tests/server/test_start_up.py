@@ -20,12 +20,13 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 sys.path.append(sys.argv[3])
 from support.folders import peak
-from wordlattice.service.decoding import DECODE
-from wordlattice.service.evaluating import EVALUATE
-from wordlattice.service.indexing import PUT
-from wordlattice.service.operation import Input
+from wordlattice.service.operations.decode import DECODE
+from wordlattice.service.operations.evaluate import EVALUATE
+from wordlattice.service.operations.index import PUT
+from wordlattice.service.operations.base import Input
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
+from wordlattice.service.warmup import load_service
 
 def compiled():
     modules = [vars(module) for name, module in sys.modules.items() if name.startswith("wordlattice")]

@@ -15,10 +15,10 @@ from wordlattice import GrammarRecognizer, Recognizer
 from wordlattice.audio.pcm_stream import PcmReader
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.decoder.beam_search import search
-from wordlattice.decoder.online import Follower
-from wordlattice.lm.on_the_fly import NO_HINTS, Context
+from wordlattice.decoder.online import OnlineDecoder
+from wordlattice.lm.on_the_fly import NO_HINTS, OnTheFlyLm
 from wordlattice.models.load import load_model
-from wordlattice.streaming.endpointing import LONGEST_SECONDS, Heard
+from wordlattice.streaming.endpointing import LONGEST_SECONDS, PartialHypothesis
 from wordlattice.streaming.stream import Stream
 
 TALK = [*pause(0.3), *spoken("the cat sat"), *pause(2.5), *spoken("turn right"), *pause(7), *spoken("a hat")]
@@ -44,10 +44,10 @@ def whole(recognizer, frames):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_followed_search_has_the_best_path_of_a_whole_one(toy, seed):
-    rng, model, language = np.random.default_rng(seed), toy.model, toy.model.language
+    rng, model, language = np.random.default_rng(seed), toy.model, toy.model.search_space
     scores = np.log(rng.dirichlet([0.05] * len(LETTERS), 60) + 1e-6).astype("f4")
-    context = Context(language.lm, NO_HINTS, language.vocabulary.spelled_label)
-    follower, read = Follower(language.graph, context, model.search, model.units), 0
+    context = OnTheFlyLm(language.lm, NO_HINTS, language.vocabulary.spelled_label)
+    follower, read = OnlineDecoder(language.graph, context, model.search, model.units), 0
 
     def least_cost(graph, frames):
         tokens = search(graph, context, replace(model.search, lattice_beam=0), [scores[:frames]], model.units, 60)
@@ -58,19 +58,19 @@ def test_a_followed_search_has_the_best_path_of_a_whole_one(toy, seed):
 
     while read < 50:
         size, ahead = rng.integers(1, 8), rng.integers(0, 4)
-        glimpse = follower.advance(scores[read : read + size], scores[read + size : read + size + ahead])
+        partial_path = follower.advance(scores[read : read + size], scores[read + size : read + size + ahead])
         read += size
         anywhere = least_cost(language.graph._replace(finals=language.graph.finals[:0]), read + ahead)
-        assert cost(glimpse.path) == pytest.approx(anywhere, abs=1e-2)
-        assert anywhere + glimpse.ending_cost == pytest.approx(least_cost(language.graph, read + ahead), abs=1e-2)
+        assert cost(partial_path.path) == pytest.approx(anywhere, abs=1e-2)
+        assert anywhere + partial_path.ending_cost == pytest.approx(least_cost(language.graph, read + ahead), abs=1e-2)
 
 
 def test_tentative_frames_leave_no_trace(toy):
-    model, language = toy.model, toy.model.language
-    context = Context(language.lm, NO_HINTS, language.vocabulary.spelled_label)
-    follower = Follower(language.graph, context, model.search, model.units)
-    assert Heard.of(follower.advance(peak("_ C A"), peak("P | _")), model).text == "cap"
-    assert Heard.of(follower.advance(peak("T | _"), peak("_")), model).text == "cat"
+    model, language = toy.model, toy.model.search_space
+    context = OnTheFlyLm(language.lm, NO_HINTS, language.vocabulary.spelled_label)
+    follower = OnlineDecoder(language.graph, context, model.search, model.units)
+    assert PartialHypothesis.of(follower.advance(peak("_ C A"), peak("P | _")), model).text == "cap"
+    assert PartialHypothesis.of(follower.advance(peak("T | _"), peak("_")), model).text == "cat"
 
 
 @pytest.mark.parametrize("size", [641, 7 * 640, 50 * 640, 10**7])

@@ -79,6 +79,6 @@ def assert_matches_enumeration(result, paths, count=6):
         tuple(run.label for run in result.path() for _ in range(run.start_frame, run.end_frame)),
     )
     assert found in [path[1:] for path in paths if path.total < wanted[0].total + 1e-4]
-    assert result.lattice.summed_sweep[1][0] == pytest.approx(-math.log(whole), abs=1e-3)
+    assert result.lattice.alpha_beta[1][0] == pytest.approx(-math.log(whole), abs=1e-3)
     index = {(e.word, e.start_frame, e.end_frame): e.posterior for e in result.index(merged=False, min_posterior=0)}
     assert index == pytest.approx(dict(span_mass), abs=1e-4)

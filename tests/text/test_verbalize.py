@@ -4,8 +4,8 @@ import pytest
 from wordlattice.align.anchors import matches
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.text.numbers import Numbers
-from wordlattice.text.tokenize import split_words
-from wordlattice.text.verbalize import Reader
+from wordlattice.text.tokenize import tokenize
+from wordlattice.text.verbalize import Verbalizer
 
 
 def letters_only(word):
@@ -13,7 +13,7 @@ def letters_only(word):
 
 
 def ways(word, language="en", form=letters_only):
-    return [" ".join(way) for way in Reader(form, Numbers(language), True).read(word).ways]
+    return [" ".join(way) for way in Verbalizer(form, Numbers(language), True).read(word).ways]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def ways(word, language="en", form=letters_only):
     ],
 )
 def test_words_keep_their_punctuation(text, words):
-    assert split_words(text).words == words
+    assert tokenize(text).words == words
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_words_keep_their_punctuation(text, words):
 )
 def test_what_is_refused(text, error):
     with pytest.raises(error):
-        split_words(text)
+        tokenize(text)
 
 
 @pytest.mark.parametrize(
@@ -89,10 +89,10 @@ def test_readings_keep_to_the_models_words_and_the_language():
 
 @pytest.mark.parametrize("language", ["en", "fr", "ru", "ja", "ar"])
 def test_any_jumble_is_read_in_a_few_ways(language):
-    rng, reader = np.random.default_rng(0), Reader(letters_only, Numbers(language), True)
+    rng, reader = np.random.default_rng(0), Verbalizer(letters_only, Numbers(language), True)
     for _ in range(400):
         text = "".join(rng.choice(list("0001123456789.,.,:-$€%/'sthIVé²½٣ª日—"), rng.integers(1, 24)))
-        for word in split_words("a " + text).words:
+        for word in tokenize("a " + text).words:
             found = reader.read(word).ways
             assert len(found) <= 18 and all(way and all(map(letters_only, way)) for way in found)
 

@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame, decode_text, shown
+from wordlattice.core.text import decode_text, errors_name_file, quoted
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 SETTINGS_FILES = (
@@ -61,9 +61,9 @@ class Checkpoint:
 
 def open_checkpoint(folder: Path) -> Checkpoint:
     config = _read_json(folder / "config.json")
-    with blame(folder / "config.json"):
+    with errors_name_file(folder / "config.json"):
         if config.get("model_type") != "wav2vec2":
-            raise InvalidInput(f"model type {shown(config.get('model_type'))} can't be run; export the model to ONNX")
+            raise InvalidInput(f"model type {quoted(config.get('model_type'))} can't be run; export the model to ONNX")
         if config.get("add_adapter") or config.get("adapter_attn_dim"):
             raise InvalidInput("wav2vec2 models with adapter layers can't be run; export the model to ONNX")
     vocabulary = _read_json(folder / "vocab.json") | _read_json(folder / "added_tokens.json", optional=True)
@@ -101,7 +101,7 @@ def weight_files(folder: Path) -> tuple[Path, ...]:
 def _read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
     if optional and not path.exists():
         return {}
-    with blame(path):
+    with errors_name_file(path):
         try:
             return dict(orjson.loads(decode_text(path.read_bytes())))
         except (ValueError, TypeError) as error:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wordlattice.acoustic.base import ObservationModel
 from wordlattice.acoustic.hybrid.gmm import GmmScorer
-from wordlattice.acoustic.hybrid.ivector import Evidence
+from wordlattice.acoustic.hybrid.ivector import IvectorStats
 from wordlattice.acoustic.hybrid.model import HybridModel, TdnnScorer
 from wordlattice.core.arrays import Doubles, Floats
 from wordlattice.features.cmvn import statistics
@@ -19,7 +19,7 @@ _HYBRID_STEP_SECONDS = 0.24
 _STEPS_REMEMBERED = 40
 
 
-class Listener:
+class ChunkScorer:
     """For a network that hears all of its input at once. Lengths are in frames."""
 
     def __init__(self, model: ObservationModel) -> None:
@@ -35,7 +35,7 @@ class Listener:
         return max(1, round(seconds / self._model.frame_shift))
 
 
-class _HybridListener(Listener):
+class _HybridChunkScorer(ChunkScorer):
     """A Kaldi model's reach is known. A window is too short to tell the speaker by, so that is carried along."""
 
     _model: HybridModel
@@ -50,7 +50,7 @@ class _HybridListener(Listener):
         )
         self.step, self.margin = self._frames(_HYBRID_STEP_SECONDS), 0
         self._steps: deque[Doubles] = deque(maxlen=_STEPS_REMEMBERED)
-        self._evidence: Evidence | None = None
+        self._evidence: IvectorStats | None = None
 
     def scores(self, window: Floats, first: int) -> Floats:
         model, ivector = self._model, None
@@ -63,6 +63,6 @@ class _HybridListener(Listener):
         return np.concatenate(list(model.scorer(normalized, ivector)))[first:]
 
 
-def listener_for(model: ObservationModel) -> Listener:
+def chunk_scorer_for(model: ObservationModel) -> ChunkScorer:
     """For one stream."""
-    return _HybridListener(model) if isinstance(model, HybridModel) else Listener(model)
+    return _HybridChunkScorer(model) if isinstance(model, HybridModel) else ChunkScorer(model)

@@ -10,23 +10,24 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from wordlattice.align.forced_search import Forcing
+from wordlattice.align.forced_search import ForcedSearch
 from wordlattice.align.result import AlignedWord, Alignment, Stretch
 from wordlattice.align.word_times import in_seconds, place_the_rest, skipped_speech
 from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import Notice
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
+from wordlattice.core.text import listed
 from wordlattice.fst.fst import GARBAGE
 from wordlattice.models.graph_compilers import restriction_of, wording_of
-from wordlattice.recognizer.recognizer import Audio, Observed, Recognizer
+from wordlattice.recognizer.recognizer import AudioSource, Emissions, Recognizer
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.segmentation.segment import segment
-from wordlattice.text.normalize import listed
 from wordlattice.text.numbers import Numbers
-from wordlattice.text.tokenize import split_words
-from wordlattice.text.verbalize import Reader
+from wordlattice.text.tokenize import tokenize
+from wordlattice.text.verbalize import Verbalizer
 
 
 class Aligner:
@@ -34,20 +35,22 @@ class Aligner:
 
     def __init__(self, recognizer: Recognizer) -> None:
         self.recognizer = recognizer
-        self._wording = wording_of(recognizer.model) or restriction_of(recognizer.model)
+        self._graph_compiler = wording_of(recognizer.model) or restriction_of(recognizer.model)
 
     @classmethod
     def load(cls, model: str | PathLike[str] = "en") -> "Aligner":
         """From a model folder, or the name of a bundled model."""
         return cls(Recognizer.load(model))
 
-    def align_audio(self, audio: Audio, transcript: str, *, language: str = "en", strict: bool = False) -> Alignment:
+    def align_audio(
+        self, audio: AudioSource, transcript: str, *, language: str = "en", strict: bool = False
+    ) -> Alignment:
         """Align an audio file, given as its bytes, open, or by its path."""
         return self.align(self.recognizer.observe_audio(audio), transcript, language=language, strict=strict)
 
     def align_scores(
         self,
-        scores: Any,
+        scores: ArrayLike,
         transcript: str,
         *,
         kind: ScoresKind | None = None,
@@ -59,53 +62,53 @@ class Aligner:
             self.recognizer.observe_scores(scores, kind=kind), transcript, language=language, strict=strict
         )
 
-    def align(self, observed: Observed, transcript: str, *, language: str = "en", strict: bool = False) -> Alignment:
+    def align(self, emissions: Emissions, transcript: str, *, language: str = "en", strict: bool = False) -> Alignment:
         """`language` says how numbers are read. With `strict`, no word is left out and no speech is skipped."""
-        written = split_words(transcript)
-        reader = Reader(self._form, Numbers(language), capitals_matter=not transcript.isupper())
-        distinct = {word: reader.read(word) for word in dict.fromkeys(written.words)}
-        readings = list(map(distinct.__getitem__, written.words))
-        forcing = Forcing(self._wording, written, readings)
-        forcing.run(replace(observed, blocks=_reported(observed)), strict, self.recognizer.limits.max_search_seconds)
-        frames, spoken, confidence = forcing.frames, forcing.spoken, forcing.confidence()
-        skipped = skipped_speech(forcing.unit == forcing.filler, forcing.heard.speech)
-        skipped = place_the_rest(frames, written.words, readings, skipped, observed.frame_shift)
+        tokens = tokenize(transcript)
+        verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not transcript.isupper())
+        distinct = {word: verbalizer.read(word) for word in dict.fromkeys(tokens.words)}
+        readings = list(map(distinct.__getitem__, tokens.words))
+        forced = ForcedSearch(self._graph_compiler, tokens, readings)
+        forced.run(replace(emissions, blocks=_reported(emissions)), strict, self.recognizer.limits.max_search_seconds)
+        frames, spoken, confidence = forced.frames, forced.spoken, forced.confidence()
+        skipped = skipped_speech(forced.unit == forced.filler, forced.first_pass.speech)
+        skipped = place_the_rest(frames, tokens.words, readings, skipped, emissions.frame_shift)
         times, skipped_times = in_seconds(
-            frames, spoken, skipped, self.recognizer.model.timing, observed.frame_shift, observed.duration
+            frames, spoken, skipped, self.recognizer.model.timing, emissions.frame_shift, emissions.duration
         )
         placed = frames.start < frames.end
         status: list[Any] = ["aligned" if there else "not_in_audio" for there in placed.tolist()]
         columns = (column.tolist() for column in (*times, *frames, confidence.round(4)))
-        words = list(map(AlignedWord, written.words, *columns, status, spoken, written.lines))
-        warnings = [*observed.warnings, *forcing.notices.values()]
+        words = list(map(AlignedWord, tokens.words, *columns, status, spoken, tokens.lines))
+        warnings = [*emissions.warnings, *forced.notices.values()]
         if unknown := [word for word, reading in distinct.items() if reading.unknown]:
             message = f"the model lacks these words, so their times are guesses: {listed(unknown)}"
             warnings.append(Notice("unknown_words", message))
         if not placed.any():
             warnings.append(Notice("no_match", "no word of the transcript was found; is it this recording's?"))
-        clock = (observed.duration, observed.frame_shift, observed.sample_rate)
+        clock = (emissions.duration, emissions.frame_shift, emissions.sample_rate)
         return Alignment(
-            words, list(map(Stretch, *skipped_times.tolist())), *clock, tuple(warnings), forcing.units, forcing.unit
+            words, list(map(Stretch, *skipped_times.tolist())), *clock, tuple(warnings), forced.units, forced.unit
         )
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no request waits for that."""
-        self._wording.warm_up()
+        self._graph_compiler.warm_up()
         scores = np.zeros((3, len(self.recognizer.model.units.names)))
         self.align_scores(scores, "a 1", kind="logits").phones()
 
     def _form(self, word: str) -> str | None:
-        form = self._wording.form(word)
+        form = self._graph_compiler.form(word)
         return None if form in (FILLER, GARBAGE) else form
 
 
-def _reported(observed: Observed) -> Iterator[Floats]:
+def _reported(emissions: Emissions) -> Iterator[Floats]:
     seconds = 0.0
-    checkpoint(0)
-    for block in observed.blocks:
+    report_progress(0)
+    for block in emissions.blocks:
         yield block
-        seconds += len(block) * observed.frame_shift
-        checkpoint(min(seconds / observed.duration, 1) if observed.duration else None)
+        seconds += len(block) * emissions.frame_shift
+        report_progress(min(seconds / emissions.duration, 1) if emissions.duration else None)
 
 
 def warm_up_alignment(recognizers: Iterable[Recognizer]) -> None:

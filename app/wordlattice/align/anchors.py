@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.align.first_pass import Heard
+from wordlattice.align.first_pass import FirstPass
 from wordlattice.core.arrays import Flags, Longs, offsets_of, ranges
 from wordlattice.jit.compile import kernel
-from wordlattice.text.verbalize import Readings
+from wordlattice.text.verbalize import SpokenForms
 
 PIECE_WORDS, PIECE_DOUBTS = 16, 100
 """A piece has from one to two times so many words, if it can be cut there; or the latter, when it has only doubts."""
@@ -39,36 +39,36 @@ class Piece(NamedTuple):
     def in_doubt(words: Longs, frames: Longs) -> "Piece":
         """One in which nothing is taken for granted."""
         certain, tight, claimed = (np.zeros(size, np.bool_) for size in (len(words), len(words) + 1, len(frames)))
-        return Piece(words, frames, certain, tight, claimed, True)
+        return Piece(words=words, frames=frames, certain=certain, tight=tight, claimed=claimed, troubled=True)
 
 
 class Agreement:
     """How a transcript and what was heard agree."""
 
-    def __init__(self, readings: Sequence[Readings], heard: Heard) -> None:
+    def __init__(self, readings: Sequence[SpokenForms], hyp: FirstPass) -> None:
         said = [reading.ways[0] if reading.ways else ("\0",) for reading in readings]
-        if heard.by_letter:
+        if hyp.by_letter:
             said = [tuple("".join(words)) for words in said]
         bounds = offsets_of(list(map(len, said)))
-        found = matches(list(chain.from_iterable(said)), heard.words)
+        found = matches(list(chain.from_iterable(said)), hyp.words)
         first, end = found[bounds[:-1]], found[bounds[1:] - 1] + 1
         whole = (np.minimum.reduceat(found, bounds[:-1]) >= 0) & (end - first == bounds[1:] - bounds[:-1])
         self.known = whole.nonzero()[0]
         """The words whose likeliest reading was heard."""
-        self.start, self.end = heard.start[first[self.known]], heard.end[end[self.known] - 1]
+        self.start, self.end = hyp.start[first[self.known]], hyp.end[end[self.known] - 1]
         """[known] Their frames."""
-        self._frames, self._certain, self._tight = len(heard.speech), whole, np.zeros(len(bounds), np.bool_)
+        self._frames, self._certain, self._tight = len(hyp.speech), whole, np.zeros(len(bounds), np.bool_)
 
         low, high = (
             _padded(self.known + 1, before=0),
             _padded(self.known, after=len(whole)),
         )  # the joints around each gap
-        written = bounds[high] - bounds[low]
-        spoken = _padded(first[self.known], after=len(heard.words)) - _padded(end[self.known], before=0)
-        self._tight[low[written + spoken == 0]] = True
-        self._tight[-1] &= heard.finished
-        word, excess = _LETTERS_PER_WORD if heard.by_letter else 1, abs(written - spoken)
-        large = (np.maximum(written, spoken) > _LONG_GAP * word) | (excess > _UNEVEN_GAP * word)
+        ref = bounds[high] - bounds[low]
+        spoken = _padded(first[self.known], after=len(hyp.words)) - _padded(end[self.known], before=0)
+        self._tight[low[ref + spoken == 0]] = True
+        self._tight[-1] &= hyp.finished
+        word, excess = _LETTERS_PER_WORD if hyp.by_letter else 1, abs(ref - spoken)
+        large = (np.maximum(ref, spoken) > _LONG_GAP * word) | (excess > _UNEVEN_GAP * word)
         self._trouble, self._hopeless = low[large], np.zeros(len(whole), np.bool_)
         for gap in (large | (excess > word)).nonzero()[0].tolist():
             since, until = max(low[gap] - MARGIN, 0), high[gap] + MARGIN
@@ -110,12 +110,12 @@ class Agreement:
                     words, span = (ranges(edges[own], edges[own + 1] - edges[own]) for edges in (cuts, frames))
                     words = words[~self._hopeless[words]]
                     yield Piece(
-                        words,
-                        span,
-                        self._certain[words],
-                        tight[_padded(words, after=words[-1] + 1)],
-                        claimed[span],
-                        at in troubled,
+                        words=words,
+                        frames=span,
+                        certain=self._certain[words],
+                        tight=tight[_padded(words, after=words[-1] + 1)],
+                        claimed=claimed[span],
+                        troubled=at in troubled,
                     )
                 at = onward
 
@@ -124,10 +124,10 @@ def _padded(values: Longs, before: int | None = None, after: int | None = None) 
     return np.concatenate([part for part in ([before], values, [after]) if part is values or part[0] is not None])
 
 
-def matches(written: Sequence[str], heard: Sequence[str]) -> Longs:
+def matches(ref: Sequence[str], hyp: Sequence[str]) -> Longs:
     """[written word] The heard word that it is, or -1. They rise, and come in runs."""
-    numbers = {word: number for number, word in enumerate(dict.fromkeys([*written, *heard]))}
-    first, second = (np.fromiter(map(numbers.__getitem__, words), np.int64, len(words)) for words in (written, heard))
+    numbers = {word: number for number, word in enumerate(dict.fromkeys([*ref, *hyp]))}
+    first, second = (np.fromiter(map(numbers.__getitem__, words), np.int64, len(words)) for words in (ref, hyp))
     return _matches(first, second, len(numbers))
 
 
@@ -151,25 +151,25 @@ def _run_length(words: Longs, vocabulary: int) -> int:
 
 
 @kernel
-def _extend(written: Longs, heard: Longs, found: Longs) -> None:
+def _extend(ref: Longs, hyp: Longs, found: Longs) -> None:
     """Match the words that two texts share at each end of a gap, as at the start and the end of a short text."""
     low, first = 0, 0
-    for anchor in range(len(written) + 1):
-        if anchor == len(written) or found[anchor] >= 0:
-            high, end = anchor, found[anchor] if anchor < len(written) else len(heard)
+    for anchor in range(len(ref) + 1):
+        if anchor == len(ref) or found[anchor] >= 0:
+            high, end = anchor, found[anchor] if anchor < len(ref) else len(hyp)
             after = end + 1
-            while low < high and first < end and written[low] == heard[first]:
+            while low < high and first < end and ref[low] == hyp[first]:
                 found[low], low, first = first, low + 1, first + 1
-            while low < high and first < end and written[high - 1] == heard[end - 1]:
+            while low < high and first < end and ref[high - 1] == hyp[end - 1]:
                 found[high - 1], high, end = end - 1, high - 1, end - 1
             low, first = anchor + 1, after
 
 
 @kernel
-def _matches(written: Longs, heard: Longs, vocabulary: int) -> Longs:
+def _matches(ref: Longs, hyp: Longs, vocabulary: int) -> Longs:
     """The longest common subsequence of the two texts' runs, as the longest rising one of their shared places."""
-    length = _run_length(written, vocabulary)
-    wanted, keys = _run_keys(written, length), _run_keys(heard, length)
+    length = _run_length(ref, vocabulary)
+    wanted, keys = _run_keys(ref, length), _run_keys(hyp, length)
     order = np.argsort(keys, kind="mergesort")
     keys = keys[order]
     links = np.empty((len(wanted) * _MOST_PLACES, 3), np.int32)  # written run, heard run, the link before
@@ -185,12 +185,12 @@ def _matches(written: Longs, heard: Longs, vocabulary: int) -> Longs:
             if rank == size or place < tails[rank]:
                 links[count, 0], links[count, 1], links[count, 2] = at, place, ends[rank - 1] if rank else -1
                 tails[rank], ends[rank], size, count = place, count, max(size, rank + 1), count + 1
-    found, link = np.full(len(written), -1), ends[size - 1] if size else -1
-    next_written, next_heard = len(written), len(heard)
+    found, link = np.full(len(ref), -1), ends[size - 1] if size else -1
+    next_ref, next_hyp = len(ref), len(hyp)
     while link >= 0:
         at, place = links[link, 0], links[link, 1]
-        for step in range(min(length, next_written - at, next_heard - place)):
+        for step in range(min(length, next_ref - at, next_hyp - place)):
             found[at + step] = place + step
-        next_written, next_heard, link = at, place, links[link, 2]
-    _extend(written, heard, found)
+        next_ref, next_hyp, link = at, place, links[link, 2]
+    _extend(ref, hyp, found)
     return found

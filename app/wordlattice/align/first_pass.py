@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Flags, Floats, Ints, Longs, sealed
+from wordlattice.core.arrays import Bytes, Flags, Floats, Ints, Longs, readonly
 from wordlattice.core.errors import Notice
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.units.units import INITIAL, SEPARATOR, Units, in_words
 
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -37,7 +37,7 @@ class BestPath(NamedTuple):
 
 def best_path(
     graph: Graph,
-    context: Context,
+    context: OnTheFlyLm,
     vocabulary: Vocabulary,
     units: Units,
     options: SearchOptions,
@@ -49,55 +49,67 @@ def best_path(
     spent = np.diff(np.cumsum(tokens.steps["graph"], dtype=np.float64)[reads], prepend=0).astype(np.float32)
     said = np.flatnonzero(lattice.word)
     return BestPath(
-        tokens.steps["unit"][reads],
-        tokens.steps["acoustic"][reads],
-        spent,
-        [lattice.words[word] for word in lattice.word[said].tolist()],
-        lattice.start_frame[said],
-        lattice.end_frame[said],
-        tokens.finished,
-        tokens.notices,
+        unit=tokens.steps["unit"][reads],
+        acoustic_cost=tokens.steps["acoustic"][reads],
+        graph_cost=spent,
+        words=[lattice.words[word] for word in lattice.word[said].tolist()],
+        start=lattice.start_frame[said],
+        end=lattice.end_frame[said],
+        finished=tokens.finished,
+        notices=tokens.notices,
     )
 
 
-class Heard(NamedTuple):
+class FirstPass(NamedTuple):
     words: list[str]
     start: Longs  # [word] its first frame
     end: Longs  # [word]
     unit: Ints  # [frame]
     speech: Flags  # [frame]
     fit: Floats  # [frame] the log score of what was heard
-    toll: Floats  # [frame] what the graph charged for such a frame on average, on the scale of the scores
+    graph_cost_per_frame: (
+        Floats  # [frame] what the graph charged for such a frame on average, on the scale of the scores
+    )
     by_letter: bool  # whether `words` are single letters
     finished: bool  # whether the last word is whole
 
 
-def hear_spelling(blocks: Iterable[Floats], units: Units) -> Heard:
+def greedy_first_pass(blocks: Iterable[Floats], units: Units) -> FirstPass:
     """Each frame's likeliest CTC unit. A script without spaces, or units without word marks, give letters."""
-    unit, fit = map(np.concatenate, zip(*(_likeliest(sealed(block)) for block in blocks), strict=True))
+    unit, fit = map(np.concatenate, zip(*(_likeliest(readonly(block)) for block in blocks), strict=True))
     by_letter = _by_letter(units)
     text, start, end = _spell(unit, units.roles, units.letters, by_letter)
     words = text.tobytes().decode("utf-32-le").split("\0")[1:]
-    return Heard(words, start, end, unit, in_words(units)[unit], fit, np.zeros_like(fit), by_letter, True)
+    return FirstPass(
+        words=words,
+        start=start,
+        end=end,
+        unit=unit,
+        speech=in_words(units)[unit],
+        fit=fit,
+        graph_cost_per_frame=np.zeros_like(fit),
+        by_letter=by_letter,
+        finished=True,
+    )
 
 
-def hear_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> Heard:
+def first_pass_of_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> FirstPass:
     """From a search of the model's own graph. Frames that it couldn't read are put at a score that anything beats."""
     rest, speech = (0, frames - len(path.unit)), in_words(units)[path.unit]
     means = np.bincount(speech, path.graph_cost, 2) / np.maximum(np.bincount(speech, minlength=2), 1)
-    toll = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
+    graph_cost_per_frame = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
     fit = np.pad(-path.acoustic_cost, rest, constant_values=_HARDLY_POSSIBLE)
     start, end = path.start.astype(np.int64), path.end.astype(np.int64)
-    return Heard(
-        path.words,
-        start,
-        end,
-        np.pad(path.unit, rest),
-        np.pad(speech, rest),
-        fit,
-        np.pad(toll, rest),
-        False,
-        path.finished,
+    return FirstPass(
+        words=path.words,
+        start=start,
+        end=end,
+        unit=np.pad(path.unit, rest),
+        speech=np.pad(speech, rest),
+        fit=fit,
+        graph_cost_per_frame=np.pad(graph_cost_per_frame, rest),
+        by_letter=False,
+        finished=path.finished,
     )
 
 
@@ -126,11 +138,11 @@ def _likeliest(scores: Floats) -> tuple[Ints, Floats]:
 @kernel
 def _spell(unit: Ints, roles: Bytes, letters: Ints, by_letter: bool) -> tuple[Ints, Longs, Longs]:
     """The words' code points, with a 0 before each word, and their frames."""
-    room = 0
+    capacity = 0
     for frame in range(len(unit)):
         for letter in letters[unit[frame]]:
-            room += letter > 0
-    text, start, end = np.zeros(2 * room, np.int32), np.empty(room, np.int64), np.empty(room, np.int64)
+            capacity += letter > 0
+    text, start, end = np.zeros(2 * capacity, np.int32), np.empty(capacity, np.int64), np.empty(capacity, np.int64)
     size, count, fresh, inside = 0, 0, 0, False
     for frame in range(len(unit)):
         role = roles[unit[frame]]

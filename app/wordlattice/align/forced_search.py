@@ -10,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.align.anchors import Agreement, Piece
-from wordlattice.align.first_pass import BestPath, Heard, best_path, hear_path, hear_spelling
-from wordlattice.align.score_buffer import Tape
-from wordlattice.align.second_chance import garbled
-from wordlattice.align.transcript_fsa import piece_acceptor
-from wordlattice.align.word_times import Spans
+from wordlattice.align.first_pass import BestPath, FirstPass, best_path, first_pass_of_path, greedy_first_pass
+from wordlattice.align.score_buffer import ScoreBuffer
+from wordlattice.align.second_chance import unclear_pieces
+from wordlattice.align.transcript_fsa import transcript_acceptor
+from wordlattice.align.word_times import FrameSpans
 from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, Notice, Unavailable
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.lattice.word_align.build import Vocabulary
-from wordlattice.lm.on_the_fly import Context
-from wordlattice.models.graph_compilers import Restriction, Wording
-from wordlattice.recognizer.recognizer import Observed
-from wordlattice.text.tokenize import Written
-from wordlattice.text.verbalize import Readings
+from wordlattice.lm.on_the_fly import OnTheFlyLm
+from wordlattice.models.graph_compilers import IntersectCompiler, LexiconCompiler
+from wordlattice.recognizer.recognizer import Emissions
+from wordlattice.text.tokenize import Tokens
+from wordlattice.text.verbalize import SpokenForms
 from wordlattice.units.units import in_words, with_filler
 
 SKIP_COST_PER_SPIKE, SKIP_COST_PER_SECOND = 2.5, 15.0
@@ -44,30 +44,41 @@ class _Found(NamedTuple):
     owners: list[int]  # [label] its word of the transcript
 
 
-class Forcing:
+class ForcedSearch:
     """One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken."""
 
-    def __init__(self, wording: Wording | Restriction, written: Written, readings: Sequence[Readings]) -> None:
-        model, count = wording.original, len(readings)
-        self._wording, self._written, self._readings = wording, written, readings
-        self._ctc, self._spells = model.units.blank is not None, isinstance(wording, Wording) and _spells(wording)
+    def __init__(
+        self, graph_compiler: LexiconCompiler | IntersectCompiler, tokens: Tokens, readings: Sequence[SpokenForms]
+    ) -> None:
+        model, count = graph_compiler.original, len(readings)
+        self._graph_compiler, self._tokens, self._readings = graph_compiler, tokens, readings
+        self._ctc, self._spells = (
+            model.units.blank is not None,
+            isinstance(graph_compiler, LexiconCompiler) and _spells(graph_compiler),
+        )
         self._scale, self._price = (1.0, 1.0) if self._ctc else (model.search.acoustic_scale, HMM_PRICE)
         self.units = _with_filler(model.units)
         self.filler = len(in_words(self.units)) - 1
-        self.frames, self.spoken = Spans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
+        self.frames, self.spoken = FrameSpans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
         self.notices: dict[str, Notice] = {}
 
-    def run(self, observed: Observed, strict: bool, seconds: float) -> None:
+    def run(self, emissions: Emissions, strict: bool, seconds: float) -> None:
         """`seconds` bounds the free search, and then all the others together."""
-        with closing(Tape()) as self._tape:
-            heard = self.heard = self._hear(observed, seconds)
-            skip_cost = SKIP_COST_PER_SPIKE if self._ctc else SKIP_COST_PER_SECOND * observed.frame_shift
-            self._filler_scores = heard.fit - heard.toll - np.float32(skip_cost / self._scale) * heard.speech
-            self._deadline, self.unit = time.monotonic() + seconds, heard.unit.copy()
-            self._shortfall = np.zeros(len(heard.fit))  # [frame] against what was freely heard
-            self._follow(Agreement(self._readings, heard), strict)
+        with closing(ScoreBuffer()) as self._scores:
+            first_pass = self.first_pass = self._first_pass(emissions, seconds)
+            skip_cost = SKIP_COST_PER_SPIKE if self._ctc else SKIP_COST_PER_SECOND * emissions.frame_shift
+            self._filler_scores = (
+                first_pass.fit
+                - first_pass.graph_cost_per_frame
+                - np.float32(skip_cost / self._scale) * first_pass.speech
+            )
+            self._deadline, self.unit = time.monotonic() + seconds, first_pass.unit.copy()
+            self._shortfall = np.zeros(len(first_pass.fit))  # [frame] against what was freely heard
+            self._follow(Agreement(self._readings, first_pass), strict)
             if self._ctc and (self.frames.start == self.frames.end).any():
-                for piece in garbled(self.frames, self.confidence(), self._readings, heard, observed.frame_shift):
+                for piece in unclear_pieces(
+                    self.frames, self.confidence(), self._readings, first_pass, emissions.frame_shift
+                ):
                     if (found := self._search(piece, True, np.inf)).path.finished:
                         self._keep(piece, found)
 
@@ -77,18 +88,18 @@ class Forcing:
         shortfall = self._scale * np.maximum(sums[end] - sums[start], 0)
         return np.where(start < end, np.exp(-shortfall / np.maximum(letters, 1)), 0)
 
-    def _hear(self, observed: Observed, seconds: float) -> Heard:
+    def _first_pass(self, emissions: Emissions, seconds: float) -> FirstPass:
         model, blocks = (
-            self._wording.original,
-            self._tape.record(observed.blocks, observed.duration / observed.frame_shift),
+            self._graph_compiler.original,
+            self._scores.record(emissions.blocks, emissions.duration / emissions.frame_shift),
         )
         if self._spells:
-            return hear_spelling(blocks, model.units)
-        language, own = model.language, model.search  # a rough search will do, as the transcript corrects it
+            return greedy_first_pass(blocks, model.units)
+        space, own = model.search_space, model.search  # a rough search will do, as the transcript corrects it
         options = replace(own, beam=0.8 * own.beam, max_active=min(own.max_active, 2000), min_active=20)
-        context = Context(language.lm, spelled_label=language.vocabulary.spelled_label)
-        path = best_path(language.graph, context, language.vocabulary, model.units, options, blocks, seconds)
-        return hear_path(path, self._tape.frames, model.units, options)
+        context = OnTheFlyLm(space.lm, spelled_label=space.vocabulary.spelled_label)
+        path = best_path(space.graph, context, space.vocabulary, model.units, options, blocks, seconds)
+        return first_pass_of_path(path, self._scores.frames, model.units, options)
 
     def _follow(self, agreement: Agreement, strict: bool) -> None:
         """Where the transcript was heard, no search could find a better path, so that one stands."""
@@ -97,7 +108,7 @@ class Forcing:
         self.frames.start[agreement.known], self.frames.end[agreement.known] = agreement.start, agreement.end
         for at in agreement.known.tolist():
             self.spoken[at] = " ".join(self._readings[at].ways[0])
-        for piece in agreement.pieces(only_doubts=self._spells and not self.heard.by_letter):
+        for piece in agreement.pieces(only_doubts=self._spells and not self.first_pass.by_letter):
             found = self._search(piece, strict, self._price * (WIDE_BEAM if piece.troubled else BEAM))
             if not found.path.finished:
                 found = self._search(piece, strict, np.inf)
@@ -110,15 +121,15 @@ class Forcing:
     def _search(self, piece: Piece, strict: bool, beam: float) -> _Found:
         if (seconds := self._deadline - time.monotonic()) < 0:
             raise Unavailable("the alignment ran past its deadline; send a shorter input")
-        acceptor, owners = piece_acceptor(piece, self._written, self._readings, FILLER, strict, self._price)
-        model = self._wording.model(acceptor)
-        units = self.units if model.units is self._wording.original.units else with_filler(model.units)
+        acceptor, owners = transcript_acceptor(piece, self._tokens, self._readings, FILLER, strict, self._price)
+        model = self._graph_compiler.model(acceptor)
+        units = self.units if model.units is self._graph_compiler.original.units else with_filler(model.units)
         active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)
         options = SearchOptions(beam=beam, max_active=active, min_active=0, acoustic_scale=self._scale)
-        blocks = self._tape.replay(piece.frames, np.where(piece.claimed, -np.inf, self._filler_scores[piece.frames]))
+        blocks = self._scores.replay(piece.frames, np.where(piece.claimed, -np.inf, self._filler_scores[piece.frames]))
         numbered = Vocabulary(list(map(str, range(len(acceptor.words)))))
         return _Found(
-            best_path(model.language.graph, Context(), numbered, units, options, blocks, seconds),
+            best_path(model.search_space.graph, OnTheFlyLm(), numbered, units, options, blocks, seconds),
             acceptor.words,
             owners,
         )
@@ -127,7 +138,7 @@ class Forcing:
         path, (start, end), spoken = found.path, self.frames, self.spoken
         read, said = piece.frames[: len(path.unit)], path.start < path.end
         self.unit[piece.frames], start[piece.words], end[piece.words] = self.filler, 0, 0
-        self.unit[read], self._shortfall[read] = path.unit, path.acoustic_cost + self.heard.fit[read]
+        self.unit[read], self._shortfall[read] = path.unit, path.acoustic_cost + self.first_pass.fit[read]
         self.notices |= {notice.code: notice for notice in path.notices if notice.code == "no_final_state"}
         labels = np.array(path.words, np.int64)[said]
         owner = np.array(found.owners)[labels]
@@ -138,7 +149,7 @@ class Forcing:
             spoken[at] = f"{spoken[at]} {found.texts[label]}".lstrip()
 
 
-def _spells(wording: Wording) -> bool:
+def _spells(graph_compiler: LexiconCompiler) -> bool:
     """Whether its words are strings of CTC letters, and not a lexicon's entries."""
-    units = wording.original.units
-    return units.blank is not None and all(wording.form(3 * letter) for letter in sorted(units.alphabet)[-3:])
+    units = graph_compiler.original.units
+    return units.blank is not None and all(graph_compiler.form(3 * letter) for letter in sorted(units.alphabet)[-3:])

@@ -9,14 +9,14 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats, Longs
 from wordlattice.core.errors import Unavailable
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 
 KEPT_BYTES = 256 << 20
 """Past this, blocks go to a temporary file. An hour of English characters takes 23 MB; of 3,000 pdfs, 4 GB."""
 _BLOCK_CELLS = 1 << 20
 
 
-class Tape:
+class ScoreBuffer:
     def __init__(self) -> None:
         self._blocks: list[Floats | int] = []  # or where the file has it
         self._starts, self._columns = [0], 0
@@ -33,12 +33,12 @@ class Tape:
             self._blocks.append(block if 4 * self._columns * self._starts[-1] <= KEPT_BYTES else self._write(block))
             self._starts.append(self._starts[-1] + len(block))
             yield block
-            checkpoint(min(self.frames / expected, 1))
+            report_progress(min(self.frames / expected, 1))
 
     def replay(self, frames: Longs, extra: Floats) -> Iterator[Floats]:
         """Some frames again, in order, with one more column. `extra` has a score for each of them."""
         while len(frames):
-            checkpoint()
+            report_progress()
             number = bisect_right(self._starts, frames[0]) - 1
             block, first = self._blocks[number], self._starts[number]
             count = frames.searchsorted(min(self._starts[number + 1], frames[0] + _BLOCK_CELLS // self._columns + 1))

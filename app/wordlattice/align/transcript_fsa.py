@@ -11,8 +11,8 @@ import numpy as np
 from wordlattice.align.anchors import MARGIN, Piece
 from wordlattice.align.word_times import runs_of
 from wordlattice.fst.fst import Acceptor
-from wordlattice.text.tokenize import Written
-from wordlattice.text.verbalize import Readings
+from wordlattice.text.tokenize import Tokens
+from wordlattice.text.verbalize import SpokenForms
 
 EDGE_COST, SENTENCE_EDGE_COST, LOOSE_EDGE_COST = 10.0, 6.0, 4.0
 """Paid at each end of a run of missing words, and once for a stretch of skipped speech."""
@@ -23,8 +23,8 @@ _LONGEST_CHARGED = (
 _LANDINGS = 2 * MARGIN
 
 
-def piece_acceptor(
-    piece: Piece, written: Written, readings: Sequence[Readings], filler: str, strict: bool, price: float
+def transcript_acceptor(
+    piece: Piece, tokens: Tokens, readings: Sequence[SpokenForms], filler: str, strict: bool, price: float
 ) -> tuple[Acceptor, list[int]]:
     """The acceptor, and the word of the transcript that each label is part of. State j is the piece's joint j.
 
@@ -49,7 +49,7 @@ def piece_acceptor(
         beside = own[max(joint - 1, 0) : joint + 1]
         if any(reading.loose for reading in beside):
             return LOOSE_EDGE_COST
-        return SENTENCE_EDGE_COST if written.begins_sentence(places[joint]) else EDGE_COST
+        return SENTENCE_EDGE_COST if tokens.begins_sentence(places[joint]) else EDGE_COST
 
     unknown = [at for at, reading in enumerate(own) if reading.unknown and not piece.certain[at]]
     arcs += [(at, at + 1, 0, WORD_COST) for at in unknown]
@@ -59,7 +59,8 @@ def piece_acceptor(
     for low, high in doubts:
         for at in range(low, high):  # the new state is for having left this word out
             arcs += [(at, states, 0, edges[at] + WORD_COST), (states, at + 1, 0, edges[at + 1])]
-            arcs += [(states - 1, states, 0, WORD_COST)] * (at > low)
+            if at > low:
+                arcs.append((states - 1, states, 0, WORD_COST))
             states += 1
         if high - low > _LONGEST_CHARGED + _LANDINGS:
             arcs += [(at, states, 0, edges[at] + _LONGEST_CHARGED * WORD_COST) for at in range(low, high - _LANDINGS)]

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Flags, Longs
-from wordlattice.lattice.word_times import Clock, Timing
-from wordlattice.text.verbalize import Readings
+from wordlattice.lattice.word_times import Timing, WordTimer
+from wordlattice.text.verbalize import SpokenForms
 
 _SECONDS_PER_WORD, _SECONDS_PER_CHARACTER = 0.6, 0.3  # the most that a word which can't be checked is given
 _LEAST_SECONDS = 0.06
 
 
-class Spans(NamedTuple):
+class FrameSpans(NamedTuple):
     start: Longs
     end: Longs
 
@@ -31,16 +31,16 @@ def runs_of(flags: Flags) -> Longs:
     return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2).T
 
 
-def skipped_speech(filler: Flags, speech: Flags) -> Spans:
+def skipped_speech(filler: Flags, speech: Flags) -> FrameSpans:
     """From the first to the last frame of speech in each stretch that the filler read."""
     frames = (filler & speech).nonzero()[0]
     low, high = frames.searchsorted(runs_of(filler))
-    return Spans(frames[low[low < high]], frames[high[low < high] - 1] + 1)
+    return FrameSpans(frames[low[low < high]], frames[high[low < high] - 1] + 1)
 
 
 def place_the_rest(
-    words: Spans, texts: Sequence[str], readings: Sequence[Readings], skipped: Spans, frame_shift: float
-) -> Spans:
+    words: FrameSpans, texts: Sequence[str], readings: Sequence[SpokenForms], skipped: FrameSpans, frame_shift: float
+) -> FrameSpans:
     """Fill in the frames of the words that the search left out. Returns the speech that is still skipped.
 
     Where those are all words that can't be checked, they share the speech that was skipped in their place, by their
@@ -65,17 +65,22 @@ def place_the_rest(
             start[there], end[there] = np.maximum(start[there], last), np.maximum(end[there], last)
         bounds = first + np.round((last - first) * shares / shares[-1])
         words.start[low:high], words.end[low:high] = bounds[:-1], bounds[1:]
-    return Spans(start[start < end], end[start < end])
+    return FrameSpans(start[start < end], end[start < end])
 
 
 def in_seconds(
-    words: Spans, spoken: Sequence[str], skipped: Spans, timing: Timing | None, frame_shift: float, duration: float
+    words: FrameSpans,
+    spoken: Sequence[str],
+    skipped: FrameSpans,
+    timing: Timing | None,
+    frame_shift: float,
+    duration: float,
 ) -> tuple[Doubles, Doubles]:
     """The starts and ends of the words, and of the skipped speech. They are timed as one row, so none overlap."""
     placed = np.flatnonzero(words.start < words.end)
     start, end = np.append(words.start[placed], skipped.start), np.append(words.end[placed], skipped.end)
     texts, order = [spoken[at] for at in placed.tolist()] + [""] * len(skipped.start), np.argsort(start)
-    clock = Clock(_Row(start[order], end[order], order, texts), timing, frame_shift, duration)
+    clock = WordTimer(_Row(start[order], end[order], order, texts), timing, frame_shift, duration)
     row, times, own = np.arange(len(order), dtype=np.int32), np.empty((2, len(order))), np.zeros((2, len(spoken)))
     times[:, order] = clock.times(row, row - 1, np.where(row + 1 < len(row), row + 1, -1))
     own[1, placed] = times[1, : len(placed)]

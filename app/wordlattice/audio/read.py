@@ -14,7 +14,7 @@ from av.container import InputContainer
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_CHANNELS, MAX_TRACKS = 64, 16
@@ -165,7 +165,7 @@ def _check_packets(opened: Callable[[], InputContainer], mixer: "_Mixer") -> Non
             ticks += packet.duration or 0
             mixer.check_estimate(ticks * tick)
             if not number % _PACKETS_AT_ONCE:
-                checkpoint()
+                report_progress()
 
 
 def _decode(opened: Callable[[], InputContainer], head: bytes, mixer: "_Mixer") -> Audio | None:
@@ -182,7 +182,7 @@ def _decode(opened: Callable[[], InputContainer], head: bytes, mixer: "_Mixer") 
         try:
             for number, packet in enumerate(container.demux(stream), 1):
                 if not number % _PACKETS_AT_ONCE:
-                    checkpoint()
+                    report_progress()
                 if not measured and (measured := mixer.seconds > _UNMEASURED_SECONDS):
                     _check_packets(opened, mixer)
                 try:

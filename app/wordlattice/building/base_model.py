@@ -11,7 +11,7 @@ from wordlattice.units.units import Units
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Foundation:
+class BaseSystem:
     manifest: Manifest
     units: Units
     settings: dict[str, Any]  # for model.toml

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from wordlattice.building.base_model import Foundation
-from wordlattice.building.find_base import find_foundation
+from wordlattice.building.base_model import BaseSystem
+from wordlattice.building.find_base import find_base
 from wordlattice.building.graphs import write_graph
 from wordlattice.building.install import seal, staging
 from wordlattice.building.lexicon import MARKS, Pronouncer
@@ -18,7 +18,7 @@ from wordlattice.building.recipe import Recipe
 from wordlattice.building.text import sentences_of
 from wordlattice.compiler.lexicon import dictionary_text
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file, shown
+from wordlattice.core.text import errors_name_file, quoted, read_model_file
 from wordlattice.fst.fst import Acceptor
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.mixing import mix
@@ -55,34 +55,34 @@ def build_model(folder: str | PathLike[str], recipe: Recipe, *, overwrite: bool 
     """Logs each step. `overwrite` replaces even those files of an earlier build that have been edited since."""
     with staging(Path(folder), overwrite) as partial:
         log.info("reading the acoustic model and the lexicon")
-        foundation = find_foundation(recipe, default_cache())
-        pronouncer, units, arcs = Pronouncer(foundation, recipe), foundation.units, None
+        base = find_base(recipe, default_cache())
+        pronouncer, units, arcs = Pronouncer(base, recipe), base.units, None
         on_the_fly = pronouncer.spells and (units.separators or units.word_start) and (recipe.text or recipe.lm)
         if recipe.static or not on_the_fly:
             recipe.refuse(("unknown_word_cost",), "is for an n-gram model on the fly; a graph has no other words")
         language, unknown_cost = _language(recipe, pronouncer)
-        if foundation.lm and isinstance(language, NGrams):
+        if base.lm and isinstance(language, NGrams):
             log.info("mixing in the base's n-gram model")
-            language = mix([language, read_ngrams(foundation.lm)], [1 - recipe.base_weight, recipe.base_weight])
+            language = mix([language, read_ngrams(base.lm)], [1 - recipe.base_weight, recipe.base_weight])
         missing = pronouncer.complete(language.words)
-        with blame(Path(folder)):
+        with errors_name_file(Path(folder)):
             if isinstance(language, NGrams):
                 _check_coverage(language, missing)
                 write_arpa(language, partial / LM_FILE)
             if on_the_fly and not recipe.static:
-                foundation.settings["language_model"] = {"source": LM_FILE, "unknown_word_cost": unknown_cost}
+                base.settings["language_model"] = {"source": LM_FILE, "unknown_word_cost": unknown_cost}
             else:
-                arcs = write_graph(partial, language, pronouncer.compiler, foundation)
-                _drop_confidence(foundation)
+                arcs = write_graph(partial, language, pronouncer.compiler, base)
+                _drop_confidence(base)
             source = ", ".join(path.name for path in recipe.text or filter(None, [recipe.lm, recipe.grammar]))
             texts = {
-                MODEL_FILE: toml_text({"description": f"Built from {source or 'a lexicon'}", **foundation.settings}),
+                MODEL_FILE: toml_text({"description": f"Built from {source or 'a lexicon'}", **base.settings}),
                 LEXICON_FILE: dictionary_text(pronouncer.dictionary),
                 GUESSED_FILE: dictionary_text(pronouncer.guessed),
                 MISSING_FILE: "".join(f"{word}\n" for word in missing),
             }
-            _write_files(partial, foundation.files | {name: text for name, text in texts.items() if text})
-            seal(partial, foundation.manifest)
+            _write_files(partial, base.files | {name: text for name, text in texts.items() if text})
+            seal(partial, base.manifest)
     words = sum(word.lower() not in MARKS for word in language.words)
     return Built(words - len(missing), missing, list(pronouncer.guessed), arcs)
 
@@ -94,7 +94,7 @@ def _language(recipe: Recipe, pronouncer: Pronouncer) -> tuple[NGrams | Acceptor
         log.info("training a %d-gram model", recipe.order)
         texts = []
         for path in recipe.text:
-            with blame(path):
+            with errors_name_file(path):
                 texts.append(sentences_of(read_model_file(path), pronouncer.say, pronouncer.recase, recipe.ids))
         if cost is None and not recipe.base_weight:
             cost = round(max(-math.log(min(text.novelty for text in texts)), _LEAST_UNKNOWN_COST), 1)
@@ -112,18 +112,18 @@ def _language(recipe: Recipe, pronouncer: Pronouncer) -> tuple[NGrams | Acceptor
 
 def _check_coverage(model: NGrams, missing: list[str]) -> None:
     """Most words missing means a lexicon for another language, or units that don't spell."""
-    chances = dict(zip(model.words, np.exp(-model.unigram_costs()).tolist(), strict=True))
-    whole = sum(chance for word, chance in chances.items() if word.lower() not in MARKS)
-    if whole - sum(chances[word] for word in missing) <= _LEAST_SAID * whole:
-        examples = ", ".join(map(shown, sorted(missing, key=lambda word: -chances[word])[:5]))
+    probs = dict(zip(model.words, np.exp(-model.unigram_costs()).tolist(), strict=True))
+    whole = sum(prob for word, prob in probs.items() if word.lower() not in MARKS)
+    if whole - sum(probs[word] for word in missing) <= _LEAST_SAID * whole:
+        examples = ", ".join(map(quoted, sorted(missing, key=lambda word: -probs[word])[:5]))
         raise InvalidInput(f"most of its words have no pronunciation, such as {examples}; give a --lexicon for them")
 
 
-def _drop_confidence(foundation: Foundation) -> None:
+def _drop_confidence(base: BaseSystem) -> None:
     """A base's word times hold for any search, but its confidences were fitted to another kind."""
-    if isinstance(path := foundation.files.get(CALIBRATION_FILE), Path):
+    if isinstance(path := base.files.get(CALIBRATION_FILE), Path):
         calibration = read_config(path, CalibrationConfig).model_dump(exclude={"confidence"})
-        foundation.files[CALIBRATION_FILE] = toml_text(calibration)
+        base.files[CALIBRATION_FILE] = toml_text(calibration)
 
 
 def _write_files(folder: Path, files: dict[str, Path | str]) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import orjson
 
-from wordlattice.building.base_model import Foundation, kept_settings, observation_files
+from wordlattice.building.base_model import BaseSystem, kept_settings, observation_files
 from wordlattice.building.recipe import Recipe
 from wordlattice.compiler.lexicon import read_dictionaries
 from wordlattice.compiler.topology.monophone import hmm_states
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, Manifest, ModelConfig
 from wordlattice.models.load import described_units
 from wordlattice.units.units import Units, parse_unit_names, spelling_units
@@ -22,21 +22,21 @@ _USUAL_LOOP = 0.5
 _SILENCES = ("sil", "<sil>", "[sil]", "silence")
 
 
-def base_foundation(folder: Path, config: ModelConfig, cache: Path) -> Foundation:
-    with blame(folder / MODEL_FILE):
+def base_from_folder(folder: Path, config: ModelConfig, cache: Path) -> BaseSystem:
+    with errors_name_file(folder / MODEL_FILE):
         units = described_units(folder, config, cache)[0]
     settings = kept_settings(config)
-    foundation = _column_foundation(units, settings)
-    foundation.files.update(observation_files(folder, settings))
+    base = _base_of(units, settings)
+    base.files.update(observation_files(folder, settings))
     if (folder / CALIBRATION_FILE).is_file():
-        foundation.files[CALIBRATION_FILE] = folder / CALIBRATION_FILE
-    return foundation
+        base.files[CALIBRATION_FILE] = folder / CALIBRATION_FILE
+    return base
 
 
-def own_foundation(recipe: Recipe) -> Foundation:
+def base_from_units(recipe: Recipe) -> BaseSystem:
     """For a model that takes scores only."""
     if recipe.units:
-        with blame(recipe.units):
+        with errors_name_file(recipe.units):
             names = parse_unit_names(recipe.units.read_bytes())
     elif recipe.states and recipe.lexicon:
         sounds = (phones for known in read_dictionaries(recipe.lexicon, None).values() for phones in known)
@@ -45,16 +45,16 @@ def own_foundation(recipe: Recipe) -> Foundation:
         raise InvalidInput("name the score columns with --units, or for HMMs give --lexicon and --states")
     settings = {"frame_shift": recipe.frame_shift}
     if recipe.topology == "ctc" or recipe.blank or recipe.word_separator:
-        return _column_foundation(spelling_units(names, recipe.blank, recipe.word_separator), settings)
+        return _base_of(spelling_units(names, recipe.blank, recipe.word_separator), settings)
     if recipe.states:
         names = [f"{phone}_{state}" for phone in names for state in range(1, recipe.states + 1)]
     elif recipe.topology is None:
         with suppress(InvalidInput):  # no unit is a blank
-            return _column_foundation(spelling_units(names, None), settings)
-    return _column_foundation(Units(tuple(names)), settings)
+            return _base_of(spelling_units(names, None), settings)
+    return _base_of(Units(tuple(names)), settings)
 
 
-def _column_foundation(units: Units, settings: dict[str, Any]) -> Foundation:
+def _base_of(units: Units, settings: dict[str, Any]) -> BaseSystem:
     if len(set(units.names)) < len(units.names) and units.blank is None:
         raise InvalidInput("two units have the same name")
     phones = units.names if units.blank is not None else hmm_states(units.names)
@@ -69,7 +69,7 @@ def _column_foundation(units: Units, settings: dict[str, Any]) -> Foundation:
     is_plain = len(units.names) > 1 and all(len(name.split()) == 1 and name == name.strip() for name in units.names)
     settings["units"] = name = "units.txt" if is_plain else "units.json"
     text = "".join(f"{name}\n" for name in units.names) if is_plain else orjson.dumps(units.names).decode()
-    return Foundation(manifest, units, settings, {name: text})
+    return BaseSystem(manifest, units, settings, {name: text})
 
 
 def graph_settings(units: Units, manifest: Manifest) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def loop_probabilities(recipe: Recipe, names: Sequence[str], inherited: list[flo
             loops[unit] = given[min(place, len(given) - 1)]
     if recipe.loops:
         named = states | {name: [unit] for unit, name in enumerate(names)}
-        with blame(recipe.loops):
+        with errors_name_file(recipe.loops):
             for number, line in enumerate(split_lines(decode_text(recipe.loops.read_bytes())), 1):
                 if fields := line.split():
                     for unit in _looping(fields, named, number):
@@ -99,6 +99,6 @@ def _looping(fields: list[str], named: dict[str, list[int]], line: int) -> list[
     with suppress(ValueError):
         if len(fields) == 2 and 0 <= float(fields[1].replace(",", ".")) < 1:
             if fields[0] not in named:
-                raise InvalidInput(f"line {line}: the model has no unit or phone {shown(fields[0])}")
+                raise InvalidInput(f"line {line}: the model has no unit or phone {quoted(fields[0])}")
             return named[fields[0]]
     raise InvalidInput(f"line {line}: expected a unit or a phone, and a probability from 0 to under 1")

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wordlattice.building.base_model import Foundation
-from wordlattice.building.ctc_and_hmm import base_foundation, loop_probabilities, own_foundation
-from wordlattice.building.kaldi import kaldi_foundation
+from wordlattice.building.base_model import BaseSystem
+from wordlattice.building.ctc_and_hmm import base_from_folder, base_from_units, loop_probabilities
+from wordlattice.building.kaldi import kaldi_base
 from wordlattice.building.recipe import Recipe
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.kaldi.layout import model_file
 from wordlattice.models.config import LEXICON_FILE, MODEL_FILE, ModelConfig, read_config, read_manifest
 from wordlattice.models.load import find_model, locate
@@ -22,45 +22,45 @@ _ONLY_FOR = {
 _SETTINGS = {"silence", "silence_probability", "self_loop_scale", "transition_scale"}
 
 
-def find_foundation(recipe: Recipe, cache: Path) -> Foundation:
+def find_base(recipe: Recipe, cache: Path) -> BaseSystem:
     if recipe.units or recipe.states or (recipe.topology == "hmm" and not recipe.base):
         recipe.refuse(("base_weight",), "goes with --base")
-        foundation = own_foundation(recipe)
+        base = base_from_units(recipe)
     else:
         recipe.refuse(("frame_shift",), "goes with --units")
-        foundation = _from_base(recipe, find_model(recipe.base or "en"), cache)
-    manifest = foundation.manifest
+        base = _from_base(recipe, find_model(recipe.base or "en"), cache)
+    manifest = base.manifest
     if recipe.topology not in (None, manifest.topology):
         remedy = "name its folder with --base" if recipe.topology == "kaldi" else "give its --units, with no --base"
         raise InvalidInput(f"this acoustic model's topology is {manifest.topology}; for {recipe.topology}, {remedy}")
     for topology, names in _ONLY_FOR.items():
         if topology != manifest.topology:
             recipe.refuse(names, f"is for the {topology} topology, and this one is {manifest.topology}")
-    if foundation.units.separators or foundation.units.word_start:
+    if base.units.separators or base.units.word_start:
         recipe.refuse(
             ("silence", "silence_probability"), "doesn't apply: blanks and separators lie between these words"
         )
     changes: dict[str, Any] = recipe.model_dump(include=_SETTINGS, exclude_none=True)
     if manifest.topology == "hmm":
-        changes["loop_probabilities"] = loop_probabilities(recipe, foundation.units.names, manifest.loop_probabilities)
-    return replace(foundation, manifest=manifest.model_copy(update=changes))
+        changes["loop_probabilities"] = loop_probabilities(recipe, base.units.names, manifest.loop_probabilities)
+    return replace(base, manifest=manifest.model_copy(update=changes))
 
 
-def _from_base(recipe: Recipe, folder: Path, cache: Path) -> Foundation:
+def _from_base(recipe: Recipe, folder: Path, cache: Path) -> BaseSystem:
     """A base that was itself built hands on its lexicon and its settings."""
     is_kaldi, config = model_file(folder) is not None, ModelConfig(labels="transitions")
     if (folder / MODEL_FILE).is_file():
         config = read_config(folder / MODEL_FILE, ModelConfig, labels="transitions" if is_kaldi else None)
     if config.labels == "transitions":
-        foundation = kaldi_foundation(recipe, folder, config)
+        base = kaldi_base(recipe, folder, config)
     else:
-        foundation = base_foundation(folder, config, cache)
+        base = base_from_folder(folder, config, cache)
     if recipe.base_weight:
-        with blame(folder / MODEL_FILE):
+        with errors_name_file(folder / MODEL_FILE):
             lm = locate(config.language_model.source, folder) if config.language_model else folder / "lm.arpa"
-        foundation = replace(foundation, lm=lm)
+        base = replace(base, lm=lm)
     if manifest := read_manifest(folder):
         return replace(
-            foundation, manifest=manifest, lexicon=[folder / LEXICON_FILE] * (LEXICON_FILE in manifest.files)
+            base, manifest=manifest, lexicon=[folder / LEXICON_FILE] if LEXICON_FILE in manifest.files else []
         )
-    return foundation
+    return base

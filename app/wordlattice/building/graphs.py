@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wordlattice.building.base_model import Foundation
+from wordlattice.building.base_model import BaseSystem
 from wordlattice.building.ctc_and_hmm import graph_settings
 from wordlattice.building.kaldi import phone_tables
 from wordlattice.compiler.arpa_to_fst import ngram_acceptor
 from wordlattice.compiler.compose_lexicon import epsilon_graph
 from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.fst.fst import Acceptor, NoSentences
 from wordlattice.fst.io_binary import write_fst
 from wordlattice.fst.ops import transducer
@@ -27,11 +27,11 @@ _GRAPH_NAMES = {"ctc": "TLG.fst", "hmm": "HLG.fst", "kaldi": "HCLG.fst"}
 _CTC_NGRAM_SEARCH = {"acoustic_scale": 1.5}
 
 
-def write_graph(folder: Path, language: NGrams | Acceptor, compiler: Compiler, foundation: Foundation) -> int:
+def write_graph(folder: Path, language: NGrams | Acceptor, compiler: Compiler, base: BaseSystem) -> int:
     """Returns its number of arcs. Its settings and its smaller files are added to the foundation's."""
     acceptor = _sayable(ngram_acceptor(language) if isinstance(language, NGrams) else language, compiler)
     log.info("compiling a graph from %s word arcs", f"{len(acceptor.arcs):,}")
-    topology, settings, files = foundation.manifest.topology, foundation.settings, foundation.files
+    topology, settings, files = base.manifest.topology, base.settings, base.files
     fst = compiler.graph(acceptor, MAX_ARCS, minimal=True)
     log.info("writing its %s states and %s arcs", f"{len(fst.final):,}", f"{len(fst.arcs):,}")
     write_fst(fst, folder / _GRAPH_NAMES[topology])
@@ -46,7 +46,7 @@ def write_graph(folder: Path, language: NGrams | Acceptor, compiler: Compiler, f
         files |= phone_tables(compiler, acceptor.words)
     else:
         settings |= {"graph": _GRAPH_NAMES[topology], "words": "words.txt"}
-        settings |= graph_settings(foundation.units, foundation.manifest)
+        settings |= graph_settings(base.units, base.manifest)
     return len(fst.arcs)
 
 
@@ -58,6 +58,6 @@ def _sayable(acceptor: Acceptor, compiler: Compiler) -> Acceptor:
     with suppress(NoSentences):
         kept = Acceptor.of(acceptor.words, arcs["source"], arcs["target"], arcs["label"], arcs["cost"], acceptor.final)
     if kept is None or len(kept.words) == 1:
-        lacking = ", ".join(shown(acceptor.words[label]) for label in np.flatnonzero(~said)[:10].tolist())
+        lacking = ", ".join(quoted(acceptor.words[label]) for label in np.flatnonzero(~said)[:10].tolist())
         raise InvalidInput(f"no sentence can be said, as these have no pronunciation: {lacking or 'it has no words'}")
     return kept

@@ -12,7 +12,7 @@ from uuid import uuid4
 import orjson
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.models.config import MANIFEST_FILE, Manifest
 
 _CURRENT_FOLDER, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE
@@ -24,7 +24,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Path]:
 
     Other files that an earlier build's folder has gained are kept. One that was edited needs `overwrite`.
     """
-    with blame(folder):
+    with errors_name_file(folder):
         place = folder.resolve()
         if Path.cwd().is_relative_to(place):
             raise InvalidInput("it holds the working directory; name a new folder for the model")
@@ -33,7 +33,7 @@ def staging(folder: Path, overwrite: bool) -> Iterator[Path]:
         (partial := place.with_name(f".{place.name}.{uuid4().hex[:8]}.partial")).mkdir()
     try:
         yield partial
-        with blame(folder):
+        with errors_name_file(folder):
             for name in _users_files(place, overwrite):
                 if not os.path.lexists(partial / name):
                     _carry(place / name, partial / name)

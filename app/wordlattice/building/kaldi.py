@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from wordlattice.building.base_model import Foundation, files_in, kept_settings, observation_files
+from wordlattice.building.base_model import BaseSystem, files_in, kept_settings, observation_files
 from wordlattice.building.recipe import Recipe
 from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.core.errors import ModelError
@@ -31,7 +31,7 @@ class _WithPhones(Layout):
         return self.phones if name == "phones.txt" else Layout.beside_graph(self, name)
 
 
-def kaldi_foundation(recipe: Recipe, folder: Path, config: ModelConfig) -> Foundation:
+def kaldi_base(recipe: Recipe, folder: Path, config: ModelConfig) -> BaseSystem:
     graphs = [folder / config.graph] if config.graph else sorted(folder.glob("graph*/HCL*.fst*"))
     model = folder / config.transition_model if config.transition_model else None
     layout = find_layout(folder, model, graphs[0] if graphs else None)  # any graph's phones will do
@@ -51,7 +51,7 @@ def kaldi_foundation(recipe: Recipe, folder: Path, config: ModelConfig) -> Found
     files["phones.txt"] = symbols_text({0: "<eps>"} | system.phones)
     if system.positions:
         files["phones/word_boundary.int"] = "".join(f"{phone} {place}\n" for phone, place in system.positions.items())
-    return Foundation(kaldi_settings(system), system.units, settings, files, system)
+    return BaseSystem(kaldi_settings(system), system.units, settings, files, system)
 
 
 def _acoustic_files(layout: Layout, home: str) -> Iterator[tuple[str, Path]]:
@@ -72,7 +72,7 @@ def _acoustic_files(layout: Layout, home: str) -> Iterator[tuple[str, Path]]:
 def phone_tables(compiler: Compiler, words: Sequence[str]) -> dict[str, str]:
     """What Kaldi's tools, and the search, find word boundaries with when phones don't show them."""
     silence = compiler.topology.gap.symbols
-    entries = [(0, tuple(silence))] * bool(silence)
+    entries = [(0, tuple(silence))] if silence else []
     entries += [(label, phones) for label, word in enumerate(words[1:], 1) for phones, _ in compiler.readings(word)]
     return {
         "phones/align_lexicon.int": "".join(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from wordlattice.building.base_model import Foundation
+from wordlattice.building.base_model import BaseSystem
 from wordlattice.building.recipe import Recipe
-from wordlattice.compiler.g2p import Guesser
+from wordlattice.compiler.g2p import G2p
 from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.compiler.lexicon import Dictionary, known_phone, read_dictionaries
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.fst.fst import GARBAGE
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN
 from wordlattice.models.graph_compilers import kaldi_dictionary, make_topology, spelling_compiler
@@ -18,21 +18,21 @@ MARKS = ("", SENTENCE_START, SENTENCE_END, UNKNOWN, GARBAGE)
 
 
 class Pronouncer:
-    def __init__(self, foundation: Foundation, recipe: Recipe) -> None:
-        self._topology = make_topology(foundation.manifest, foundation.units, foundation.system)
-        self.dictionary = read_dictionaries(recipe.lexicon or foundation.lexicon, self._topology.phones)
-        if foundation.system and not self.dictionary:
-            self.dictionary = kaldi_dictionary(foundation.system)
+    def __init__(self, base: BaseSystem, recipe: Recipe) -> None:
+        self._topology = make_topology(base.manifest, base.units, base.system)
+        self.dictionary = read_dictionaries(recipe.lexicon or base.lexicon, self._topology.phones)
+        if base.system and not self.dictionary:
+            self.dictionary = kaldi_dictionary(base.system)
         self.guessed: Dictionary = {}
-        self._guesser = None
+        self._g2p = None
         if recipe.g2p:
-            with blame(recipe.g2p):
-                self._guesser = Guesser(read_model_file(recipe.g2p))
-        self.spells = not (self.dictionary or self._guesser)
-        if self.spells and foundation.manifest.topology != "ctc":
+            with errors_name_file(recipe.g2p):
+                self._g2p = G2p(read_model_file(recipe.g2p))
+        self.spells = not (self.dictionary or self._g2p)
+        if self.spells and base.manifest.topology != "ctc":
             raise InvalidInput("this acoustic model reads phones, and has no lexicon of its own; give --lexicon")
         if self.spells:
-            self.compiler, letters = spelling_compiler(foundation.units), "".join(foundation.units.alphabet)
+            self.compiler, letters = spelling_compiler(base.units), "".join(base.units.alphabet)
         else:
             self.compiler, letters = Compiler.pronouncing(self._topology, self.dictionary), ""
         self._has_two_cases = self.spells and letters not in (letters.lower(), letters.upper())
@@ -49,8 +49,8 @@ class Pronouncer:
     def complete(self, words: Iterable[str]) -> list[str]:
         """Guess what the lexicon lacks, and return the words that still can't be said."""
         lacking = [word for word in words if not self.compiler.form(word) and word.lower() not in MARKS]
-        for word in lacking if self._guesser else ():
-            guess = self._guesser.guess(word) if self._guesser and word.split() == [word] else ()
+        for word in lacking if self._g2p else ():
+            guess = self._g2p.guess(word) if self._g2p and word.split() == [word] else ()
             if (phones := tuple(known_phone(phone, self._topology.phones) for phone in guess)) and all(phones):
                 self.guessed[word] = self.dictionary[word] = {phones: 1.0}
         if self.guessed:

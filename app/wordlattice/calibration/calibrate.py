@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wordlattice.calibration.fit import TimedWord, fit_confidence, fit_timing, gather, word_edges
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.corpus.sources import SUFFIXES
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.models.config import CalibrationConfig
@@ -43,16 +43,16 @@ def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationCon
 
 
 def _decoded(recognizer: Recognizer, folder: Path) -> Iterator[tuple[str, list[str], Result]]:
-    with blame(folder / "text"):
+    with errors_name_file(folder / "text"):
         rows = parse_transcripts((folder / "text").read_bytes())
         files = {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES["audio"]}
         files |= {path.stem: path for path in sorted(folder.iterdir()) if path.suffix.lower() in SUFFIXES["scores"]}
         if missing := [name for name in rows if name not in files]:
-            raise InvalidInput(f"the folder has no audio or score file named {shown(missing[0])}")
+            raise InvalidInput(f"the folder has no audio or score file named {quoted(missing[0])}")
     for done, (name, transcript) in enumerate(rows.items()):
         if done % 50 == 0:
             log.info("%s: %d of %d", folder, done, len(rows))
-        with blame(path := files[name]):
+        with errors_name_file(path := files[name]):
             if path.suffix.lower() in SUFFIXES["scores"]:
                 result = recognizer.decode_scores(
                     parse_matrix(path.read_bytes(), recognizer.limits, None, recognizer.model.units.names)
@@ -64,7 +64,7 @@ def _decoded(recognizer: Recognizer, folder: Path) -> Iterator[tuple[str, list[s
 
 def _read_ctm(path: Path) -> dict[str, list[TimedWord]]:
     times: dict[str, list[TimedWord]] = defaultdict(list)
-    with blame(path):
+    with errors_name_file(path):
         for number, line in enumerate(split_lines(decode_text(path.read_bytes())), 1):
             if line.strip() and not line.startswith(";;"):
                 try:

@@ -21,7 +21,7 @@ _LEAST_FITTED = 1e-6  # a keyword index holds faint words too
 TimedWord = tuple[str, float, float]
 
 
-class Evidence(NamedTuple):
+class ConfidenceSamples(NamedTuple):
     """What one recording says about confidence."""
 
     features: Doubles  # [span]
@@ -36,36 +36,36 @@ def _matches(truth: Sequence[str], words: Sequence[Word]) -> list[tuple[int, int
     return matches(align(truth, [plain_word(word.word) for word in words]))
 
 
-def gather(result: Result, truth: Sequence[str]) -> Evidence:
+def gather(result: Result, truth: Sequence[str]) -> ConfidenceSamples:
     """A best-path word is right if it matches. Between two matches, each missed word makes its likeliest span right."""
     lattice, spans, words = result.lattice, result.spans, result.best.words
     arcs = result.best_arcs[lattice.word[result.best_arcs] > 0]
     on_path, right = np.zeros(len(spans.arc)), np.zeros(len(spans.arc))
     matches = _matches(truth, words)
     on_path[spans.span_of[arcs]] = 1
-    right[spans.span_of[arcs[[heard for _, heard in matches]]]] = 1
+    right[spans.span_of[arcs[[hyp for _, hyp in matches]]]] = 1
     names = np.array([plain_word(word) for word in lattice.words])[lattice.word[spans.arc]]
     middle = (lattice.start_frame[spans.arc] + lattice.end_frame[spans.arc]) / 2
-    for (said, heard), (next_said, next_heard) in zip([(-1, -1), *matches], [*matches, (len(truth), -1)], strict=True):
-        start = words[heard].end_frame if heard >= 0 else 0
-        end = words[next_heard].start_frame if next_heard >= 0 else result.frames
-        for missed in truth[said + 1 : next_said]:
+    for (ref, hyp), (next_ref, next_hyp) in zip([(-1, -1), *matches], [*matches, (len(truth), -1)], strict=True):
+        start = words[hyp].end_frame if hyp >= 0 else 0
+        end = words[next_hyp].start_frame if next_hyp >= 0 else result.frames
+        for missed in truth[ref + 1 : next_ref]:
             weight = spans.posterior * ((names == missed) & (middle >= start) & (middle <= end) & (on_path == 0))
             if weight.any():
                 right[weight.argmax()] = 1
     listed = (spans.posterior >= _LEAST_FITTED) | (on_path > 0)
-    assert result.doubt is not None
-    return Evidence(
-        result.span_features(spans)[listed],
-        right[listed],
-        on_path[listed],
-        sentence_features(result.doubt),
-        sequence_posterior(result.tempered, lattice.word[arcs]),
-        len(matches) == len(truth) == len(words),
+    assert result.frame_entropy is not None
+    return ConfidenceSamples(
+        features=result.span_features(spans)[listed],
+        right=right[listed],
+        on_best_path=on_path[listed],
+        sentence=sentence_features(result.frame_entropy),
+        sentence_posterior=sequence_posterior(result.tempered, lattice.word[arcs]),
+        sentence_right=len(matches) == len(truth) == len(words),
     )
 
 
-def fit_confidence(evidence: Iterable[Evidence]) -> tuple[Calibration, float]:
+def fit_confidence(evidence: Iterable[ConfidenceSamples]) -> tuple[Calibration, float]:
     """The calibration, and its normalised cross entropy on these recordings' best-path words."""
     features, right, on_path, sentences, ceilings, sentences_right = zip(*evidence, strict=True)
     rows, labels, best = np.concatenate(features), np.concatenate(right), np.concatenate(on_path) > 0
@@ -77,8 +77,8 @@ def fit_confidence(evidence: Iterable[Evidence]) -> tuple[Calibration, float]:
     word = fit_logistic(rows, labels)
     sentence = fit_logistic(np.array(sentences), np.array(sentences_right, float), np.array(ceilings))
 
-    def entropy(chance: Doubles) -> float:
-        return -np.log(np.clip(np.where(labels[best], chance, 1 - chance), 1e-4, 1)).mean()
+    def entropy(prob: Doubles) -> float:
+        return -np.log(np.clip(np.where(labels[best], prob, 1 - prob), 1e-4, 1)).mean()
 
     gain = 1 - entropy(logistic(rows[best], word)) / entropy(labels[best].mean())
     return Calibration(word, sentence), gain  # type: ignore[arg-type]
@@ -96,19 +96,19 @@ class Edge(NamedTuple):
 
 def word_edges(result: Result, truth: Sequence[TimedWord]) -> list[Edge]:
     words, shift, edges = result.best.words, result.frame_shift, []
-    for said, heard in _matches([word for word, _, _ in truth], words):
-        for left, time in ((heard - 1, truth[said][1]), (heard, truth[said][2])):
+    for ref, hyp in _matches([word for word, _, _ in truth], words):
+        for left, time in ((hyp - 1, truth[ref][1]), (hyp, truth[ref][2])):
             inside = left >= 0 and left + 1 < len(words)
             gap = (words[left + 1].start_frame - words[left].end_frame) * shift if inside else np.inf
             if gap < PAUSE_SECONDS:
                 letters = words[left + 1].word[0].lower(), words[left].word[-1].lower()
                 edges.append(Edge("joint", time - words[left].end_frame * shift, gap, *letters))
-            elif left < heard:
+            elif left < hyp:
                 edges.append(
-                    Edge("after_pause", time - words[heard].start_frame * shift, 0, words[heard].word[0].lower(), "")
+                    Edge("after_pause", time - words[hyp].start_frame * shift, 0, words[hyp].word[0].lower(), "")
                 )
             else:
-                edges.append(Edge("before_pause", time - words[heard].end_frame * shift, 0, "", ""))
+                edges.append(Edge("before_pause", time - words[hyp].end_frame * shift, 0, "", ""))
     return edges
 
 

@@ -108,9 +108,9 @@ def lengths(
 
 
 def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
-    from wordlattice.core.text import blame
+    from wordlattice.core.text import errors_name_file
 
-    with blame(path):
+    with errors_name_file(path):
         return parse(path.read_bytes())
 
 

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from wordlattice.audio.read import read_audio
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, cut
 from wordlattice.corpus.sources import list_sources
 from wordlattice.recognizer.recognizer import Recognizer
@@ -90,11 +90,11 @@ class Batch:
             if folder or form != "json":
                 warn(name, reply.warnings)
             if folder:
-                with blame(path := files[name]):
+                with errors_name_file(path := files[name]):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(reply.body)
                 continue
-            body = reply.body + b"\n" * (form == "json")
+            body = reply.body + b"\n" if form == "json" else reply.body
             if several and form == "json":
                 body = b'{"id":' + orjson.dumps(name) + b"," + body[1:]
             elif several and form == "text":
@@ -154,7 +154,7 @@ def warn(name: str, notices: Iterable[Notice]) -> None:
 
 def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | None) -> T | WordlatticeError:
     try:
-        with blame(source.name), ExitStack() as stack:
+        with errors_name_file(source.name), ExitStack() as stack:
             if hasattr(content := source.load(), "read"):
                 stack.enter_context(content)
             return work(Input(source.kind, content, source.name, speaker))

@@ -32,7 +32,7 @@ def build(
     built = build_model(folder, check(Recipe, values, "option"), overwrite=overwrite)
     for words, fate, file in ((built.guessed, "guessed", GUESSED_FILE), (built.missing, "left out", MISSING_FILE)):
         if words:
-            named = " ".join(words[:_MOST_NAMED]) + " ..." * (len(words) > _MOST_NAMED)
+            named = " ".join(words[:_MOST_NAMED]) + (" ..." if len(words) > _MOST_NAMED else "")
             typer.echo(f"{len(words):,} words with no pronunciation were {fate} ({folder / file}): {named}", err=True)
     kind = "an n-gram model on the fly" if built.arcs is None else f"a graph of {built.arcs:,} arcs"
     typer.echo(f"wrote {folder}: {built.words:,} words, {kind}")

@@ -106,9 +106,9 @@ def _parts(annotation: Any) -> Iterator[Any]:
 
 
 def _fields(name: str, value: Any) -> Fields:
-    from wordlattice.core.text import blame
+    from wordlattice.core.text import errors_name_file
 
     if value is not None and name.endswith("_file"):
-        with blame(value):
+        with errors_name_file(value):
             return [(name.removesuffix("_file"), Path(value).read_bytes())]
     return [(name, item) for item in (value or () if isinstance(value, list | tuple | None) else [value])]

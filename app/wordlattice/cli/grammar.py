@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 
 app = typer.Typer(help="Try out a grammar: SRGS (ABNF or XML), JSGF, or an OpenFst acceptor.", no_args_is_help=True)
 
@@ -48,19 +48,19 @@ def test(
     words: Words = None,
 ) -> None:
     """Say whether each sentence is accepted, and at what cost or why not. The exit status is 1 if any is rejected."""
-    from wordlattice.fst.determinize import merge_paths
-    from wordlattice.grammar.sentences import Judge
+    from wordlattice.fst.determinize import determinize
+    from wordlattice.grammar.sentences import SentenceTester
     from wordlattice.models.acceptors import read_acceptor
 
-    judge, rejected = Judge(merge_paths(read_acceptor(grammar, words, rule))), False
-    with blame("standard input"):
+    judge, rejected = SentenceTester(determinize(read_acceptor(grammar, words, rule))), False
+    with errors_name_file("standard input"):
         lines = sentences or [line for line in split_lines(decode_text(sys.stdin.buffer.read())) if line.strip()]
     for spoken in map(str.split, lines):
         cost, read, expected = judge(spoken)
         if cost < math.inf:
             print(f"accepted\t{' '.join(spoken)}\tcost {cost + 0.0:.4f}")
             continue
-        found, rejected = shown(spoken[read]) if read < len(spoken) else "the end", True
+        found, rejected = quoted(spoken[read]) if read < len(spoken) else "the end", True
         print(
             f"rejected\t{' '.join(spoken)}\tword {read + 1}: expected {', '.join(expected) or 'the end'}; got {found}"
         )
@@ -78,11 +78,11 @@ def draw(
     words: Words = None,
 ) -> None:
     """Draw the grammar's graph of words. By default it is printed in Graphviz's DOT language."""
-    from wordlattice.fst.determinize import merge_paths
+    from wordlattice.fst.determinize import determinize
     from wordlattice.fst.io_dot import to_dot
     from wordlattice.models.acceptors import read_acceptor
 
-    drawing = to_dot(merge_paths(read_acceptor(grammar, words, rule))).encode()
+    drawing = to_dot(determinize(read_acceptor(grammar, words, rule))).encode()
     if output is None:
         sys.stdout.buffer.write(drawing)
         return
@@ -93,5 +93,5 @@ def draw(
         if done.returncode:
             raise InvalidInput(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
         drawing = done.stdout
-    with blame(output):
+    with errors_name_file(output):
         output.write_bytes(drawing)

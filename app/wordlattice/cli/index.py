@@ -43,13 +43,13 @@ def index(
 ) -> None:
     """Print the exact word index of character lattices: key, ln(posterior), characters, frames."""
     from wordlattice.cli.batch import start
-    from wordlattice.core.text import blame
+    from wordlattice.core.text import errors_name_file
     from wordlattice.core.validation import check
     from wordlattice.decoder.options import SearchOverrides
     from wordlattice.recognizer.lattice_input import LatticeOptions, index_lines, separator_names
     from wordlattice.units.symbols import parse_symbols
 
-    with blame(symbols_table or ""):
+    with errors_name_file(symbols_table or ""):
         symbols = parse_symbols(symbols_table.read_bytes()) if symbols_table else None
     scales = {"acoustic_scale": acoustic_scale, "graph_scale": graph_scale, "word_penalty": insertion_penalty}
     search = check(SearchOverrides, scales | {"lattice_beam": beam}, "option")

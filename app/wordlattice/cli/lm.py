@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, read_model_file, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, read_model_file, split_lines
 
 if TYPE_CHECKING:
     from wordlattice.lm.corpus import Corpus
@@ -53,13 +53,23 @@ def train(
 
     known = None
     if vocabulary:
-        with blame(vocabulary):
+        with errors_name_file(vocabulary):
             lines = split_lines(decode_text(read_model_file(vocabulary)))
         known = [line.split()[0] for line in lines if line.strip()]
     if not all(count.is_integer() for count in _numbers(min_counts)):
-        raise InvalidInput(f"--min-counts takes whole numbers, and not {shown(min_counts)}")
+        raise InvalidInput(f"--min-counts takes whole numbers, and not {quoted(min_counts)}")
     least = tuple(map(int, _numbers(min_counts)))
-    training = Training(order, smoothing, interpolate, least, known, max_words, unk, lower, prune)
+    training = Training(
+        order=order,
+        smoothing=smoothing,
+        interpolate=interpolate,
+        min_counts=least,
+        vocabulary=known,
+        max_words=max_words,
+        unknown=unk,
+        lower_case=lower,
+        prune=prune,
+    )
     _check_writable(output)
     if output and output.resolve() in (path.resolve() for path in [*texts, vocabulary] if path and str(path) != "-"):
         raise InvalidInput(f"{output}: it is one of the inputs, which the model would replace")
@@ -103,9 +113,9 @@ def prob(
     from wordlattice.lm.corpus import Corpus
 
     *history, word = " ".join(words).split() or [""]
-    chance = _load(model, Corpus.of([*history, word])).probability(word, history)
+    prob = _load(model, Corpus.of([*history, word])).probability(word, history)
     given = f" | {' '.join(history)}" if history else ""
-    print(f"P({word}{given}) = {chance:.4g}  log10 = {math.log10(chance) if chance else -math.inf:.6f}")
+    print(f"P({word}{given}) = {prob:.4g}  log10 = {math.log10(prob) if prob else -math.inf:.6f}")
 
 
 @app.command()
@@ -152,13 +162,13 @@ def _numbers(text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
-        raise InvalidInput(f"expected numbers with commas between them, got {shown(text)}") from None
+        raise InvalidInput(f"expected numbers with commas between them, got {quoted(text)}") from None
 
 
 def _read_texts(paths: list[Path]) -> bytes:
     parts = []
     for path in paths:
-        with blame(path):
+        with errors_name_file(path):
             data = sys.stdin.buffer.read() if str(path) == "-" else read_model_file(path)
             parts.append(data if data.isascii() else decode_text(data).encode())
     return b"\n".join(parts)
@@ -189,7 +199,7 @@ def _write(model: "NGrams", output: Path | None) -> None:
     if output is None or str(output) == "-":
         stream_arpa(model, sys.stdout.buffer)
         return
-    with blame(output):
+    with errors_name_file(output):
         write_arpa(model, output)
     counts = ", ".join(f"{len(order.cost)} {length}-grams" for length, order in enumerate(model.orders, 1))
     typer.echo(f"wrote {output}: {counts}", err=True)

@@ -80,13 +80,13 @@ def calibrate(
 ) -> None:
     """Fit a model's confidences to transcribed recordings, and its word times if a folder has words.ctm."""
     from wordlattice.calibration.calibrate import calibrate
-    from wordlattice.core.text import blame
+    from wordlattice.core.text import errors_name_file
     from wordlattice.models.config import CALIBRATION_FILE, write_calibration
     from wordlattice.models.load import find_model
     from wordlattice.recognizer.recognizer import Recognizer
 
     calibration = calibrate(Recognizer.load(model), folders)
-    with blame(path := output or find_model(model) / CALIBRATION_FILE):
+    with errors_name_file(path := output or find_model(model) / CALIBRATION_FILE):
         write_calibration(path, calibration)
     typer.echo(f"wrote {path}")
 

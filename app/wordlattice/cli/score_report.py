@@ -10,10 +10,10 @@ import orjson
 from wordlattice.cli.batch import as_id, emit, start, tasks, warn
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.corpus.kaldi_data_dir import Kind
 from wordlattice.scoring.references import parse_transcripts
-from wordlattice.scoring.totals import ErrorCounts, Scored, Summary, SweepPoint, Totals
+from wordlattice.scoring.totals import ErrorCounts, ScoredRecording, Summary, SweepPoint, Totals
 from wordlattice.scoring.wer import Aligned
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.evaluate import EVALUATE, aligned_errors, evaluate, evaluation_reply
@@ -32,67 +32,68 @@ def print_scores(
     form: str,
 ) -> None:
     options = EVALUATE.read_options([*fields, _NO_REFERENCE])
-    with blame(path := reference / "text" if reference.is_dir() else reference):
-        said = parse_transcripts(path.read_bytes())
-    if not (kind or model) and (heard := _hypotheses(inputs, said)):
+    with errors_name_file(path := reference / "text" if reference.is_dir() else reference):
+        ref = parse_transcripts(path.read_bytes())
+    if not (kind or model) and (hyp := _hypotheses(inputs, ref)):
         if extra := options.model_fields_set - {"reference", "exact", "ignore"}:
             raise InvalidInput(f"--{min(extra).replace('_', '-')} doesn't apply to hypotheses that are only text")
-        words, names = options.comparison.words, _paired(list(heard), said)
-        pairs = ((key, Aligned(words(said[key]), words(heard[name])), heard[name]) for name, key in names.items())
+        words, names = options.comparison.words, _paired(list(hyp), ref)
+        pairs = ((key, Aligned(words(ref[key]), words(hyp[name])), hyp[name]) for name, key in names.items())
         scores = (
-            (key, Scored(one, reply=aligned_errors(one, text) if form == "json" else None)) for key, one, text in pairs
+            (key, ScoredRecording(one, reply=aligned_errors(one, text) if form == "json" else None))
+            for key, one, text in pairs
         )
-        return _report(scores, len(said), form)
+        return _report(scores, len(ref), form)
 
     service, batch = start(inputs or [str(path.parent)], kind, model, fields, jobs)
-    names = _paired([source.name for source in batch.sources], said)
+    names = _paired([source.name for source in batch.sources], ref)
     batch.sources = [source for source in batch.sources if source.name in names]
     task = tasks(EVALUATE, [*fields, _NO_REFERENCE])
 
-    def work(given: Input) -> Scored:
-        evaluation, sweep = evaluate(service, task(given).options, given, said[names[given.name]])
+    def work(given: Input) -> ScoredRecording:
+        evaluation, sweep = evaluate(service, task(given).options, given, ref[names[given.name]])
         reply = evaluation_reply(evaluation, sweep) if form == "json" else None
         warn(given.name, () if reply else evaluation.warnings)
-        return Scored(evaluation.best, evaluation.oracle, sweep, reply)
+        return ScoredRecording(evaluation.best, evaluation.oracle, sweep, reply)
 
     with batch:
-        return _report(((names[name], scored) for name, scored in batch.run(work)), len(said), form)
+        return _report(((names[name], scored) for name, scored in batch.run(work)), len(ref), form)
 
 
-def _hypotheses(inputs: Sequence[str], said: dict[str, str]) -> dict[str, str] | None:
+def _hypotheses(inputs: Sequence[str], ref: dict[str, str]) -> dict[str, str] | None:
     """The transcripts in the one input, if it is a file of them. A text archive has few lines that begin with an id."""
     if len(inputs) != 1 or not (path := Path(inputs[0])).is_file() or path.suffix.lower() == ".scp":
         return None
-    with blame(path):
+    with errors_name_file(path):
         with path.open("rb") as file:
             head = file.read(1 << 16)
         try:
             sample = parse_transcripts(head[: head.rfind(b"\n") + 1 or None])
         except InvalidInput:
             return None
-        is_text = b"\0" not in head and 2 * sum(_key(name, said) is not None for name in sample) > len(sample)
+        is_text = b"\0" not in head and 2 * sum(_key(name, ref) is not None for name in sample) > len(sample)
         return parse_transcripts(path.read_bytes()) if is_text else None
 
 
-def _key(name: str, said: dict[str, str]) -> str | None:
+def _key(name: str, ref: dict[str, str]) -> str | None:
     """A reference may name a file with or without its folders."""
     forms = (name, as_id(name), name.rpartition("/")[2])
-    return next((form for form in forms if form in said), None)
+    return next((form for form in forms if form in ref), None)
 
 
-def _paired(names: list[str], said: dict[str, str]) -> dict[str, str]:
+def _paired(names: list[str], ref: dict[str, str]) -> dict[str, str]:
     """Each input's key among the references. Those that have none are reported."""
-    keys = {name: key for name in names if (key := _key(name, said)) is not None}
+    keys = {name: key for name in names if (key := _key(name, ref)) is not None}
     if not keys:
-        raise InvalidInput(f"no input, such as {shown(names[0])}, is among the references, such as {shown(min(said))}")
+        raise InvalidInput(f"no input, such as {quoted(names[0])}, is among the references, such as {quoted(min(ref))}")
     if len(set(keys.values())) < len(keys):
         raise InvalidInput("inputs in several folders have the same name, so their reference is ambiguous")
     if others := [name for name in names if name not in keys]:
-        print(f"warning: {len(others)} inputs have no reference, such as {shown(others[0])}", file=sys.stderr)
+        print(f"warning: {len(others)} inputs have no reference, such as {quoted(others[0])}", file=sys.stderr)
     return keys
 
 
-def _report(scores: Iterator[tuple[str, Scored]], references: int, form: str) -> None:
+def _report(scores: Iterator[tuple[str, ScoredRecording]], references: int, form: str) -> None:
     totals, replies = Totals(), list[dict[str, Any]]()
     for name, scored in scores:
         totals.add(scored)
@@ -107,12 +108,12 @@ def _report(scores: Iterator[tuple[str, Scored]], references: int, form: str) ->
         )
 
 
-def aligned_text(name: str, scored: Scored) -> str:
+def aligned_text(name: str, scored: ScoredRecording) -> str:
     """The reference over the hypothesis, with a letter under each error."""
     best, oracle = scored.best, scored.oracle
     rows, width = [["", "", ""]], 0
-    for step, (said, heard) in zip(best.steps.tolist(), best.pairs(), strict=True):
-        cells = (said or _ABSENT, heard or _ABSENT, " SDI"[step])
+    for step, (ref, hyp) in zip(best.steps.tolist(), best.pairs(), strict=True):
+        cells = (ref or _ABSENT, hyp or _ABSENT, " SDI"[step])
         size = max(map(len, cells)) + 1
         if width and width + size > _WIDTH:
             rows.append(["", "", ""])
@@ -123,7 +124,7 @@ def aligned_text(name: str, scored: Scored) -> str:
         f"  {label} {text}".rstrip() for row in rows for label, text in zip(("ref", "hyp", "   "), row, strict=True)
     )
     if oracle and oracle is not best:
-        lines.append(f"  oracle, {oracle.errors.total} wrong: {' '.join(oracle.heard)}")
+        lines.append(f"  oracle, {oracle.errors.total} wrong: {' '.join(oracle.hyp)}")
     return "\n".join(filter(None, lines)) + "\n\n"
 
 

@@ -12,23 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, offsets_of, ranges, records, sealed
-from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, Graph, assemble
-from wordlattice.fst.fst import FST_ARC, Acceptor, Fst
+from wordlattice.core.arrays import Floats, Ints, Longs, Records, offsets_of, ranges, readonly, records
+from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, Graph, GraphArcs, GraphStates, assemble
+from wordlattice.fst.fst import FST_ARC, Acceptor, Fst, FstArcs, WordArcs
 from wordlattice.fst.ops import Arcs, check_size, emit, transducer, with_states
 from wordlattice.jit.compile import kernel
-from wordlattice.jit.hashmap import extend_hash, intern, new_map, pair
+from wordlattice.jit.hashmap import extend_hash, intern, new_map, pair_key
 from wordlattice.jit.trie import build_trie
 
 _ENTRY = np.dtype([("shared", "i4"), ("tail", "i4")])
 _TAIL = np.dtype([("length", "i4"), ("last", "i4"), ("entry", "i4")])
-Reading = tuple[tuple[int, ...], float]
+Substitution = tuple[tuple[int, ...], float]
 """A sequence of symbols, and its cost."""
 FILLER = "\nfiller"  # no word that a user writes has a line break
 """As a word of an acceptor: one or more frames of a unit after the model's last. It costs and writes nothing."""
 
 
-class Readings(NamedTuple):
+class Substitutions(NamedTuple):
     """What each input label may be replaced with. Symbol 0 is epsilon."""
 
     first: Longs  # [label] its first sequence, and then the number of sequences
@@ -37,9 +37,9 @@ class Readings(NamedTuple):
     cost: Floats  # [sequence]
 
     @staticmethod
-    def of(labels: Sequence[Sequence[Reading]]) -> "Readings":
+    def of(labels: Sequence[Sequence[Substitution]]) -> "Substitutions":
         sequences, costs = zip(*chain.from_iterable(labels), strict=True)
-        return Readings(
+        return Substitutions(
             offsets_of(list(map(len, labels))),
             offsets_of(list(map(len, sequences))),
             np.fromiter(chain.from_iterable(sequences), np.int32),
@@ -47,14 +47,14 @@ class Readings(NamedTuple):
         )
 
 
-def substitute(fst: Fst, readings: Readings, most: int, *, share_last: bool) -> Fst:
+def substitute(fst: Fst, readings: Substitutions, max_arcs: int, *, share_last: bool) -> Fst:
     """An arc's output goes on the last symbol of each of its sequences.
 
     With `share_last`, sequences share that symbol's arc too when they can, and the output follows on an epsilon arc.
     """
-    labels, offsets, symbols = fst.arcs["input"], sealed(readings.offsets), sealed(readings.symbols, np.int32)
+    labels, offsets, symbols = fst.arcs["input"], readonly(readings.offsets), readonly(readings.symbols, np.int32)
     counts = np.diff(readings.first)[labels]
-    check_size(counts.sum(), most)
+    check_size(counts.sum(), max_arcs)
     arc, sequence = np.repeat(np.arange(len(labels)), counts), ranges(readings.first[labels], counts)
     trie = build_trie(symbols, offsets)
     rank = _preorder(trie.parent)[trie.ends if share_last else trie.parent[trie.ends]]
@@ -65,7 +65,7 @@ def substitute(fst: Fst, readings: Readings, most: int, *, share_last: bool) -> 
 
     entries, tails, forks = _plan_trees(source, arcs, offsets, symbols, not share_last, new_map(len(arcs)))
     fresh = forks + int(tails["length"].sum())
-    check_size(len(arcs) + fresh, most)
+    check_size(len(arcs) + fresh, max_arcs)
     made = np.empty(len(arcs) + fresh, np.int32), np.empty(len(arcs) + fresh, FST_ARC)
     _build_trees(source, arcs, offsets, symbols, entries, tails, len(fst.final), forks, *made)
     return Fst(fst.start, with_states(fst.final, len(fst.final) + fresh), *made)
@@ -85,7 +85,7 @@ def _preorder(parent: Ints) -> Longs:
 
 @kernel
 def _plan_trees(
-    source: Ints, arcs: Records, offsets: Longs, symbols: Ints, own: int, seen: Longs
+    source: Ints, arcs: FstArcs, offsets: Longs, symbols: Ints, own: int, seen: Longs
 ) -> tuple[Records, Records, int]:
     """How many symbols each entry shares with the one before it, and how many states the trees have between them.
 
@@ -103,7 +103,7 @@ def _plan_trees(
         entries[at + 1].shared, forks = shared, forks + max(shared - entries[at].shared, 0)
         rest = length - 1 - max(shared, entries[at].shared)
         if rest > 0:
-            tail = intern(seen, extend_hash(extend_hash(0, pair(arc.input, arc.target)), arc.output), count)
+            tail = intern(seen, extend_hash(extend_hash(0, pair_key(arc.input, arc.target)), arc.output), count)
             entries[at].tail, count = tail, max(count, tail + 1)
             tails[tail].length, tails[tail].entry = max(tails[tail].length, rest), at
     return entries, tails[:count], forks
@@ -112,7 +112,7 @@ def _plan_trees(
 @kernel
 def _build_trees(
     source: Ints,
-    arcs: Records,
+    arcs: FstArcs,
     offsets: Longs,
     symbols: Ints,
     entries: Records,
@@ -120,7 +120,7 @@ def _build_trees(
     states: int,
     forks: int,
     sources: Ints,
-    made: Records,
+    made: FstArcs,
 ) -> None:
     count, fresh = 0, states + forks
     for tail in tails:  # its states are numbered from the last one backwards
@@ -151,16 +151,16 @@ class Gap(NamedTuple):
     """What may come between two words, and at both ends."""
 
     symbols: Sequence[int] = ()  # any of which is a gap
-    chance: float | None = None  # of one gap, as for silence; None if any number may come, at no cost
+    prob: float | None = None  # of one gap, as for silence; None if any number may come, at no cost
     required: bool = False  # whether two words must have one between them
 
 
-def spoken_graph(acceptor: Acceptor, readings: Sequence[Sequence[Reading]], gap: Gap, most: int) -> Fst:
+def compose_lexicon(acceptor: Acceptor, readings: Sequence[Sequence[Substitution]], gap: Gap, max_arcs: int) -> Fst:
     """`readings` are the pronunciations of each label from 1 on. A word's label goes on its last symbol."""
     arcs, final, count, pause = acceptor.arcs, acceptor.final, len(acceptor.final), len(acceptor.words)
     fills, between = np.array([word == FILLER for word in acceptor.words]), list[Arcs]()
     states = rest = arrival = np.arange(count)  # [state] where a gap before it is read, and where a word into it leads
-    if gap.symbols and gap.chance is None:
+    if gap.symbols and gap.prob is None:
         passed = np.unique(
             arcs["target"][arcs["label"] == 0]
         )  # a loop there would count paths twice, so it gets a twin
@@ -173,18 +173,18 @@ def spoken_graph(acceptor: Acceptor, readings: Sequence[Sequence[Reading]], gap:
             between.append((arrival, pause, 0, 0, rest))
             copies.append(_moved(arcs[fills[arcs["label"]]], arrival))
         arcs = np.concatenate((arcs, *copies))
-    elif gap.symbols and gap.chance:
+    elif gap.symbols and gap.prob:
         rest = arrival = count + states
-        between += [(rest, 0, 0, -math.log1p(-gap.chance), states), (rest, pause, 0, -math.log(gap.chance), states)]
+        between += [(rest, 0, 0, -math.log1p(-gap.prob), states), (rest, pause, 0, -math.log(gap.prob), states)]
         final = with_states(final, 2 * count)
     label, target = arcs["label"], arcs["target"]
     onward = np.where(label == 0, target, np.where(fills[label], rest[target], arrival[target]))
     words = transducer(rest[0], final, (arcs["source"], label, label * ~fills[label], arcs["cost"], onward), *between)
-    table = Readings.of([[((), 0.0)], *readings, [((symbol,), 0.0) for symbol in gap.symbols]])
-    return substitute(words, table, most, share_last=False)
+    table = Substitutions.of([[((), 0.0)], *readings, [((symbol,), 0.0) for symbol in gap.symbols]])
+    return substitute(words, table, max_arcs, share_last=False)
 
 
-def _moved(arcs: Records, sources: Longs) -> Records:
+def _moved(arcs: WordArcs, sources: Longs) -> WordArcs:
     arcs["source"] = sources[arcs["source"]]
     return arcs
 
@@ -206,7 +206,7 @@ def _costs_to_end(acceptor: Acceptor) -> Floats:
 
 
 @kernel
-def _relax_epsilons(states: Records, arcs: Records, order: Records, costs: Floats) -> None:
+def _relax_epsilons(states: GraphStates, arcs: GraphArcs, order: Longs, costs: Floats) -> None:
     """In this order one pass is enough, but for cycles."""
     for _ in range(len(order)):
         lowered = False

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records
+from wordlattice.core.arrays import Floats, Ints, Longs
 from wordlattice.core.errors import TooLarge
-from wordlattice.fst.fst import Fst
-from wordlattice.fst.ops import arcs_of, emit, product, reach, transducer, with_states
+from wordlattice.fst.fst import Fst, FstArcs
+from wordlattice.fst.ops import Pairings, arcs_of, emit, product, reach, transducer, with_states
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import intern, new_map
 
 
-def add_context(fst: Fst, width: int, centre: int, most: int) -> tuple[Fst, Ints]:
+def add_context(fst: Fst, width: int, centre: int, max_arcs: int) -> tuple[Fst, Ints]:
     """A graph whose input label k stands for row k - 1 of the windows. In those, 0 lies beyond the utterance.
 
     A phone is read only once the phones after it are known, so outputs come early by that many phones.
@@ -24,13 +24,13 @@ def add_context(fst: Fst, width: int, centre: int, most: int) -> tuple[Fst, Ints
         final = np.append(with_states(fst.final[:0], count + ahead - 1), 0)
         closing = (ends, edge, 0, fst.final[ends], count), (beyond, edge, 0, 0, beyond + 1)
         fst = transducer(fst.start, final, arcs_of(fst), *closing)
-    room = min(base**width, 4 * len(fst.arcs) + 1024)
+    capacity = min(base**width, 4 * len(fst.arcs) + 1024)
     while True:
-        known, codes = new_map(room), np.zeros(room + 1, np.int64)
-        result = product(fst, _slide, (base, base ** (width - 1), base**ahead, known, codes), most)
-        if codes[0] < room:
+        known, codes = new_map(capacity), np.zeros(capacity + 1, np.int64)
+        result = product(fst, _slide, (base, base ** (width - 1), base**ahead, known, codes), max_arcs)
+        if codes[0] < capacity:
             break
-        room *= 4
+        capacity *= 4
     windows = codes[1 : codes[0] + 1, None] // base ** np.arange(width - 1, -1, -1) % base
     return result, np.where(windows == edge, 0, windows).astype(np.int32)
 
@@ -40,16 +40,16 @@ def _slide(
     start: int,
     final: Floats,
     first: Longs,
-    arcs: Records,
+    arcs: FstArcs,
     base: int,
     histories: int,
     centre: int,
     known: Longs,
     codes: Longs,
     seen: Longs,
-    pairings: Records,
+    pairings: Pairings,
     sources: Ints,
-    made: Records,
+    made: FstArcs,
 ) -> tuple[int, int]:
     """A state remembers all but one of a window's phones, as digits. `codes` are a count and then the windows."""
     _, states = reach(seen, pairings, 0, start, 0)

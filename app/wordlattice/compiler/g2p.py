@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Records, sealed
+from wordlattice.core.arrays import Floats, Ints, Records, readonly
 from wordlattice.core.errors import InvalidInput
+from wordlattice.fst.decoding_graph import GraphArcs, GraphStates
 from wordlattice.fst.fst import to_graph
 from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
 from wordlattice.jit.compile import inner, kernel
@@ -15,14 +16,14 @@ _TOKEN = np.dtype(
 )
 
 
-class Guesser:
+class G2p:
     """Not for several threads at once."""
 
     def __init__(self, data: bytes) -> None:
         fst = parse_binary_fst(data) if data.startswith(MAGIC) else None
         if fst is None or not fst.input_symbols or not fst.output_symbols or fst.input_symbols.get(1) != _JOINER:
             raise InvalidInput("it is not a Phonetisaurus model: an OpenFst file with both symbol tables")
-        self._graph, self._final = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"]), sealed(fst.final)
+        self._graph, self._final = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"]), readonly(fst.final)
         groups = {name.replace(_JOINER, ""): label - 1 for label, name in fst.input_symbols.items() if label > 2}
         self._columns = {letters: column for letters, column in groups.items() if 0 < len(letters) <= _LONGEST_GROUP}
         self._sizes = range(1, max(map(len, self._columns), default=1) + 1)
@@ -67,7 +68,7 @@ def _follow(
 
 @kernel
 def _best(
-    start: int, states: Records, arcs: Records, final: Floats, columns: Ints, tokens: Records, slots: Ints
+    start: int, states: GraphStates, arcs: GraphArcs, final: Floats, columns: Ints, tokens: Records, slots: Ints
 ) -> Ints:
     """The outputs of the best path, backwards. `columns` are those of the groups of each size at each position."""
     length, newest, first = len(columns), np.full(len(columns) + 1, -1, np.int32), tokens[0]

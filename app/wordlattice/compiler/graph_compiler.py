@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from wordlattice.compiler.compose_lexicon import FILLER, Reading, spoken_graph
+from wordlattice.compiler.compose_lexicon import FILLER, Substitution, compose_lexicon
 from wordlattice.compiler.lexicon import Dictionary
 from wordlattice.compiler.topology.base import Topology
 from wordlattice.compiler.topology.ctc import CtcTopology
@@ -15,7 +15,7 @@ class Compiler:
     """A topology, and the words that can be said with it. Threads may share it."""
 
     def __init__(
-        self, topology: Topology, form: Callable[[str], str | None], readings: Callable[[str], list[Reading]]
+        self, topology: Topology, form: Callable[[str], str | None], readings: Callable[[str], list[Substitution]]
     ) -> None:
         """`form` gives a word as the lexicon or the units have it, or None; `readings` pronounces that."""
         self.topology, self.form, self._readings = topology, form, readings
@@ -35,7 +35,7 @@ class Compiler:
         topology = CtcTopology(units)
         return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)])
 
-    def readings(self, word: str) -> list[Reading]:
+    def readings(self, word: str) -> list[Substitution]:
         """None for a word that can't be said."""
         if word == FILLER:
             return [(self.topology.filler, 0.0)]
@@ -43,7 +43,7 @@ class Compiler:
             return [(self.topology.garbage, 0.0)]
         return self._readings(form) if (form := self.form(word)) else []
 
-    def graph(self, acceptor: Acceptor, most: int, *, minimal: bool = False) -> Fst:
-        """Input label k reads unit k - 1, and outputs are the acceptor's labels. Raises `TooLarge` past `most` arcs."""
-        spoken = spoken_graph(acceptor, list(map(self.readings, acceptor.words[1:])), self.topology.gap, most)
-        return self.topology.expand(spoken, most, minimal=minimal)
+    def graph(self, acceptor: Acceptor, max_arcs: int, *, minimal: bool = False) -> Fst:
+        """Input k reads unit k - 1, and outputs are the acceptor's labels. Raises `TooLarge` past `max_arcs` arcs."""
+        spoken = compose_lexicon(acceptor, list(map(self.readings, acceptor.words[1:])), self.topology.gap, max_arcs)
+        return self.topology.expand(spoken, max_arcs, minimal=minimal)

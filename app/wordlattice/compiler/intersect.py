@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records, records
-from wordlattice.fst.decoding_graph import Graph
-from wordlattice.fst.fst import Acceptor, Fst, reachable
-from wordlattice.fst.ops import arcs_of, emit, product, reach, transducer
+from wordlattice.fst.decoding_graph import Graph, GraphArcs, GraphStates
+from wordlattice.fst.fst import Acceptor, Fst, FstArcs, reachable
+from wordlattice.fst.ops import Pairings, arcs_of, emit, product, reach, transducer
 from wordlattice.jit.compile import i64, inner, kernel
 
 AS_FILLER = -1
@@ -27,7 +27,7 @@ _PHASES = _ARRIVED + 6
 but the graph then starts afresh, or else every state of one would meet every state of the other."""
 
 
-class Outlook(NamedTuple):
+class LookAhead(NamedTuple):
     """What a graph's states lead to."""
 
     final: Floats  # [state] infinite where it isn't
@@ -35,25 +35,25 @@ class Outlook(NamedTuple):
     ahead: Records  # [state] of _AHEAD
 
     @staticmethod
-    def of(graph: Graph, rests: Flags) -> "Outlook":
+    def of(graph: Graph, rests: Flags) -> "LookAhead":
         final = np.where(rests, _UNFINISHED_COST, np.inf).astype(np.float32)
         final[graph.finals["state"]] = graph.finals["weight"]
         ahead = records(_AHEAD, _RESTS * rests + _ENDS * (final < np.inf), 2**31 - 1, 0)
         _look_ahead(graph.states, graph.arcs, ahead)
-        return Outlook(final, rests, ahead)
+        return LookAhead(final, rests, ahead)
 
 
-def restrict(graph: Graph, outlook: Outlook, acceptor: Acceptor, words: Longs, filler: int, most: int) -> Fst:
+def intersect(graph: Graph, look_ahead: LookAhead, acceptor: Acceptor, words: Longs, filler: int, max_arcs: int) -> Fst:
     """`words` are the graph's labels for the acceptor's. Input k reads unit k - 1, and outputs are the acceptor's."""
     arcs = acceptor.arcs
     moves = transducer(0, acceptor.final, (arcs["source"], 0, arcs["label"], arcs["cost"], arcs["target"]))
-    fst = product(moves, _compose, (graph, outlook, words, filler + 1), most)
+    fst = product(moves, _compose, (graph, look_ahead, words, filler + 1), max_arcs)
     alive = reachable(fst.arcs["target"], fst.source, fst.final < np.inf)  # or another word could win the beam, and die
     return transducer(fst.start, fst.final, arcs_of(fst, alive[fst.arcs["target"]]))
 
 
 @kernel
-def _look_ahead(states: Records, arcs: Records, ahead: Records) -> None:
+def _look_ahead(states: GraphStates, arcs: GraphArcs, ahead: Records) -> None:
     changed = True
     while changed:
         changed = False
@@ -69,7 +69,7 @@ def _look_ahead(states: Records, arcs: Records, ahead: Records) -> None:
 
 
 @inner
-def _may_lead_to(ahead: np.record, moves: Records, words: Longs, ends: bool) -> bool:
+def _may_lead_to(ahead: np.record, moves: FstArcs, words: Longs, ends: bool) -> bool:
     for move in moves:
         word = words[move.output]
         if ahead.bits & (_RESTS if word == AS_FILLER else (ahead.low <= word <= ahead.high) << word % _WORD_BITS):
@@ -82,15 +82,15 @@ def _compose(
     start: int,
     final: Floats,
     first: Longs,
-    moves: Records,
+    moves: FstArcs,
     graph: Graph,
-    outlook: Outlook,
+    look_ahead: LookAhead,
     words: Longs,
     filler: int,
     seen: Longs,
-    pairings: Records,
+    pairings: Pairings,
     sources: Ints,
-    made: Records,
+    made: FstArcs,
 ) -> tuple[int, int]:
     """A state of the acceptor remembers one of the graph, and a phase."""
     _, states = reach(seen, pairings, 0, start, _PHASES * graph.start + _ARRIVED)
@@ -98,10 +98,10 @@ def _compose(
     while source < states:
         place, (state, phase) = pairings[source].state, divmod(pairings[source].memory, _PHASES)
         onward, low, high = moves[first[place] : first[place + 1]], graph.states[state].first, graph.states[state].end
-        most = (i64(high - low) + 1) * (len(onward) + 2)
-        if states + most > len(pairings) or count + most > len(made):
+        needed = (i64(high - low) + 1) * (len(onward) + 2)
+        if states + needed > len(pairings) or count + needed > len(made):
             return 0, count
-        pairings[source].final = np.inf if phase == _FILLING else final[place] + outlook.final[state]
+        pairings[source].final = np.inf if phase == _FILLING else final[place] + look_ahead.final[state]
         if phase == _FILLING:
             target, states = reach(seen, pairings, states, place, _PHASES * state + _ARRIVED)
             count = emit(sources, made, count, source, filler, 0, 0.0, source)
@@ -109,11 +109,11 @@ def _compose(
             onward, high = onward[:0], low
         for move in onward:
             label, memory = 0, -1
-            if words[move.output] == AS_FILLER and outlook.rests[state]:
+            if words[move.output] == AS_FILLER and look_ahead.rests[state]:
                 label, memory = filler, _PHASES * state + _FILLING
             elif move.output == 0 and _ARRIVED <= phase < _PHASES - 1 and state != graph.start:
                 memory = pairings[source].memory + 1
-            elif move.output == 0 and outlook.rests[state]:
+            elif move.output == 0 and look_ahead.rests[state]:
                 memory = _PHASES * graph.start + _ARRIVED
             if memory >= 0:
                 target, states = reach(seen, pairings, states, move.target, memory)
@@ -121,7 +121,7 @@ def _compose(
         for number in range(i64(low), i64(high)):
             arc = graph.arcs[number]
             label, after = 1 + (graph.units[number] if len(graph.units) else arc.column), _PHASES * i64(arc.target)
-            if arc.output == 0 and _may_lead_to(outlook.ahead[arc.target], onward, words, final[place] < np.inf):
+            if arc.output == 0 and _may_lead_to(look_ahead.ahead[arc.target], onward, words, final[place] < np.inf):
                 target, states = reach(seen, pairings, states, place, after + _GOING)
                 count = emit(sources, made, count, source, label, 0, arc.weight, target)
             for move in onward[: len(onward) if arc.output else 0]:

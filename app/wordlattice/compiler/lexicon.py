@@ -9,7 +9,7 @@ import numpy as np
 
 from wordlattice.core.csv_tables import named_columns
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, composed, decode_text, read_model_file, shown, split_lines
+from wordlattice.core.text import composed, decode_text, errors_name_file, quoted, read_model_file, split_lines
 from wordlattice.fst.fst import Fst
 from wordlattice.fst.ops import by_source
 
@@ -34,14 +34,16 @@ def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
             numbers += 1
         probability = float(fields[0].replace(",", ".")) if numbers else 1.0
         if not 0 < probability <= 1:
-            raise InvalidInput(f"line {line}: {shown(fields[0])} is neither a phone nor a probability above 0, up to 1")
+            raise InvalidInput(
+                f"line {line}: {quoted(fields[0])} is neither a phone nor a probability above 0, up to 1"
+            )
         if len(fields) > numbers and _DISAMBIGUATION.fullmatch(fields[-1]):
             fields.pop()
         sounds = tuple(map(fitted, fields[numbers:]))
         if not 0 < len(sounds) <= MAX_PHONES:
-            raise InvalidInput(f"line {line}: {shown(word)} needs a pronunciation of 1 to {MAX_PHONES} phones")
+            raise InvalidInput(f"line {line}: {quoted(word)} needs a pronunciation of 1 to {MAX_PHONES} phones")
         if "" in sounds:
-            raise InvalidInput(f"line {line}: the model has no phone {shown(fields[numbers + sounds.index('')])}")
+            raise InvalidInput(f"line {line}: the model has no phone {quoted(fields[numbers + sounds.index('')])}")
         known = dictionary.setdefault(word, {})
         known[sounds] = max(probability, known.get(sounds, 0))
     if not dictionary:
@@ -57,7 +59,7 @@ def read_dictionaries(paths: Iterable[Path], phones: Container[str] | None) -> D
     """A word has the pronunciations of all the files. Raises `ModelError`, naming the one at fault."""
     dictionary: Dictionary = {}
     for path in paths:
-        with blame(path):
+        with errors_name_file(path):
             more = parse_dictionary(read_model_file(path), phones)
         dictionary |= more | {word: dictionary[word] | more[word] for word in dictionary.keys() & more.keys()}
     return dictionary
@@ -81,7 +83,7 @@ def _entries(lines: list[str]) -> Iterator[tuple[int, str]]:
         yield from enumerate(lines, 1)
     for number, cells in rows or ():
         if len(cells[0].split()) != 1 and not cells[0].startswith(("#", ";;;")):
-            raise InvalidInput(f"line {number}: {shown(cells[0])} is not one word")
+            raise InvalidInput(f"line {number}: {quoted(cells[0])} is not one word")
         yield number, " ".join(cells)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -12,10 +12,11 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
-Records = NDArray[Any]
+Records = NDArray[np.void]
+"""An array of a structured dtype. Each dtype that modules share has an alias of this beside it."""
 
 
-def sealed(values: Any, dtype: Any = None) -> NDArray[Any]:
+def readonly(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A contiguous, read-only view.
 
     numba compiles a kernel anew for each mix of writable and read-only arguments, so arrays that are sometimes

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 
 _MOST_TITLE_LINES = 10
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -47,6 +47,6 @@ def _rows(lines: Sequence[str], start: int, separator: str, width: int) -> Itera
         if line.strip(f' \t"{separator}') and line != lines[start - 1]:
             cells = _cells(line, separator)
             if len(cells) == 1 and len(line.split()) > 1:
-                raise InvalidInput(f"line {number}: expected {separator!r} between columns, got {shown(line)}")
+                raise InvalidInput(f"line {number}: expected {separator!r} between columns, got {quoted(line)}")
             cells[width - 1 :] = [separator.join(filter(None, cells[width - 1 :]))]
             yield number, [unquoted(cell) if cell[:1] == " " else cell.strip() for cell in cells + [""] * width]

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal
 
-Watcher = Callable[[float | None], None]
+ProgressWatcher = Callable[[float | None], None]
 """Called between pieces of the work, with the share of it that is done if that is known. It may block, or raise."""
-_WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_WATCHER: ContextVar[ProgressWatcher | None] = ContextVar("watcher", default=None)
 Stage = Literal["receive", "queue", "read", "observe", "search", "lattice", "reply"]
 
 
 @contextmanager
-def watched(watcher: Watcher) -> Iterator[None]:
+def watching_progress(watcher: ProgressWatcher) -> Iterator[None]:
     """For the work that this thread does inside the block. A watcher from further out is called too."""
     outer = _WATCHER.get()
 
@@ -30,7 +30,7 @@ def watched(watcher: Watcher) -> Iterator[None]:
         _WATCHER.reset(token)
 
 
-def checkpoint(done: float | None = None) -> None:
+def report_progress(done: float | None = None) -> None:
     if watcher := _WATCHER.get():
         watcher(done)
 
@@ -56,7 +56,7 @@ class Stopwatch:
 STOPWATCH: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 
 
-def begin(stage: Stage | None) -> Stage | None:
+def begin_stage(stage: Stage | None) -> Stage | None:
     """Returns the stage that it ends. Without a stopwatch it does nothing."""
     return stopwatch.switch(stage) if (stopwatch := STOPWATCH.get()) else None
 

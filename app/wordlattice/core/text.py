@@ -5,7 +5,7 @@ import gzip
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -43,7 +43,7 @@ def read_model_file(path: Path) -> bytes:
 
 
 @contextmanager
-def blame(path: Path | str) -> Iterator[None]:
+def errors_name_file(path: Path | str) -> Iterator[None]:
     """Turn a reader's complaint into a `ModelError` that names the file."""
     try:
         yield
@@ -53,7 +53,7 @@ def blame(path: Path | str) -> Iterator[None]:
         raise ModelError(f"{error.filename or path}: {error.strerror or error}") from None
 
 
-def shown(text: object) -> str:
+def quoted(text: object) -> str:
     """A user's value, quoted and short enough for a message."""
     value = str(text)
     return repr(value if len(value) <= 40 else value[:40] + "...")
@@ -75,9 +75,15 @@ def pick_entry(entries: Iterable[tuple[str, T]], key: str | None, kind: str) -> 
         if entry[0] == key:
             return entry
         keys, only = [*keys[:3], entry[0]], entry
-    listed = ", ".join(map(shown, keys[:3])) + ", ..." * (len(keys) > 3)
+    some = ", ".join(map(quoted, keys[:3])) + (", ..." if len(keys) > 3 else "")
     if key is not None:
-        raise InvalidInput(f"the archive has no key {shown(key)}; it has {listed if any(keys) else 'no keys'}")
+        raise InvalidInput(f"the archive has no key {quoted(key)}; it has {some if any(keys) else 'no keys'}")
     if len(keys) > 1:
-        raise InvalidInput(f"the Kaldi archive holds several {kind} ({listed}); pick one with `key`")
+        raise InvalidInput(f"the Kaldi archive holds several {kind} ({some}); pick one with `key`")
     return only
+
+
+def listed(items: Sequence[str], most: int = 100) -> str:
+    """Join the first few items with commas, and count the rest."""
+    named = ", ".join(items[:most])
+    return f"{named}, and {len(items) - most} more" if len(items) > most else named

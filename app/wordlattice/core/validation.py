@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, suggestion
+from wordlattice.core.text import quoted, suggestion
 
 _MOST_REPORTED = 5
 
@@ -29,13 +29,13 @@ def explain(error: ValidationError, model: type, noun: str) -> str:
         path = [str(part) for part in finding["loc"]]
         name, reason = ".".join(path), finding["msg"].removeprefix("Value error, ")
         if finding["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            sentences.append(f"unknown {noun} {shown(name)}; {suggestion(path[-1], _fields_at(model, path[:-1]))}")
+            sentences.append(f"unknown {noun} {quoted(name)}; {suggestion(path[-1], _fields_at(model, path[:-1]))}")
         elif finding["type"] == "missing":
             sentences.append(f"the {noun} {name} is required")
         elif not path:
             sentences.append(reason)
         else:
-            sentences.append(f"{noun} {name} is {shown(finding['input'])}: {reason[:1].lower()}{reason[1:]}")
+            sentences.append(f"{noun} {name} is {quoted(finding['input'])}: {reason[:1].lower()}{reason[1:]}")
     return "; ".join(sentences)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from wordlattice.audio.read import Audio
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 
 Kind = Literal["audio", "scores", "lattice"]
 _OFFSET = re.compile(r"(.+):(\d{1,18})")
@@ -41,10 +41,10 @@ def utterances(recordings: list[Source], folder: Path) -> list[Source]:
     """The recordings of a data folder's `wav.scp`, as its `segments` cut them and with its speakers."""
     if (path := folder / "segments").is_file():
         whole = {source.name: source for source in recordings}
-        with blame(path):
+        with errors_name_file(path):
             recordings = [_segment(line, name, rest.split(), whole) for line, name, rest in _table_rows(path)]
     if (path := folder / "utt2spk").is_file():
-        with blame(path):
+        with errors_name_file(path):
             speakers = {name: speaker for _, name, speaker in _table_rows(path)}
         recordings = [source._replace(speaker=speakers.get(source.name)) for source in recordings]
     return recordings
@@ -76,7 +76,7 @@ def cut(sources: Sequence[Source], read: Callable[[Any], Audio], rate: int) -> l
 
 def _segment(line: int, name: str, fields: list[str], whole: dict[str, Source]) -> Source:
     if fields[0] not in whole:
-        raise InvalidInput(f"line {line}: wav.scp has no recording {shown(fields[0])}")
+        raise InvalidInput(f"line {line}: wav.scp has no recording {quoted(fields[0])}")
     try:
         start, end = map(float, fields[1:])
         if 0 <= start < 1e9 and (start < end < 1e9 or end == -1):
@@ -90,5 +90,5 @@ def _table_rows(path: Path) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(split_lines(decode_text(path.read_bytes())), 1):
         if fields := line.split(None, 1):
             if len(fields) < 2 or "\0" in line:
-                raise InvalidInput(f"line {number}: expected a recording's name and more, got {shown(line)}")
+                raise InvalidInput(f"line {number}: expected a recording's name and more, got {quoted(line)}")
             yield number, fields[0], fields[1].strip()

@@ -13,7 +13,7 @@ from typing import Any
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, script_entries, utterances
 from wordlattice.lattice.io import kaldi
 from wordlattice.lattice.io.detect import lattice_entries
@@ -41,7 +41,7 @@ def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = N
     for argument in arguments:
         prefix = None if Path(argument).exists() else _SPECIFIER.match(argument)
         path = Path(argument[prefix.end() :] if prefix else argument)
-        with blame(path):
+        with errors_name_file(path):
             if str(path) == "-":
                 found = list(_in_data(sys.stdin.buffer.read(), Path("recording"), "recording", limits, kind))
             elif path.is_dir():
@@ -54,7 +54,7 @@ def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = N
                 raise InvalidInput("it holds no recordings")
             for source in found:
                 if sources.setdefault(source.name, source) is not source:
-                    raise InvalidInput(f"a second recording is called {shown(source.name)}; name their common folder")
+                    raise InvalidInput(f"a second recording is called {quoted(source.name)}; name their common folder")
     return list(sources.values())
 
 
@@ -73,7 +73,7 @@ def _in_folder(folder: Path, limits: Limits, kind: Kind | None) -> Iterator[Sour
             if wanted == "audio" or path.suffix == ".npy":
                 yield Source(name, wanted, partial((folder / path).open, "rb"))
             else:
-                with blame(folder / path):
+                with errors_name_file(folder / path):
                     yield from _in_file(folder / path, name, limits, kind)
         if files:
             return

@@ -7,10 +7,10 @@ import numpy as np
 from wordlattice.fst.decoding_graph import SPELL_UNKNOWN
 from wordlattice.jit.compile import f32, inner
 from wordlattice.lm.backoff_fsa import UNSEEN, follow
-from wordlattice.lm.on_the_fly import WORD_GAP, Context
+from wordlattice.lm.on_the_fly import WORD_GAP, OnTheFlyLm
 
 
-class Rules(NamedTuple):
+class SearchParams(NamedTuple):
     """`SearchOptions` as the kernels take them. The floats are float32."""
 
     beam: float
@@ -21,20 +21,22 @@ class Rules(NamedTuple):
     max_active: int
     min_active: int
     capped: bool  # whether more than `max_active` was asked for
-    has_context: bool
+    has_lm: bool
     blank: int  # its column, or -1
 
 
 @inner
-def consult(context: Context, output: int, column: int, lm: int, hint: int) -> tuple[float, float, int, int]:
+def lm_and_bias_cost(
+    on_the_fly: OnTheFlyLm, output: int, column: int, lm: int, hint: int
+) -> tuple[float, float, int, int]:
     """The language model's cost and the hints' for an output that isn't 0, and the states that they move to."""
     lm_cost = hint_cost = f32(0)
-    hints = context.hints
+    hints = on_the_fly.hints
     if output == SPELL_UNKNOWN:
-        lm_cost, lm = follow(context.lm, lm, UNSEEN)
+        lm_cost, lm = follow(on_the_fly.lm, lm, UNSEEN)
     if output > 0:
-        if output != context.spelled_label:
-            lm_cost, lm = follow(context.lm, lm, output)
+        if output != on_the_fly.spelled_label:
+            lm_cost, lm = follow(on_the_fly.lm, lm, output)
         hint_cost, hint = follow(hints.automaton, hint, WORD_GAP if len(hints.letters) else output)
     elif len(hints.letters):
         for position in range(hints.letters.shape[1]):
@@ -46,8 +48,8 @@ def consult(context: Context, output: int, column: int, lm: int, hint: int) -> t
 
 
 @inner
-def arc_cost(rules: Rules, arc: np.record) -> float:
-    cost = rules.graph_scale * arc.weight
-    if rules.word_penalty != 0:
-        cost += rules.word_penalty if arc.output > 0 else f32(0)
+def arc_cost(params: SearchParams, arc: np.record) -> float:
+    cost = params.graph_scale * arc.weight
+    if params.word_penalty != 0:
+        cost += params.word_penalty if arc.output > 0 else f32(0)
     return cost

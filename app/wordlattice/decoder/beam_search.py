@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, sealed
+from wordlattice.core.arrays import Floats, readonly
 from wordlattice.core.errors import Notice, Unavailable
-from wordlattice.decoder.arc_costs import Rules
-from wordlattice.decoder.beam_cutoff import FAR, admit, count_within
-from wordlattice.decoder.emitting import expand, plenty
-from wordlattice.decoder.lattice_links import conclude, describe, prune
-from wordlattice.decoder.nonemitting import close
+from wordlattice.decoder.arc_costs import SearchParams
+from wordlattice.decoder.beam_cutoff import FAR, apply_cutoff, count_within
+from wordlattice.decoder.emitting import min_candidates, process_emitting
+from wordlattice.decoder.lattice_links import lattice_steps, link_finals, prune_links
+from wordlattice.decoder.nonemitting import process_nonemitting
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.workspace import (
     FIRST_PRUNING,
@@ -27,8 +27,8 @@ from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32, inner, kernel, u64
 from wordlattice.jit.intrinsics import LANES
 from wordlattice.lattice.lattice import narrower
-from wordlattice.lattice.state_lattice import TokenLattice
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lattice.state_lattice import StateLattice
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.units.units import Units
 
 LINKS_KEPT, LINKS_KEPT_PER_FRAME = 2_000_000, 8
@@ -41,30 +41,32 @@ ARCS_PER_FRAME = 100_000
 _GUESS_MARGIN = f32(3)
 
 
-class Search:
+class BeamSearch:
     """One search in progress.
 
     The budgets count work and not seconds, so the result depends only on the input, however it is cut into chunks.
     The clock can only abort the search.
     """
 
-    def __init__(self, graph: Graph, context: Context, options: SearchOptions, work: Workspace, units: Units) -> None:
-        self._graph, self._context, self._options = graph, context, options
+    def __init__(
+        self, graph: Graph, on_the_fly: OnTheFlyLm, options: SearchOptions, work: Workspace, units: Units
+    ) -> None:
+        self._graph, self._on_the_fly, self._options = graph, on_the_fly, options
         self._lattice_beam = options.finite_lattice_beam
         active = min(options.max_active, MAX_ACTIVE)
-        self._rules = Rules(
-            f32(min(options.beam, float(FAR))),
-            f32(self._lattice_beam),
-            f32(options.acoustic_scale),
-            f32(options.graph_scale),
-            f32(options.word_penalty),
-            active,
-            min(options.min_active, active),
-            active < options.max_active,
-            not context.is_neutral,
-            -1 if units.blank is None else units.blank,
+        self._params = SearchParams(
+            beam=f32(min(options.beam, float(FAR))),
+            lattice_beam=f32(self._lattice_beam),
+            acoustic_scale=f32(options.acoustic_scale),
+            graph_scale=f32(options.graph_scale),
+            word_penalty=f32(options.word_penalty),
+            max_active=active,
+            min_active=min(options.min_active, active),
+            capped=active < options.max_active,
+            has_lm=not on_the_fly.is_neutral,
+            blank=-1 if units.blank is None else units.blank,
         )
-        tokens = 4 * len(graph.states) if context.is_neutral else FRAME_TOKENS  # a small table stays in the cache
+        tokens = 4 * len(graph.states) if on_the_fly.is_neutral else FRAME_TOKENS  # a small table stays in the cache
         slots = work.slots[: 2 * min(FRAME_TOKENS, tokens, max(1 << 16, 4 * active))]
         slots.fill(-1)
         work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, False, False)
@@ -73,27 +75,33 @@ class Search:
 
     def advance(self, scores: Floats, deadline: float = math.inf) -> None:
         """Read more frames of log scores, with a column for every one that the graph reads."""
-        scores, progress = sealed(scores, np.float32), self._work.progress[0]
+        scores, progress = readonly(scores, np.float32), self._work.progress[0]
         while not progress["dead"]:
             done = run_frames(
-                self._graph, self._context, self._rules, self._work, scores, self._prune_at, _ARCS_BETWEEN_CLOCK_CHECKS
+                self._graph,
+                self._on_the_fly,
+                self._params,
+                self._work,
+                scores,
+                self._prune_at,
+                _ARCS_BETWEEN_CLOCK_CHECKS,
             )
             if progress["links"] >= self._prune_at:
                 self._prune_to_budget()
                 self._work.slots.fill(-1)
                 self._prune_at = max(FIRST_PRUNING, 2 * int(progress["links"]))
-                self._work = self._work.with_room(self._prune_at)
+                self._work = self._work.with_capacity(self._prune_at)
             scores = scores[done:]
             if not len(scores):
                 return
             if time.monotonic() > deadline:
                 raise Unavailable("the search ran past its deadline; send a shorter input or use narrower beams")
 
-    def finish(self) -> TokenLattice:
+    def finish(self) -> StateLattice:
         progress = self._work.progress[0]
         if not progress["tokens"]:
             self.advance(np.empty((0, 0), np.float32))
-        finished = conclude(self._graph, self._context, self._rules, self._work)
+        finished = link_finals(self._graph, self._on_the_fly, self._params, self._work)
         self._prune_to_budget()
         notices = []
         if not finished:
@@ -106,29 +114,29 @@ class Search:
         if progress["narrowed"]:
             message = "the scores left too many paths alive, so the beam was narrowed; a better path may exist"
             notices.append(Notice("beam_narrowed", message))
-        steps = describe(self._graph, self._context, self._work)
-        return TokenLattice(steps, self._options.scales, self._lattice_beam, finished, tuple(notices))
+        steps = lattice_steps(self._graph, self._on_the_fly, self._work)
+        return StateLattice(steps, self._options.scales, self._lattice_beam, finished, tuple(notices))
 
     def _prune_to_budget(self) -> None:
         progress, survivors = self._work.progress[0], FRAME_TOKENS
         while True:
-            prune(self._work, f32(self._lattice_beam), survivors)
+            prune_links(self._work, f32(self._lattice_beam), survivors)
             if progress["links"] <= LINKS_KEPT + LINKS_KEPT_PER_FRAME * progress["frames"] or survivors == 1:
                 return
             if self._lattice_beam > 0:
                 self._lattice_beam = narrower(self._lattice_beam)
-                self._rules = self._rules._replace(lattice_beam=f32(self._lattice_beam))
+                self._params = self._params._replace(lattice_beam=f32(self._lattice_beam))
             else:  # even the best paths into the live tokens are too many: they never merge
                 survivors = max(1, min(survivors, int(progress["tokens"] - progress["frontier"]), 2048) // 2)
                 progress["narrowed"] = True
 
 
 def search(
-    graph: Graph, context: Context, options: SearchOptions, chunks: Iterable[Floats], units: Units, seconds: float
-) -> TokenLattice:
+    graph: Graph, on_the_fly: OnTheFlyLm, options: SearchOptions, chunks: Iterable[Floats], units: Units, seconds: float
+) -> StateLattice:
     """Search a whole input. `seconds` bounds the time spent searching, not that spent waiting for chunks."""
     with borrow_workspace() as work:
-        running = Search(graph, context, options, work, units)
+        running = BeamSearch(graph, on_the_fly, options, work, units)
         for chunk in chunks:
             deadline = time.monotonic() + seconds
             running.advance(chunk, deadline)
@@ -137,7 +145,7 @@ def search(
 
 
 @inner
-def _read_frame(graph: Graph, context: Context, rules: Rules, work: Workspace, row: Floats) -> None:
+def _read_frame(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, row: Floats) -> None:
     """Make the tokens that read the row, or mark the search dead.
 
     While `min_active` holds the beam open, the cutoff is guessed to be the last one plus a blank, which is about what
@@ -145,53 +153,55 @@ def _read_frame(graph: Graph, context: Context, rules: Rules, work: Workspace, r
     """
     progress, cheapest = work.progress[0], FAR
     for column in range(u64(len(row))):
-        work.scaled[column] = -rules.acoustic_scale * row[column]
+        work.scaled[column] = -params.acoustic_scale * row[column]
         cheapest = min(cheapest, work.scaled[column])
     reach = -FAR
-    if progress.width > rules.beam + f32(1e-3):
-        reach = min(progress.width + work.scaled[rules.blank] + _GUESS_MARGIN, FAR) if rules.blank >= 0 else FAR
+    if progress.width > params.beam + f32(1e-3):
+        reach = min(progress.width + work.scaled[params.blank] + _GUESS_MARGIN, FAR) if params.blank >= 0 else FAR
     while True:
-        count, best = expand(graph, context, rules, work, cheapest, reach)
-        listed_to = max(best + rules.beam, reach)
-        if reach == FAR or (best < FAR and count_within(work.costs, count, listed_to) >= plenty(rules)):
+        count, best = process_emitting(graph, on_the_fly, params, work, cheapest, reach)
+        listed_to = max(best + params.beam, reach)
+        if reach == FAR or (best < FAR and count_within(work.costs, count, listed_to) >= min_candidates(params)):
             break
         reach = FAR
     if best == FAR:
         progress.dead = True
     else:
-        progress.width = admit(graph, rules, work, row, count, best)
+        progress.width = apply_cutoff(graph, params, work, row, count, best)
 
 
 @inner
-def _run(graph: Graph, context: Context, rules: Rules, work: Workspace, scores: Floats, links: int, arcs: int) -> int:
+def _run(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, scores: Floats, links: int, arcs: int
+) -> int:
     progress, row = work.progress[0], 0
     while progress.tokens == 0 or (row < len(scores) and progress.links < links and arcs > 0):
         before = progress.credit
         if progress.tokens == 0:
-            lm, hint = context.lm.start, context.hints.automaton.start
+            lm, hint = on_the_fly.lm.start, on_the_fly.hints.automaton.start
             start = token_for(work, home_slot(work, graph.start, lm, hint), graph.start, lm, hint, 1)
             work.tokens[start].cost, progress.width = 0, FAR
         else:
-            _read_frame(graph, context, rules, work, scores[row])
+            _read_frame(graph, on_the_fly, params, work, scores[row])
             if progress.dead:
                 break
             row += 1
-        close(graph, context, rules, work, progress.width)
+        process_nonemitting(graph, on_the_fly, params, work, progress.width)
         arcs -= before - progress.credit + scores.shape[1]
         progress.credit += ARCS_PER_FRAME
         if progress.credit < 0:
             progress.active = max(1, progress.active - (progress.active >> 2) - 1)
         else:
-            progress.active = min(rules.max_active, progress.active + (progress.active >> 3) + 1)
+            progress.active = min(params.max_active, progress.active + (progress.active >> 3) + 1)
     return row
 
 
 @kernel
 def run_frames(
-    graph: Graph, context: Context, rules: Rules, work: Workspace, scores: Floats, links: int, arcs: int
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, scores: Floats, links: int, arcs: int
 ) -> int:
     """Read rows of scores until they end, there are so many links, or so many arcs were examined.
 
     Returns the number of rows read. The first call also opens the search.
     """
-    return _run(graph, context, rules, work, scores, links, arcs)
+    return _run(graph, on_the_fly, params, work, scores, links, arcs)

@@ -1,13 +1,13 @@
 """A frame's first step: lists the arcs out of the live tokens with their costs, and touches no table."""
 
-from wordlattice.decoder.arc_costs import Rules, arc_cost, consult
+from wordlattice.decoder.arc_costs import SearchParams, arc_cost, lm_and_bias_cost
 from wordlattice.decoder.beam_cutoff import FAR, cutoff_for, cutoff_past, just_below, pick_between
 from wordlattice.decoder.workspace import BUNDLES, Workspace
 from wordlattice.fst.decoding_graph import SPELL, Graph
 from wordlattice.jit.compile import f32, i64, inner, u64
 from wordlattice.jit.intrinsics import LANES, count_ones, lanes_between, prefetch
-from wordlattice.lm.backoff_fsa import Automaton, home_entry
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.backoff_fsa import BackoffFsa, home_entry
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 
 @inner
@@ -53,27 +53,39 @@ def _list_arcs(graph: Graph, work: Workspace, bundles: int, count: int) -> int:
 
 
 @inner
-def _price(
-    graph: Graph, context: Context, rules: Rules, work: Workspace, begin: int, end: int, hopeless: float
+def _score_candidates(
+    graph: Graph,
+    on_the_fly: OnTheFlyLm,
+    params: SearchParams,
+    work: Workspace,
+    begin: int,
+    end: int,
+    next_cutoff: float,
 ) -> tuple[int, float]:
     """Find the costs of a run of candidates. Returns where the run now ends, and its best cost."""
     best = FAR
     for at in range(begin, end):
         token, arc = work.tokens[work.candidates[at].source], graph.arcs[work.candidates[at].arc]
-        work.costs[at] = cost = token.cost + arc_cost(rules, arc) + work.scaled[u64(arc.column)]
+        work.costs[at] = cost = token.cost + arc_cost(params, arc) + work.scaled[u64(arc.column)]
         best = min(best, cost)
-    if rules.has_context:
-        return _add_context(graph, context, rules, work, begin, end, hopeless)
+    if params.has_lm:
+        return _add_lm_costs(graph, on_the_fly, params, work, begin, end, next_cutoff)
     return end, best
 
 
 @inner
-def _add_context(
-    graph: Graph, context: Context, rules: Rules, work: Workspace, begin: int, end: int, hopeless: float
+def _add_lm_costs(
+    graph: Graph,
+    on_the_fly: OnTheFlyLm,
+    params: SearchParams,
+    work: Workspace,
+    begin: int,
+    end: int,
+    next_cutoff: float,
 ) -> tuple[int, float]:
     """Drop the hopeless candidates, and consult the automata for those of the rest that need it."""
-    count, asking, spelled_hints = begin, u64(0), len(context.hints.letters) > 0
-    for pick in range(pick_between(work, i64(begin), i64(end), -FAR, hopeless)):
+    count, asking, spelled_hints = begin, u64(0), len(on_the_fly.hints.letters) > 0
+    for pick in range(pick_between(work, i64(begin), i64(end), -FAR, next_cutoff)):
         at = work.picks[pick].candidate
         source, number = work.candidates[at].source, work.candidates[at].arc
         work.costs[count], work.candidates[count].source, work.candidates[count].arc = work.costs[at], source, number
@@ -82,15 +94,15 @@ def _add_context(
         count, asking = count + u64(1), asking + u64((output != 0) & ((output != SPELL) | spelled_hints))
     for pick in work.picks[:asking]:
         output = graph.arcs[work.candidates[pick.candidate].arc].output
-        if output > 0 and output != context.spelled_label:
-            _fetch_ngrams(context.lm, work.contexts[pick.candidate, 0], output)
+        if output > 0 and output != on_the_fly.spelled_label:
+            _fetch_ngrams(on_the_fly.lm, work.contexts[pick.candidate, 0], output)
     for pick in work.picks[:asking]:
         at = pick.candidate
         arc, lm, hint = graph.arcs[work.candidates[at].arc], i64(work.contexts[at, 0]), i64(work.contexts[at, 1])
-        lm_cost, hint_cost, work.contexts[at, 0], work.contexts[at, 1] = consult(
-            context, arc.output, arc.column, lm, hint
+        lm_cost, hint_cost, work.contexts[at, 0], work.contexts[at, 1] = lm_and_bias_cost(
+            on_the_fly, arc.output, arc.column, lm, hint
         )
-        work.costs[at] += rules.graph_scale * (lm_cost + hint_cost)
+        work.costs[at] += params.graph_scale * (lm_cost + hint_cost)
     best = FAR
     for at in range(begin, count):
         best = min(best, work.costs[at])
@@ -98,7 +110,7 @@ def _add_context(
 
 
 @inner
-def _fetch_ngrams(lm: Automaton, state: int, word: int) -> None:
+def _fetch_ngrams(lm: BackoffFsa, state: int, word: int) -> None:
     """Start loading the entries that `follow` may look at."""
     while True:
         prefetch(lm.entries, home_entry(lm, state, word))
@@ -108,7 +120,7 @@ def _fetch_ngrams(lm: Automaton, state: int, word: int) -> None:
 
 
 @inner
-def _survivors(rules: Rules, work: Workspace) -> tuple[int, float]:
+def _survivors(params: SearchParams, work: Workspace) -> tuple[int, float]:
     """Where the newest frame's best token is, and the worst cost that may go on."""
     progress, leader, best = work.progress[0], u64(0), FAR
     frontier, tokens = u64(progress.frontier), progress.tokens - progress.frontier
@@ -116,30 +128,32 @@ def _survivors(rules: Rules, work: Workspace) -> tuple[int, float]:
         cost = work.costs[at] = work.tokens[frontier + at].cost
         if cost < best:
             leader, best = at, cost
-    worst = cutoff_for(work.costs, tokens, just_below(best), FAR, progress.active)
-    if progress.width > rules.beam:
-        worst = min(worst, cutoff_past(work.costs, tokens, best + rules.beam, FAR, rules.min_active))
-    return leader, worst
+    token_cutoff = cutoff_for(work.costs, tokens, just_below(best), FAR, progress.active)
+    if progress.width > params.beam:
+        token_cutoff = min(token_cutoff, cutoff_past(work.costs, tokens, best + params.beam, FAR, params.min_active))
+    return leader, token_cutoff
 
 
 @inner
-def _first_guess(graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, cheapest: float) -> float:
+def _first_guess(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, source: int, cheapest: float
+) -> float:
     """A cost that some candidate has: that of a token's best arc for the frame's likeliest columns."""
     state = graph.states[work.tokens[source].state]
     wanted = state.columns & lanes_between(work.scaled, 0, -FAR, cheapest + f32(1))
     count = _list_arcs(graph, work, _add_bundle(work, u64(0), source, state.emitting, state.columns, wanted), u64(0))
-    return _price(graph, context, rules, work, u64(0), count, FAR)[1]
+    return _score_candidates(graph, on_the_fly, params, work, u64(0), count, FAR)[1]
 
 
 @inner
-def plenty(rules: Rules) -> int:
+def min_candidates(params: SearchParams) -> int:
     """The candidates that it takes to make `min_active` tokens, since some share theirs."""
-    return rules.min_active + (rules.min_active >> 1)
+    return params.min_active + (params.min_active >> 1)
 
 
 @inner
-def expand(
-    graph: Graph, context: Context, rules: Rules, work: Workspace, cheapest: float, reach: float
+def process_emitting(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, cheapest: float, reach: float
 ) -> tuple[int, float]:
     """List every arc that ends within the beam or costs at most `reach`, and some others.
 
@@ -147,12 +161,12 @@ def expand(
     """
     progress = work.progress[0]
     frontier, tokens, live = u64(progress.frontier), u64(progress.tokens - progress.frontier), progress.active
-    leader, worst = _survivors(rules, work)
-    best, guess = FAR, _first_guess(graph, context, rules, work, frontier + leader, cheapest)
-    most_gain, least_penalty = f32(rules.graph_scale * context.hints.most_gain), min(rules.word_penalty, f32(0))
-    hopeless, batch = max(guess + rules.beam, reach) + most_gain, u64(1 if guess == FAR else BUNDLES)
+    leader, token_cutoff = _survivors(params, work)
+    best, guess = FAR, _first_guess(graph, on_the_fly, params, work, frontier + leader, cheapest)
+    most_gain, least_penalty = f32(params.graph_scale * on_the_fly.hints.most_gain), min(params.word_penalty, f32(0))
+    next_cutoff, batch = max(guess + params.beam, reach) + most_gain, u64(1 if guess == FAR else BUNDLES)
     count, examined, at, last = u64(0), u64(0), leader, leader + tokens
-    tighten_at = u64(plenty(rules))
+    tighten_at = u64(min_candidates(params))
     source = first = end = u64(0)  # of the arcs that are left of a state with no `columns`
     while at < last or first < end:  # from the best token on, so that it can't be left out among ties
         bundles = u64(0)
@@ -166,10 +180,10 @@ def expand(
                 break
             source, at = frontier + (at if at < tokens else at - tokens), at + u64(1)
             base, state = work.tokens[source].cost, graph.states[work.tokens[source].state]
-            goes_on = (base <= worst) & (live > 0)
+            goes_on = (base <= token_cutoff) & (live > 0)
             live -= goes_on
             if state.columns:
-                to_spend = hopeless - least_penalty - base - rules.graph_scale * state.lightest
+                to_spend = next_cutoff - least_penalty - base - params.graph_scale * state.lightest
                 within = lanes_between(work.scaled, 0, -FAR, to_spend) | (u64(1) << u64(state.exempt))
                 wanted = state.columns & within & (u64(0) - u64(goes_on))
                 bundles = _add_bundle(work, bundles, source, state.emitting, state.columns, wanted)
@@ -177,12 +191,12 @@ def expand(
                 first, end = u64(state.emitting), u64(state.end)
         listed = _list_arcs(graph, work, bundles, count)
         examined += listed - count
-        count, least = _price(graph, context, rules, work, count, listed, hopeless)
+        count, least = _score_candidates(graph, on_the_fly, params, work, count, listed, next_cutoff)
         best, batch = min(best, least), u64(BUNDLES)
-        if reach > best + rules.beam and at < last and count > tighten_at:
-            reach = cutoff_past(work.costs, i64(count), best + rules.beam, reach, plenty(rules))
+        if reach > best + params.beam and at < last and count > tighten_at:
+            reach = cutoff_past(work.costs, i64(count), best + params.beam, reach, min_candidates(params))
             tighten_at = count + (count >> u64(1))
-        hopeless = min(hopeless, max(best + rules.beam, reach) + most_gain)
+        next_cutoff = min(next_cutoff, max(best + params.beam, reach) + most_gain)
         if count + u64((BUNDLES + 1) * LANES) > u64(len(work.costs)):
             count = u64(_thin_out(work, i64(count), best))
     progress.credit -= i64(examined + tokens)

@@ -2,50 +2,49 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Records
-from wordlattice.decoder.arc_costs import Rules, consult
+from wordlattice.decoder.arc_costs import SearchParams, lm_and_bias_cost
 from wordlattice.decoder.workspace import Workspace
-from wordlattice.fst.decoding_graph import EPSILON, Graph
+from wordlattice.fst.decoding_graph import EPSILON, Graph, GraphFinals
 from wordlattice.jit.compile import f32, inner, kernel, u64
-from wordlattice.lattice.state_lattice import STEP
+from wordlattice.lattice.state_lattice import STEP, Steps
 from wordlattice.lm.backoff_fsa import follow
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 _UNFINISHED = -1  # as a link's arc: the input ends in a state that isn't final. Below it, -2 - n stands for final n.
 
 
 @kernel
-def prune(work: Workspace, beam: float, survivors: int) -> None:
+def prune_links(work: Workspace, beam: float, survivors: int) -> None:
     """Drop what lies on no path within `beam` of the best path to some token of the newest frame.
 
     With a beam of 0 each token keeps one link, even among ties. Only so many of the newest tokens survive.
     """
     progress, tokens, links = work.progress[0], work.tokens, work.links
-    excess = np.full(progress.tokens, np.inf, np.float32)  # over the best path, for the best path through a token
-    excess[progress.frontier :] = 0
+    extra_cost = np.full(progress.tokens, np.inf, np.float32)  # over the best path, for the best path through a token
+    extra_cost[progress.frontier :] = 0
     if progress.tokens - progress.frontier > survivors:
-        excess[progress.frontier :] = np.inf
+        extra_cost[progress.frontier :] = np.inf
         for _ in range(survivors):
             best = -1
             for token in range(progress.frontier, progress.tokens):
-                if excess[token] > 0 and (best < 0 or tokens[token].cost < tokens[best].cost):
+                if extra_cost[token] > 0 and (best < 0 or tokens[token].cost < tokens[best].cost):
                     best = token
-            excess[best] = 0
+            extra_cost[best] = 0
     kept, first = np.empty(progress.links, np.int32), progress.links
     for number in range(progress.links - 1, -1, -1):
         link = links[u64(number)]
-        if excess[u64(link.target)] <= beam:
-            slack = excess[link.target] + (link.arrival - tokens[link.target].cost)
+        if extra_cost[u64(link.target)] <= beam:
+            slack = extra_cost[link.target] + (link.arrival - tokens[link.target].cost)
             if slack <= beam:
-                excess[link.source] = min(excess[link.source], slack)
-                excess[link.target] += beam == 0
+                extra_cost[link.source] = min(extra_cost[link.source], slack)
+                extra_cost[link.target] += beam == 0
                 first -= 1
                 kept[first] = number
     renumbered, count, frontier = np.empty(progress.tokens, np.int32), 0, 0
     for token in range(progress.tokens):
         if token == progress.frontier:
             frontier = count
-        if excess[token] < np.inf:
+        if extra_cost[token] < np.inf:
             tokens[count], renumbered[token] = tokens[token], count
             count += 1
     for number in range(progress.links - first):
@@ -55,20 +54,20 @@ def prune(work: Workspace, beam: float, survivors: int) -> None:
 
 
 @inner
-def _ending(graph: Graph, context: Context, arc: int, lm: int, hint: int) -> tuple[int, float, float]:
+def _ending(graph: Graph, on_the_fly: OnTheFlyLm, arc: int, lm: int, hint: int) -> tuple[int, float, float]:
     """The output, the whole graph cost and the language model's share of it, for one way to end."""
     output, weight, lm_cost, hint_cost = 0, f32(0), f32(0), f32(0)
     if arc != _UNFINISHED:
         output, weight = graph.finals[-2 - arc].output, graph.finals[-2 - arc].weight
         if output != 0:
-            lm_cost, hint_cost, lm, hint = consult(context, output, 0, lm, hint)
-        lm_cost += follow(context.lm, lm, context.lm.end_symbol)[0]
-    hint_cost += follow(context.hints.automaton, hint, context.hints.automaton.end_symbol)[0]
+            lm_cost, hint_cost, lm, hint = lm_and_bias_cost(on_the_fly, output, 0, lm, hint)
+        lm_cost += follow(on_the_fly.lm, lm, on_the_fly.lm.end_symbol)[0]
+    hint_cost += follow(on_the_fly.hints.automaton, hint, on_the_fly.hints.automaton.end_symbol)[0]
     return output, weight + lm_cost + hint_cost, lm_cost
 
 
 @inner
-def _first_final(finals: Records, state: int) -> int:
+def _first_final(finals: GraphFinals, state: int) -> int:
     low, high = 0, len(finals)
     while low < high:
         middle = (low + high) >> 1
@@ -77,18 +76,20 @@ def _first_final(finals: Records, state: int) -> int:
 
 
 @inner
-def _end_link(graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, arc: int) -> None:
+def _end_link(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, source: int, arc: int
+) -> None:
     progress, token = work.progress[0], work.tokens[source]
-    output, cost, _ = _ending(graph, context, arc, token.lm, token.hint)
+    output, cost, _ = _ending(graph, on_the_fly, arc, token.lm, token.hint)
     link, end = work.links[progress.links], work.tokens[progress.tokens]
     link.source, link.target, link.arc, link.acoustic = source, progress.tokens, arc, 0
-    link.arrival = token.cost + rules.graph_scale * cost + rules.word_penalty * (output > 0)
+    link.arrival = token.cost + params.graph_scale * cost + params.word_penalty * (output > 0)
     end.cost = min(end.cost, link.arrival)
     progress.links += 1
 
 
 @kernel
-def conclude(graph: Graph, context: Context, rules: Rules, work: Workspace) -> bool:
+def link_finals(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace) -> bool:
     """Link the final tokens, or if there are none the whole newest frame, to one last token. Says which it was."""
     progress, before = work.progress[0], work.progress[0].links
     work.tokens[progress.tokens].cost, work.tokens[progress.tokens].frame = np.inf, progress.frames
@@ -96,18 +97,18 @@ def conclude(graph: Graph, context: Context, rules: Rules, work: Workspace) -> b
         state = work.tokens[source].state
         final = _first_final(graph.finals, state)
         while final < len(graph.finals) and graph.finals[final].state == state and progress.links < len(work.links):
-            _end_link(graph, context, rules, work, source, -2 - final)
+            _end_link(graph, on_the_fly, params, work, source, -2 - final)
             final += 1
     finished = progress.links > before
     if not finished:
         for source in range(progress.frontier, progress.tokens):
-            _end_link(graph, context, rules, work, source, _UNFINISHED)
+            _end_link(graph, on_the_fly, params, work, source, _UNFINISHED)
     progress.frontier, progress.tokens = progress.tokens, progress.tokens + 1
     return finished
 
 
 @kernel
-def describe(graph: Graph, context: Context, work: Workspace) -> Records:
+def lattice_steps(graph: Graph, on_the_fly: OnTheFlyLm, work: Workspace) -> Steps:
     """The links as steps, which can be understood without the graph."""
     steps = np.empty(work.progress[0].links, STEP)
     for number in range(len(steps)):
@@ -117,13 +118,13 @@ def describe(graph: Graph, context: Context, work: Workspace) -> Records:
         step.frame = work.tokens[link.target].frame
         if link.arc < 0:
             step.unit = EPSILON
-            step.output, step.graph, step.lm = _ending(graph, context, link.arc, token.lm, token.hint)
+            step.output, step.graph, step.lm = _ending(graph, on_the_fly, link.arc, token.lm, token.hint)
             continue
         arc = graph.arcs[link.arc]
         step.unit, step.output, step.graph, step.lm = arc.column, arc.output, arc.weight, 0
         if len(graph.units):
             step.unit = graph.units[link.arc]
         if arc.output != 0:
-            step.lm, hint_cost, _, _ = consult(context, arc.output, arc.column, token.lm, token.hint)
+            step.lm, hint_cost, _, _ = lm_and_bias_cost(on_the_fly, arc.output, arc.column, token.lm, token.hint)
             step.graph += step.lm + hint_cost
     return steps

@@ -2,28 +2,30 @@
 
 import numpy as np
 
-from wordlattice.decoder.arc_costs import Rules, arc_cost, consult
+from wordlattice.decoder.arc_costs import SearchParams, arc_cost, lm_and_bias_cost
 from wordlattice.decoder.workspace import Workspace, add_link, home_slot, token_for
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32, i64, inner, u64
-from wordlattice.jit.hashmap import pair
+from wordlattice.jit.hashmap import pair_key
 from wordlattice.jit.heap import pop, push
 from wordlattice.jit.intrinsics import prefetch
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 
 @inner
-def _schedule(graph: Graph, rules: Rules, work: Workspace, size: int, number: int) -> int:
+def _schedule(graph: Graph, params: SearchParams, work: Workspace, size: int, number: int) -> int:
     """Queue a token by its state's rank, and within an epsilon cycle by cost."""
     token = work.tokens[number]
-    cost = token.cost - (rules.graph_scale * graph.potential[token.state] if len(graph.potential) else f32(0))
+    cost = token.cost - (params.graph_scale * graph.potential[token.state] if len(graph.potential) else f32(0))
     bits = i64(f32(cost).view(np.int32))
     ordered = bits + (1 << 31) if bits >= 0 else -1 - bits
-    return push(work.heap, size, pair(graph.states[token.state].rank, ordered), number)
+    return push(work.heap, size, pair_key(graph.states[token.state].rank, ordered), number)
 
 
 @inner
-def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, source: int, width: float, size: int) -> int:
+def _settle(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, source: int, width: float, size: int
+) -> int:
     """Follow a token's epsilon arcs. Returns the new size of the heap."""
     progress, token = work.progress[0], work.tokens[source]
     state = graph.states[token.state]
@@ -31,11 +33,11 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
     progress.credit -= state.emitting - state.first
     for number in range(u64(state.first), u64(state.emitting)):
         arc = graph.arcs[number]
-        cost = token.cost + arc_cost(rules, arc)
+        cost = token.cost + arc_cost(params, arc)
         lm, hint = i64(token.lm), i64(token.hint)
-        if rules.has_context and arc.output != 0:
-            lm_cost, hint_cost, lm, hint = consult(context, arc.output, 0, lm, hint)
-            cost += rules.graph_scale * (lm_cost + hint_cost)
+        if params.has_lm and arc.output != 0:
+            lm_cost, hint_cost, lm, hint = lm_and_bias_cost(on_the_fly, arc.output, 0, lm, hint)
+            cost += params.graph_scale * (lm_cost + hint_cost)
         if not cost <= width:
             continue
         full = progress.links + 1 >= len(work.links) or size + 1 >= len(work.heap)
@@ -45,16 +47,18 @@ def _settle(graph: Graph, context: Context, rules: Rules, work: Workspace, sourc
             progress.narrowed = True
         elif not work.settled[target - progress.frontier]:  # a link to a settled token would close a cycle
             better = cost < work.tokens[target].cost
-            add_link(work, rules, source, target, number, cost, f32(0))
+            add_link(work, params, source, target, number, cost, f32(0))
             onward = graph.states[arc.target]
             prefetch(graph.arcs, onward.first)
             if better and onward.first < onward.emitting:
-                size = _schedule(graph, rules, work, size, target)
+                size = _schedule(graph, params, work, size, target)
     return size
 
 
 @inner
-def close(graph: Graph, context: Context, rules: Rules, work: Workspace, width: float) -> None:
+def process_nonemitting(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, width: float
+) -> None:
     progress, size, ready, with_epsilons = work.progress[0], 0, 0, 0
     for number in range(progress.frontier, progress.tokens):
         state = graph.states[work.tokens[u64(number)].state]
@@ -65,11 +69,11 @@ def close(graph: Graph, context: Context, rules: Rules, work: Workspace, width: 
         if graph.states[work.tokens[u64(number)].state].rank == 0:  # nothing can lower its cost: it needs no queue
             work.ready[ready], ready = number, ready + 1
         else:
-            size = _schedule(graph, rules, work, size, number)
+            size = _schedule(graph, params, work, size, number)
     while ready > 0 or size > 0:
         if ready > 0:
             number, ready = work.ready[ready - 1], ready - 1
         else:
             number, size = work.heap[0, 1], pop(work.heap, size)
         if not work.settled[number - progress.frontier]:
-            size = _settle(graph, context, rules, work, number, width, size)
+            size = _settle(graph, on_the_fly, params, work, number, width, size)

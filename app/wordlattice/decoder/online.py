@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wordlattice.core.arrays import Floats, Records
-from wordlattice.decoder.beam_search import Search
-from wordlattice.decoder.lattice_links import conclude, prune
+from wordlattice.decoder.beam_search import BeamSearch
+from wordlattice.decoder.lattice_links import link_finals, prune_links
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.workspace import FRAME_TOKENS, borrow_workspace
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32
-from wordlattice.lattice.state_lattice import TokenLattice
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lattice.state_lattice import StateLattice
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.units.units import Units
 
 
-class Glimpse(NamedTuple):
-    path: TokenLattice  # the best one, wherever it ends
+class PartialPath(NamedTuple):
+    path: StateLattice  # the best one, wherever it ends
     ending_cost: float  # how much dearer the best path that may end here is; infinite if there is none
 
 
@@ -29,43 +29,43 @@ class _Paused(NamedTuple):
     links: Records
 
 
-class _Resumable(Search):
+class _Resumable(BeamSearch):
     def pause(self) -> _Paused:
         work = self._work
-        prune(work, f32(0), FRAME_TOKENS)
+        prune_links(work, f32(0), FRAME_TOKENS)
         work.slots.fill(-1)
         tokens, links = work.progress[0]["tokens"], work.progress[0]["links"]
         return _Paused(work.progress.copy(), work.tokens[:tokens].copy(), work.links[:links].copy())
 
     def resume(self, paused: _Paused) -> None:
-        work = self._work = self._work.with_room(len(paused.links))
+        work = self._work = self._work.with_capacity(len(paused.links))
         work.progress[:], work.tokens[: len(paused.tokens)], work.links[: len(paused.links)] = paused
 
-    def glimpse(self) -> Glimpse:
+    def partial_path(self) -> PartialPath:
         """Finishes the search as if the graph had no final states."""
         trial = self._work._replace(progress=self._work.progress.copy())  # concluding only appends
         live = trial.tokens["cost"][trial.progress[0]["frontier"] : trial.progress[0]["tokens"]]
-        may_end = conclude(self._graph, self._context, self._rules, trial)
+        may_end = link_finals(self._graph, self._on_the_fly, self._params, trial)
         cost = trial.tokens["cost"][trial.progress[0]["frontier"]] - live.min() if may_end else math.inf
         self._graph = self._graph._replace(finals=self._graph.finals[:0])
-        return Glimpse(self.finish(), float(cost))
+        return PartialPath(self.finish(), float(cost))
 
 
-class Follower:
+class OnlineDecoder:
     """Follows one utterance. It keeps no lattice."""
 
-    def __init__(self, graph: Graph, context: Context, options: SearchOptions, units: Units) -> None:
-        self._graph, self._context, self._units = graph, context, units
+    def __init__(self, graph: Graph, on_the_fly: OnTheFlyLm, options: SearchOptions, units: Units) -> None:
+        self._graph, self._on_the_fly, self._units = graph, on_the_fly, units
         self._options = replace(options, lattice_beam=0)
         self._paused: _Paused | None = None
 
-    def advance(self, scores: Floats, tentative: Floats) -> Glimpse:
+    def advance(self, scores: Floats, tentative: Floats) -> PartialPath:
         """Read more frames. The `tentative` ones after them count for this glimpse only."""
         with borrow_workspace() as work:
-            running = _Resumable(self._graph, self._context, self._options, work, self._units)
+            running = _Resumable(self._graph, self._on_the_fly, self._options, work, self._units)
             if self._paused:
                 running.resume(self._paused)
             running.advance(scores)
             self._paused = running.pause()
             running.advance(tentative)
-            return running.glimpse()
+            return running.partial_path()

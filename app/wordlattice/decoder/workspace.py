@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records
-from wordlattice.decoder.arc_costs import Rules
+from wordlattice.decoder.arc_costs import SearchParams
 from wordlattice.jit.compile import inner, u64
-from wordlattice.jit.hashmap import pair, slot_of
+from wordlattice.jit.hashmap import pair_key, slot_of
 from wordlattice.jit.intrinsics import either
 
 MAX_ACTIVE = 100_000
@@ -61,12 +61,12 @@ class Workspace(NamedTuple):
     ready: Ints  # tokens whose epsilon arcs can be followed at once
     scaled: Floats  # [column] the frame's acoustic costs, padded to a whole vector
 
-    def with_room(self, links: int) -> "Workspace":
+    def with_capacity(self, links: int) -> "Workspace":
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
         if links + FRAME_LINKS <= len(self.links):
             return self
-        room = 4 * links + FRAME_LINKS  # what isn't touched costs nothing, and each move costs fresh pages
-        grown = self._replace(tokens=np.empty(room, TOKEN), links=np.empty(room, LINK))
+        capacity = 4 * links + FRAME_LINKS  # what isn't touched costs nothing, and each move costs fresh pages
+        grown = self._replace(tokens=np.empty(capacity, TOKEN), links=np.empty(capacity, LINK))
         for name in ("tokens", "links"):
             used = getattr(self, name)[: self.progress[name][0]].view(np.uint8)
             getattr(grown, name).view(np.uint8)[: len(used)] = used
@@ -83,19 +83,19 @@ def borrow_workspace() -> Iterator[Workspace]:
         workspace = _idle.pop()
     except IndexError:
         workspace = Workspace(
-            np.zeros(1, PROGRESS),
-            np.empty(FIRST_PRUNING + FRAME_LINKS, TOKEN),
-            np.empty(FIRST_PRUNING + FRAME_LINKS, LINK),
-            np.empty(2 * FRAME_TOKENS, np.int32),
-            np.empty(FRAME_TOKENS + 1, np.bool_),
-            np.empty((FRAME_TOKENS + FRAME_LINKS, 2), np.int64),
-            np.empty(BUNDLES, BUNDLE),
-            np.empty(FRAME_CANDIDATES, CANDIDATE),
-            np.empty(FRAME_CANDIDATES, np.float32),
-            np.empty((FRAME_CANDIDATES, 2), np.int32),
-            np.empty(FRAME_CANDIDATES, PICK),
-            np.empty(FRAME_TOKENS, np.int32),
-            np.empty(0, np.float32),
+            progress=np.zeros(1, PROGRESS),
+            tokens=np.empty(FIRST_PRUNING + FRAME_LINKS, TOKEN),
+            links=np.empty(FIRST_PRUNING + FRAME_LINKS, LINK),
+            slots=np.empty(2 * FRAME_TOKENS, np.int32),
+            settled=np.empty(FRAME_TOKENS + 1, np.bool_),
+            heap=np.empty((FRAME_TOKENS + FRAME_LINKS, 2), np.int64),
+            bundles=np.empty(BUNDLES, BUNDLE),
+            candidates=np.empty(FRAME_CANDIDATES, CANDIDATE),
+            costs=np.empty(FRAME_CANDIDATES, np.float32),
+            contexts=np.empty((FRAME_CANDIDATES, 2), np.int32),
+            picks=np.empty(FRAME_CANDIDATES, PICK),
+            ready=np.empty(FRAME_TOKENS, np.int32),
+            scaled=np.empty(0, np.float32),
         )
     try:
         yield workspace
@@ -105,12 +105,12 @@ def borrow_workspace() -> Iterator[Workspace]:
 
 @inner
 def home_slot(work: Workspace, state: int, lm: int, hint: int) -> int:
-    return slot_of(pair(lm + 40503 * hint, state), len(work.slots))
+    return slot_of(pair_key(lm + 40503 * hint, state), len(work.slots))
 
 
 @inner
-def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, most: int) -> int:
-    """The newest frame's token for these states, made if the frame has fewer than `most`; else -1.
+def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, max_tokens: int) -> int:
+    """The newest frame's token for these states, made if the frame has fewer than `max_tokens`; else -1.
 
     Whether it is new can't be predicted. So it is written in any case, and counted only if it is.
     """
@@ -125,7 +125,7 @@ def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, most: 
         if (token.state == state) & (token.lm == lm) & (token.hint == hint):
             break
         at = at + u64(1) if at + u64(1) < u64(len(slots)) else u64(0)
-    if number - frontier >= most:
+    if number - frontier >= max_tokens:
         return -1
     slots[at], progress.tokens = number, fresh + (number == fresh)
     return number
@@ -133,10 +133,10 @@ def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, most: 
 
 @inner
 def add_link(
-    work: Workspace, rules: Rules, source: int, target: int, arc: int, arrival: float, acoustic: float
+    work: Workspace, params: SearchParams, source: int, target: int, arc: int, arrival: float, acoustic: float
 ) -> None:
     progress, token = work.progress[0], work.tokens[u64(target)]
     link = work.links[u64(progress.links)]
     link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic
-    progress.links += arrival - token.cost <= rules.lattice_beam
+    progress.links += arrival - token.cost <= params.lattice_beam
     token.cost = min(token.cost, arrival)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wordlattice.audio.read import MIN_RATE
-from wordlattice.core.arrays import Doubles, Floats, sealed
+from wordlattice.core.arrays import Doubles, Floats, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.validation import check
 from wordlattice.jit.compile import f32, inner, kernel, u64
@@ -102,7 +102,7 @@ class MelFeatures:
         if frames < 1:
             least, rate = size if snip else hop - hop // 2, self.options.sample_frequency
             raise InvalidInput(f"the audio lasts {len(samples) / rate:.4f} s; the model needs {least / rate:.4f} s")
-        features, samples = np.empty((frames, self.options.width), np.float32), sealed(samples, np.float32)
+        features, samples = np.empty((frames, self.options.width), np.float32), readonly(samples, np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
             for first in range(0, frames, _BLOCK):
                 start = first * hop + (0 if snip else hop // 2 - size // 2)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Floats, Ints, Longs, Records, offsets_of
+from wordlattice.core.arrays import Doubles, Flags, Floats, Ints, Longs, offsets_of
 from wordlattice.core.errors import TooLarge
-from wordlattice.fst.fst import FST_ARC, Fst
+from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.jit.hashmap import intern, new_map, pair
+from wordlattice.jit.hashmap import intern, new_map, pair_key
 
 MAX_STATES = 60_000_000
 _ARCS_PER_STATE = 6
@@ -33,7 +33,7 @@ class Reach(NamedTuple):
 
 class _Side(NamedTuple):
     first: Longs  # [state] its first arc
-    arcs: Records
+    arcs: FstArcs
     final: Floats
 
     @staticmethod
@@ -55,7 +55,7 @@ class _Job(NamedTuple):
     states: Ints  # [state] the lexicon's state, and the phased state of the grammar or, after those, the promise
     paid: Floats  # [state] of the next word's cost
     source: Ints
-    arcs: Records
+    arcs: FstArcs
     used: Longs  # states, arcs
 
 
@@ -66,10 +66,10 @@ def compose(lexicon: Fst, reach: Reach, grammar: Fst) -> Fst:
     keys = (labels.astype(np.int64) << 32) + rules.arcs["target"]
     _, promised, promise = np.unique(keys, return_index=True, return_inverse=True)
     mass = np.exp(-rules.arcs["weight"].clip(-50, 50), dtype=np.float64)
-    room = min(4 * len(labels) + 4 * len(lexicon.final) + 1024, MAX_STATES)
+    capacity = min(4 * len(labels) + 4 * len(lexicon.final) + 1024, MAX_STATES)
     while True:
-        arcs = _ARCS_PER_STATE * room
-        tables = (np.empty((room, 2), np.int32), np.empty(room, np.float32), np.empty(arcs, np.int32))
+        arcs = _ARCS_PER_STATE * capacity
+        tables = (np.empty((capacity, 2), np.int32), np.empty(capacity, np.float32), np.empty(arcs, np.int32))
         job = _Job(
             words,
             reach,
@@ -78,16 +78,16 @@ def compose(lexicon: Fst, reach: Reach, grammar: Fst) -> Fst:
             mass,
             promise,
             promised,
-            new_map(room),
+            new_map(capacity),
             *tables,
             np.empty(arcs, FST_ARC),
             np.zeros(2, np.int64),
         )
         if len(final := _compose(job, lexicon.start, grammar.start)):
             return Fst(0, final, job.source[: job.used[1]], job.arcs[: job.used[1]], None, grammar.output_symbols)
-        if room == MAX_STATES:
+        if capacity == MAX_STATES:
             raise TooLarge(f"composed, the pair has more than {MAX_STATES} states")
-        room = min(3 * room, MAX_STATES)
+        capacity = min(3 * capacity, MAX_STATES)
 
 
 @inner
@@ -130,7 +130,7 @@ def _add(job: _Job, source: int, unit: int, word: int, weight: float, place: int
     states, arcs = job.used[0], job.used[1]
     job.used[1] += 1
     if arcs < len(job.arcs) and states < len(job.states):
-        target = intern(job.seen, pair(place, other), states)
+        target = intern(job.seen, pair_key(place, other), states)
         if target == states:
             job.states[target, 0], job.states[target, 1], job.paid[target] = place, other, paid
             job.used[0] += 1
@@ -184,7 +184,7 @@ def _compose(job: _Job, place: int, history: int) -> Floats:
     for state in range(len(between)):
         between[state] = _reaches(job.reach, state, job.reach.end_label)
     job.states[0, 0], job.states[0, 1], job.paid[0], job.used[0] = place, _PHASES * history, 0, 1
-    intern(job.seen, pair(place, _PHASES * history), 0)
+    intern(job.seen, pair_key(place, _PHASES * history), 0)
     final, state = np.empty(len(job.states), np.float32), 0
     while state < job.used[0]:
         place, other, final[state] = i64(job.states[state, 0]), i64(job.states[state, 1]), np.inf

@@ -1,10 +1,10 @@
 """The graph in the form that the search runs on."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Records, offsets_of, sealed
+from wordlattice.core.arrays import Floats, Ints, Records, offsets_of, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import kernel, u64
 
@@ -20,10 +20,13 @@ STATE = np.dtype(
     ],
     align=True,
 )
+GraphStates: TypeAlias = Records
 ARC = np.dtype([("column", "i4"), ("output", "i4"), ("weight", "f4"), ("target", "u4")], align=True)
 """`column` is the score that the arc reads, or EPSILON. A positive `output` is a word label."""
+GraphArcs: TypeAlias = Records
 FINAL = np.dtype([("state", "u4"), ("output", "i4"), ("weight", "f4")], align=True)
 """A way to end in a state. It may carry the label of the word that the end of the input completes."""
+GraphFinals: TypeAlias = Records
 EPSILON = -1
 SPELL = -1
 """As an output: the arc's unit is the next piece of the current word's spelling."""
@@ -35,19 +38,21 @@ class Graph(NamedTuple):
     """Flat, read-only arrays that are safe for a kernel to walk. `assemble` makes them."""
 
     start: int
-    states: Records
-    arcs: Records
-    finals: Records  # sorted by state
+    states: GraphStates
+    arcs: GraphArcs
+    finals: GraphFinals  # sorted by state
     potential: Floats  # [state] see `order_epsilons`; empty when no epsilon cycle has a negative arc
     units: Ints  # [arc] the unit that it stands for; empty when that is its column. See `tied`
 
 
-def graph_of(start: int, states: Records, arcs: Records, finals: Records) -> Graph:
+def graph_of(start: int, states: GraphStates, arcs: GraphArcs, finals: GraphFinals) -> Graph:
     """Finish a graph whose states already point at their arcs."""
     potential = order_epsilons(states, arcs)
     _summarize(states, arcs)
     finals = finals[np.argsort(finals["state"], kind="stable")]
-    return Graph(int(start), sealed(states), sealed(arcs), sealed(finals), sealed(potential), sealed([], np.int32))
+    return Graph(
+        int(start), readonly(states), readonly(arcs), readonly(finals), readonly(potential), readonly([], np.int32)
+    )
 
 
 def tied(graph: Graph, columns: Ints) -> Graph:
@@ -55,11 +60,11 @@ def tied(graph: Graph, columns: Ints) -> Graph:
     states, arcs = graph.states.copy(), graph.arcs.copy()
     arcs["column"] = np.append(columns, EPSILON).astype(np.int32)[graph.arcs["column"]]
     _summarize(states, arcs)
-    return graph._replace(states=sealed(states), arcs=sealed(arcs), units=sealed(graph.arcs["column"]))
+    return graph._replace(states=readonly(states), arcs=readonly(arcs), units=readonly(graph.arcs["column"]))
 
 
 @kernel
-def _summarize(states: Records, arcs: Records) -> None:
+def _summarize(states: GraphStates, arcs: GraphArcs) -> None:
     for state in states:
         state.columns, state.lightest, state.exempt, least, previous = 0, np.inf, 0, np.inf, -1
         for arc in arcs[state.emitting : state.end]:
@@ -73,12 +78,12 @@ def _summarize(states: Records, arcs: Records) -> None:
                 break
 
 
-def assemble(start: int, state_count: int, source: Ints, arcs: Records, finals: Records) -> Graph:
+def assemble(start: int, state_count: int, source: Ints, arcs: GraphArcs, finals: GraphFinals) -> Graph:
     """Lay out arcs that come in any order. Every state number must be below `state_count`."""
     return graph_of(start, *lay_out(state_count, source, arcs), finals)
 
 
-def lay_out(state_count: int, source: Ints, arcs: Records) -> tuple[Records, Records]:
+def lay_out(state_count: int, source: Ints, arcs: GraphArcs) -> tuple[Records, Records]:
     """The state table, and the arcs sorted by source and then by column, so that epsilons come first."""
     bounds = offsets_of(
         np.bincount(2 * source.astype(np.int64) + (arcs["column"] != EPSILON), minlength=2 * state_count)
@@ -88,7 +93,7 @@ def lay_out(state_count: int, source: Ints, arcs: Records) -> tuple[Records, Rec
     return states, arcs.take(np.argsort((source.astype(np.int64) << 32) + arcs["column"], kind="stable"))
 
 
-def order_epsilons(states: Records, arcs: Records) -> Floats:
+def order_epsilons(states: GraphStates, arcs: GraphArcs) -> Floats:
     """Fill in each state's `rank`, and return the potentials.
 
     An epsilon arc leads to a higher rank, or within a cycle to the same rank, and rank 0 has no epsilon arc into it.
@@ -105,7 +110,7 @@ def order_epsilons(states: Records, arcs: Records) -> Floats:
 
 
 @kernel
-def _components(states: Records, arcs: Records) -> tuple[Ints, Ints]:
+def _components(states: GraphStates, arcs: GraphArcs) -> tuple[Ints, Ints]:
     """Tarjan's algorithm: the states in topological order of their components, and each one's component."""
     count = len(states)
     order, component = np.empty(count, np.int32), np.full(count, -1, np.int32)
@@ -142,7 +147,7 @@ def _components(states: Records, arcs: Records) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _rank(states: Records, arcs: Records, order: Ints, component: Ints) -> bool:
+def _rank(states: GraphStates, arcs: GraphArcs, order: Ints, component: Ints) -> bool:
     """Rank by the longest way in. Returns whether a cycle has a negative arc."""
     rank = np.zeros(len(states), np.int32)
     negative = False
@@ -160,7 +165,7 @@ def _rank(states: Records, arcs: Records, order: Ints, component: Ints) -> bool:
 
 
 @kernel
-def _potentials(states: Records, arcs: Records, order: Ints, component: Ints) -> tuple[Floats, int]:
+def _potentials(states: GraphStates, arcs: GraphArcs, order: Ints, component: Ints) -> tuple[Floats, int]:
     """Bellman-Ford within each component. Also returns a state that a negative cycle reaches, or -1."""
     potential = np.zeros(len(states))
     begin = 0

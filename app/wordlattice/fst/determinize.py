@@ -7,10 +7,10 @@ arcs with one label. Every sentence keeps the cost of its best path.
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Floats, Longs, Records
+from wordlattice.core.arrays import Doubles, Floats, Longs
 from wordlattice.core.errors import TooLarge
 from wordlattice.core.limits import MAX_GRAMMAR_ARCS
-from wordlattice.fst.fst import WORD_ARC, Acceptor
+from wordlattice.fst.fst import WORD_ARC, Acceptor, WordArcs
 from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.jit.hashmap import extend_hash, find, intern, new_map
 
@@ -20,26 +20,26 @@ _STEPS_PER_ARC = 50  # the work allowed, for each arc of room
 _TOLERANCE = 1e-5
 
 
-def merge_paths(acceptor: Acceptor) -> Acceptor:
+def determinize(acceptor: Acceptor) -> Acceptor:
     """The same sentences at the same costs, with no epsilon arc."""
     arcs, states = acceptor.arcs, len(acceptor.final)
     arcs = arcs.take(np.argsort(2 * arcs["source"] + (arcs["label"] > 0), kind="stable"))
     spoken = acceptor.first_arc[:-1] + np.bincount(arcs["source"][arcs["label"] == 0], minlength=states)
-    most = max(2 * MAX_GRAMMAR_ARCS, 2 * len(arcs))
-    usual = min(most, 4 * len(arcs) + 8 * _SPARE_SUBSETS)
-    for room, subsets in ((usual, states + _SPARE_SUBSETS), (most, states + _SPARE_SUBSETS), (most, 0)):
-        merged, final = np.empty(room, WORD_ARC), np.empty(subsets + states + 1, np.float32)
-        count, made = _merge(
+    max_arcs = max(2 * MAX_GRAMMAR_ARCS, 2 * len(arcs))
+    usual = min(max_arcs, 4 * len(arcs) + 8 * _SPARE_SUBSETS)
+    for capacity, subsets in ((usual, states + _SPARE_SUBSETS), (max_arcs, states + _SPARE_SUBSETS), (max_arcs, 0)):
+        merged, final = np.empty(capacity, WORD_ARC), np.empty(subsets + states + 1, np.float32)
+        count, made = _determinize(
             arcs, acceptor.first_arc, spoken, acceptor.final, len(acceptor.words), merged, final, new_map(len(final))
         )
         if count >= 0:
             source, target, label, cost = (merged[column][:count] for column in ("source", "target", "label", "cost"))
             return Acceptor.of(acceptor.words, source, target, label, cost, final[:made])
-    raise TooLarge(f"it has so many optional parts in a row that it needs over {most} arcs")
+    raise TooLarge(f"it has so many optional parts in a row that it needs over {max_arcs} arcs")
 
 
 @inner
-def _close(arcs: Records, first: Longs, spoken: Longs, cost: Doubles, queue: Longs, size: int) -> int:
+def _close(arcs: WordArcs, first: Longs, spoken: Longs, cost: Doubles, queue: Longs, size: int) -> int:
     """Follow epsilon arcs from the states in the queue, adding each state whose cost falls. -1 if it overflows."""
     at = 0
     while at < size:
@@ -54,17 +54,17 @@ def _close(arcs: Records, first: Longs, spoken: Longs, cost: Doubles, queue: Lon
 
 
 @kernel
-def _merge(
-    arcs: Records, first: Longs, spoken: Longs, ends: Floats, labels: int, merged: Records, final: Floats, seen: Longs
+def _determinize(
+    arcs: WordArcs, first: Longs, spoken: Longs, ends: Floats, labels: int, merged: WordArcs, final: Floats, seen: Longs
 ) -> tuple[int, int]:
     """Returns how many arcs and states it made, or -1 arcs if it ran out of room."""
-    states, room = len(ends), len(merged)
-    member, residual = np.empty(4 * room + states, np.int64), np.empty(4 * room + states)
+    states, capacity = len(ends), len(merged)
+    member, residual = np.empty(4 * capacity + states, np.int64), np.empty(4 * capacity + states)
     bounds = np.zeros(len(final) + 1, np.int64)  # [subset] its first member
-    cost, queue = np.full(states, np.inf), np.empty(4 * room, np.int64)
+    cost, queue = np.full(states, np.inf), np.empty(4 * capacity, np.int64)
     newest, older = np.full(labels, -1), np.empty(len(arcs), np.int64)  # a subset's arcs, linked by label
     price, present, alone = np.empty(len(arcs)), np.empty(labels, np.int64), np.full(states, -1)
-    made, count, credit, spare = 0, 0, _STEPS_PER_ARC * room, len(final) - states
+    made, count, credit, spare = 0, 0, _STEPS_PER_ARC * capacity, len(final) - states
     subset, kinds, label = -1, 0, 0
     cost[0], queue[0], size = 0.0, 0, 1
     while True:
@@ -89,7 +89,7 @@ def _merge(
         least = least if subset >= 0 else 0.0
         for at in range(low, joined):
             key += extend_hash(extend_hash(0, member[at]), i64(np.floor((residual[at] - least) / _TOLERANCE + 0.5)))
-        if count + high - low > room:
+        if count + high - low > capacity:
             return -1, 0
         target = find(seen, key)
         if target < 0 and (subset < 0 or (joined - low > 1 and spare > 0)):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records, offsets_of, records, sealed
+from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records, offsets_of, readonly, records
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.fst.decoding_graph import ARC, FINAL, Graph, assemble
@@ -14,8 +14,10 @@ from wordlattice.jit.compile import kernel
 from wordlattice.units.symbols import Symbols
 
 FST_ARC = np.dtype([("input", "<i4"), ("output", "<i4"), ("weight", "<f4"), ("target", "<i4")])
+FstArcs: TypeAlias = Records
 WORD_ARC = np.dtype([("source", "i4"), ("target", "i4"), ("label", "i4"), ("cost", "f4")], align=True)
 """Label 0 is epsilon."""
+WordArcs: TypeAlias = Records
 GARBAGE = "[unk]"
 """The word that stands for any one word."""
 
@@ -25,7 +27,7 @@ class Fst:
     start: int
     final: Floats  # [state] infinite where the state isn't final
     source: Ints  # [arc]
-    arcs: Records  # [arc] of FST_ARC
+    arcs: FstArcs  # [arc]
     input_symbols: Symbols | None = None
     output_symbols: Symbols | None = None
     inputs_were_names: bool = False  # in a text file, so that their numbers mean nothing
@@ -63,7 +65,7 @@ class Acceptor:
     """State 0 starts, and every state lies on a path from it to a final state. `of` sees to that."""
 
     words: tuple[str, ...]  # [label] word 0 is empty, and every other one is on some arc
-    arcs: Records  # of WORD_ARC, sorted by source
+    arcs: WordArcs  # sorted by source
     final: Floats  # [state] the cost of ending there; infinite where a sentence can't end
 
     @staticmethod
@@ -81,20 +83,20 @@ class Acceptor:
         for column, kept in (("source", useful), ("target", useful), ("label", used)):
             arcs[column] = (np.cumsum(kept) - 1)[arcs[column]]
         names = tuple(words[label] for label in np.flatnonzero(used).tolist())
-        return Acceptor(names, sealed(arcs.take(np.argsort(arcs["source"], kind="stable"))), sealed(final[useful]))
+        return Acceptor(names, readonly(arcs.take(np.argsort(arcs["source"], kind="stable"))), readonly(final[useful]))
 
     @lazy
     def first_arc(self) -> Longs:
         """[state] Its first arc, and after the last state the number of arcs."""
-        return sealed(offsets_of(np.bincount(self.arcs["source"], minlength=len(self.final))))
+        return readonly(offsets_of(np.bincount(self.arcs["source"], minlength=len(self.final))))
 
-    def leaving(self, state: int) -> Records:
+    def leaving(self, state: int) -> WordArcs:
         return self.arcs[self.first_arc[state] : self.first_arc[state + 1]]
 
 
 def reachable(tail: Ints, head: Ints, origins: Flags) -> Flags:
     """[state] Whether arcs lead to it from one of the origins, whose array is reused."""
-    return _flood(sealed(tail), sealed(head), origins)
+    return _flood(readonly(tail), readonly(head), origins)
 
 
 @kernel

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, records, sealed
+from wordlattice.core.arrays import Floats, Ints, Longs, readonly, records
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import decode_text, shown
+from wordlattice.core.text import decode_text, quoted
 from wordlattice.fst.compose_lookahead import Reach
-from wordlattice.fst.fst import FST_ARC, Fst
+from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.fst.ops import by_source
 from wordlattice.jit.compile import kernel
 from wordlattice.units.symbols import Symbols
@@ -30,7 +31,7 @@ class _Cursor:
     def __init__(self, data: bytes) -> None:
         self.data, self.at = data, 0
 
-    def array(self, dtype: Any, count: int) -> Records:
+    def array(self, dtype: DTypeLike, count: int) -> np.ndarray:
         size = count * np.dtype(dtype).itemsize
         if not 0 <= size <= len(self.data) - self.at:
             raise InvalidInput(_CUT_SHORT)
@@ -38,7 +39,7 @@ class _Cursor:
         return np.frombuffer(self.data, dtype, count, self.at - size)
 
     def rest(self) -> Ints:
-        return sealed(self.array("<i4", (len(self.data) - self.at) // 4).copy())  # the copy is aligned
+        return readonly(self.array("<i4", (len(self.data) - self.at) // 4).copy())  # the copy is aligned
 
     def number(self, dtype: str) -> int:
         return int(self.array(dtype, 1)[0])
@@ -69,7 +70,7 @@ def _header(cursor: _Cursor) -> FstHeader:
         raise InvalidInput("it is not an OpenFst binary file")
     kind, arc_type = cursor.string(), cursor.string()
     if arc_type not in ("standard", "log"):
-        raise InvalidInput(f"arcs of type {shown(arc_type)} can't be read; convert it with fstmap --map_type=to_std")
+        raise InvalidInput(f"arcs of type {quoted(arc_type)} can't be read; convert it with fstmap --map_type=to_std")
     version, flags = cursor.array("<i4", 2).tolist()
     _, start, states, arcs = cursor.array("<i8", 4).tolist()
     inputs = cursor.symbols() if flags & _HAS_INPUT_SYMBOLS else None
@@ -91,7 +92,7 @@ def _fst(cursor: _Cursor) -> Fst:
     elif header.kind == "vector":
         final, degree, arcs = _vector_body(cursor, header.states)
     else:
-        kind = shown(header.kind)
+        kind = quoted(header.kind)
         raise InvalidInput(f"FSTs of type {kind} can't be read; convert it with fstconvert --fst_type=const")
     return Fst(header.start, final, np.repeat(np.arange(len(final), dtype=np.int32), degree), arcs, *header.symbols)
 
@@ -100,7 +101,7 @@ def parse_lookahead_fst(data: bytes) -> tuple[Fst, Reach]:
     """A file of type `olabel_lookahead` holds a const FST, and then what each of its states can write next."""
     cursor = _Cursor(data)
     if (kind := _header(cursor).kind) != "olabel_lookahead" or cursor.number("<i4") != _ADD_ON_MAGIC:
-        raise InvalidInput(f"its type is {shown(kind)}, but that of a look-ahead graph is olabel_lookahead")
+        raise InvalidInput(f"its type is {quoted(kind)}, but that of a look-ahead graph is olabel_lookahead")
     fst = _fst(cursor)
     *present, has_labels = cursor.array("u1", 5).tolist()
     if present != [1, 0, 1, 0]:  # tables: none for inputs, and one that is for outputs
@@ -127,10 +128,10 @@ def _unpack_intervals(words: Ints, states: int) -> tuple[Longs, Ints, bool]:
     return first, bounds[: 2 * first[states]], True
 
 
-def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool) -> tuple[Floats, Ints, Records]:
-    cursor.at += aligned * (-cursor.at % 16)
+def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool) -> tuple[Floats, Ints, FstArcs]:
+    cursor.at += -cursor.at % 16 if aligned else 0
     states = cursor.array(_CONST_STATE, state_count)
-    cursor.at += aligned * (-cursor.at % 16)
+    cursor.at += -cursor.at % 16 if aligned else 0
     arcs = cursor.array(FST_ARC, arc_count)
     ends = np.cumsum(states["arcs"], dtype=np.int64)
     if states["arcs"].sum() != arc_count or np.any(ends - states["arcs"] != states["first"]):
@@ -138,7 +139,7 @@ def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool
     return states["final"], states["arcs"], arcs
 
 
-def _vector_body(cursor: _Cursor, state_count: int) -> tuple[Floats, Ints, Records]:
+def _vector_body(cursor: _Cursor, state_count: int) -> tuple[Floats, Ints, FstArcs]:
     final, degree, arcs, whole = _unpack_states(cursor.rest(), state_count)
     if not whole:
         raise InvalidInput(_CUT_SHORT)
@@ -163,7 +164,7 @@ def _unpack_states(words: Ints, state_count: int) -> tuple[Ints, Ints, Ints, boo
     return final[:states], degree[:states], arcs[:filled], whole
 
 
-def ngram_body(take: Callable[[Any, int], Records]) -> tuple[Floats, Ints, Records]:
+def ngram_body(take: Callable[[Any, int], np.ndarray]) -> tuple[Floats, Ints, FstArcs]:
     """The final weights, the arcs' sources and the arcs. `take` reads so many values of a type."""
 
     def bits(count: int) -> Longs:

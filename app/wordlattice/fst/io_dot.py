@@ -19,7 +19,9 @@ def to_dot(acceptor: Acceptor) -> str:
         arrows[source, target].append((cost, acceptor.words[label] or "\N{GREEK SMALL LETTER EPSILON}"))
     for (source, target), words in arrows.items():
         listed = [_weighted(word, cost) for cost, word in sorted(words)[:_MOST_LISTED]]
-        text = "\\n".join(listed + [f"and {len(words) - _MOST_LISTED} more"] * (len(words) > _MOST_LISTED))
+        if len(words) > _MOST_LISTED:
+            listed.append(f"and {len(words) - _MOST_LISTED} more")
+        text = "\\n".join(listed)
         lines.append(f'  {source} -> {target} [label="{text}"];')
     return "\n".join([*lines, "}", ""])
 

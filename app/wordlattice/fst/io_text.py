@@ -8,7 +8,7 @@ import numpy as np
 from wordlattice.core.arrays import Ints, Longs, records
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import MAX_LABEL
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.fst.fst import FST_ARC, Fst
 from wordlattice.jit.text_scan import Fields, split_fields
 from wordlattice.units.symbols import Symbols
@@ -112,6 +112,6 @@ def _labels(fields: Fields, rows: Longs, column: Ints, symbols: Symbols | None) 
     for string in fields.used(column):
         name = fields.strings[string]
         if symbols is not None and name not in known:
-            fields.refuse(rows, column == string, f"{shown(name)} is not in the table that `words` names")
+            fields.refuse(rows, column == string, f"{quoted(name)} is not in the table that `words` names")
         labels[string] = int(name) if symbols is None else known[name]
     return labels[column]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, sealed
-from wordlattice.fst.fst import FST_ARC, Fst
+from wordlattice.core.arrays import Floats, Ints, Longs, Records, readonly
+from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.fst.ops import by_source, emit, grouped
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.jit.hashmap import extend_hash, intern, pair
+from wordlattice.jit.hashmap import extend_hash, intern, pair_key
 
 _STEPS = 4096  # weights that round to the same multiple of 1 / _STEPS count as equal
 _GROUP = np.dtype([("block", "i4"), ("size", "i4"), ("onward", "i4")])
@@ -19,7 +19,7 @@ def minimize(fst: Fst) -> Fst:
     The result is minimal if no state has two arcs with the same symbol. It is numbered depth first, so that states
     that follow each other lie together.
     """
-    (first, arcs), final = by_source(fst), sealed(fst.final, np.float32)
+    (first, arcs), final = by_source(fst), readonly(fst.final, np.float32)
     first_in, order = grouped(fst.arcs["target"], len(final))
     block = _refine(final, first, arcs, first_in, fst.source[order])
     return Fst(0, *_quotient(fst.start, final, first, arcs, block))
@@ -31,17 +31,17 @@ def _rounded(weight: float) -> int:
 
 
 @inner
-def _signature(final: float, arcs: Records, block: Ints) -> int:
+def _signature(final: float, arcs: FstArcs, block: Ints) -> int:
     """A hash of a state's future, as far as the blocks tell it. The arcs' order doesn't count."""
     total = extend_hash(0, _rounded(final))
     for arc in arcs:
-        labels = extend_hash(extend_hash(0, pair(arc.input, arc.output)), _rounded(arc.weight))
+        labels = extend_hash(extend_hash(0, pair_key(arc.input, arc.output)), _rounded(arc.weight))
         total += extend_hash(labels, block[arc.target])
     return total
 
 
 @kernel
-def _refine(final: Floats, first: Longs, arcs: Records, first_in: Longs, before: Ints) -> Ints:
+def _refine(final: Floats, first: Longs, arcs: FstArcs, first_in: Longs, before: Ints) -> Ints:
     """Split blocks of states by signature until none changes. A round looks only at states whose targets moved."""
     count = len(final)
     block, blocks, made = np.zeros(count, np.int32), np.zeros(count + 1, _BLOCK), 1
@@ -83,7 +83,7 @@ def _refine(final: Floats, first: Longs, arcs: Records, first_in: Longs, before:
 
 
 @kernel
-def _quotient(start: int, final: Floats, first: Longs, arcs: Records, block: Ints) -> tuple[Floats, Ints, Records]:
+def _quotient(start: int, final: Floats, first: Longs, arcs: FstArcs, block: Ints) -> tuple[Floats, Ints, Records]:
     number, waiting = np.full(len(final) + 1, -1, np.int32), np.empty(len(final), np.int32)
     finals, sources, made = (
         np.empty(len(final), np.float32),

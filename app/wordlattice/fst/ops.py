@@ -1,13 +1,13 @@
 """What the steps of graph building share: grouping arcs, joining them up, and growing a result within a limit."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, sealed
+from wordlattice.core.arrays import Floats, Ints, Longs, Records, readonly
 from wordlattice.core.errors import TooLarge
-from wordlattice.fst.fst import FST_ARC, Fst
+from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.jit.compile import inner, kernel
 from wordlattice.jit.hashmap import extend_hash, intern, new_map
 
@@ -15,6 +15,7 @@ Arcs = tuple[Any, Any, Any, Any, Any]
 """Sources, inputs, outputs, weights and targets, which broadcast against each other."""
 PAIRING = np.dtype([("state", "i4"), ("final", "f4"), ("memory", "i8")])
 """A state of a product: one of the old graph, and what is remembered of the way there."""
+Pairings: TypeAlias = Records
 
 
 def transducer(start: int, final: Any, *parts: Arcs) -> Fst:
@@ -39,14 +40,14 @@ def with_states(final: Floats, count: int) -> Floats:
     return np.concatenate((final, np.full(count - len(final), np.inf, np.float32)))
 
 
-def check_size(arcs: int, most: int) -> None:
-    if arcs > most:
-        raise TooLarge(f"the graph would have more than {most:,} arcs; use a smaller grammar or language model")
+def check_size(arcs: int, max_arcs: int) -> None:
+    if arcs > max_arcs:
+        raise TooLarge(f"the graph would have more than {max_arcs:,} arcs; use a smaller grammar or language model")
 
 
 def grouped(keys: Ints | Longs, count: int) -> tuple[Longs, Ints]:
     """A stable order by key, after where each key below `count` begins in it. Linear."""
-    return _grouped(sealed(keys, np.int32), count)
+    return _grouped(readonly(keys, np.int32), count)
 
 
 @kernel
@@ -68,7 +69,7 @@ def by_source(fst: Fst) -> tuple[Longs, Records]:
     return first, fst.arcs.take(order)
 
 
-def splice(fst: Fst, pieces: Mapping[int, Fst], most: int) -> Fst:
+def splice(fst: Fst, pieces: Mapping[int, Fst], max_arcs: int) -> Fst:
     """Put a copy of an acceptor in the place of each arc that reads its label. The arc's output comes after it."""
     if not pieces or not len(chosen := np.flatnonzero(fst.arcs["input"] >= min(pieces))):
         return fst
@@ -79,7 +80,7 @@ def splice(fst: Fst, pieces: Mapping[int, Fst], most: int) -> Fst:
     for number, label in enumerate(labels.tolist()):
         if piece := pieces.get(label):
             these = chosen[order[first[number] : first[number + 1]], None]
-            check_size(size := size + len(these) * len(piece.arcs), most)
+            check_size(size := size + len(these) * len(piece.arcs), max_arcs)
             old, arcs, ends = fst.arcs[these], piece.arcs, np.flatnonzero(piece.final < np.inf)
             base, entries = (
                 states + len(piece.final) * np.arange(len(these))[:, None],
@@ -94,26 +95,26 @@ def splice(fst: Fst, pieces: Mapping[int, Fst], most: int) -> Fst:
     return transducer(fst.start, with_states(fst.final, states), arcs_of(fst, kept), *parts)
 
 
-def product(fst: Fst, walk: Callable[..., tuple[int, int]], settings: tuple[Any, ...], most: int) -> Fst:
+def product(fst: Fst, walk: Callable[..., tuple[int, int]], settings: tuple[Any, ...], max_arcs: int) -> Fst:
     """The part that can be reached of a graph times an automaton, which the kernel `walk` stands for.
 
     The kernel gets the graph, the settings, a map and arrays to fill. It returns how many states and arcs it made, or
     no states if it may run out of room.
     """
     first, arcs = by_source(fst)
-    final, room = sealed(fst.final, np.float32), 2 * len(fst.final) + 1024
+    final, capacity = readonly(fst.final, np.float32), 2 * len(fst.final) + 1024
     while True:
-        pairings, source = np.empty(room, PAIRING), np.empty(6 * room, np.int32)
+        pairings, source = np.empty(capacity, PAIRING), np.empty(6 * capacity, np.int32)
         made = np.empty(len(source), FST_ARC)
-        states, count = walk(fst.start, final, first, arcs, *settings, new_map(room), pairings, source, made)
-        check_size(count if states else max(count, room), most)
+        states, count = walk(fst.start, final, first, arcs, *settings, new_map(capacity), pairings, source, made)
+        check_size(count if states else max(count, capacity), max_arcs)
         if states:
             return Fst(0, pairings["final"][:states].copy(), source[:count], made[:count])
-        room *= 3
+        capacity *= 3
 
 
 @inner
-def reach(seen: Longs, pairings: Records, states: int, state: int, memory: int) -> tuple[int, int]:
+def reach(seen: Longs, pairings: Pairings, states: int, state: int, memory: int) -> tuple[int, int]:
     """A pairing's number, and the new number of states."""
     number = intern(seen, extend_hash(extend_hash(0, state), memory), states)
     if number == states:
@@ -122,7 +123,7 @@ def reach(seen: Longs, pairings: Records, states: int, state: int, memory: int) 
 
 
 @inner
-def emit(sources: Ints, arcs: Records, count: int, source: int, label: int, output: int, weight: float, to: int) -> int:
+def emit(sources: Ints, arcs: FstArcs, count: int, source: int, label: int, output: int, weight: float, to: int) -> int:
     """Write an arc, and return the new number of arcs."""
     arc, sources[count] = arcs[count], source
     arc.input, arc.output, arc.weight, arc.target = label, output, weight, to

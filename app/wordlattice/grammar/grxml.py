@@ -6,11 +6,11 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.grammar.rules import (
     NULL,
     SPECIAL_RULES,
-    Choice,
+    Alternatives,
     Expansion,
     Reference,
     Rules,
@@ -52,7 +52,7 @@ def parse_grxml(text: str) -> Rules:
             if not (parts := _contents(rule, 0)):
                 raise InvalidInput('it is empty; <ruleref special="NULL"/> matches nothing being said')
         except InvalidInput as error:
-            raise type(error)(f"rule {shown(name)}: {error}") from None
+            raise type(error)(f"rule {quoted(name)}: {error}") from None
         rules.define(name, series(parts), rule.get("scope") == "public")
     return rules
 
@@ -62,13 +62,13 @@ def _name(element: Element) -> str:
 
 
 def _described(element: Element) -> str:
-    return f"the element {shown(element.tag.rpartition('}')[2])}"
+    return f"the element {quoted(element.tag.rpartition('}')[2])}"
 
 
 def _words(text: str | None) -> list[Expansion]:
     """Quotes make one token of several words, which are spoken no differently."""
     if text and text.count('"') % 2:
-        raise InvalidInput(f"the quotation in {shown(text.strip())} is never closed")
+        raise InvalidInput(f"the quotation in {quoted(text.strip())} is never closed")
     return [text.replace('"', " ")] if text and not text.isspace() else []
 
 
@@ -92,7 +92,7 @@ def _expansion(element: Element, depth: int) -> Expansion:
             if stray or not len(element):
                 raise InvalidInput("<one-of> holds one or more <item> elements, and nothing else")
             weights = [parse_weight(item.get("weight", "1")) for item in element]
-            return Choice([_expansion(item, depth) for item in element], weights)
+            return Alternatives([_expansion(item, depth) for item in element], weights)
         case "ruleref":
             return _reference(element.get("uri"), element.get("special"))
         case "token":

@@ -5,7 +5,7 @@ import re
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_GRAMMAR_BYTES
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.grammar.abnf import parse_abnf
 from wordlattice.grammar.grxml import parse_grxml
 from wordlattice.grammar.jsgf import parse_jsgf
@@ -34,7 +34,7 @@ def parse_grammar(source: bytes | str) -> Rules:
     if text.startswith("FSG_BEGIN"):
         raise InvalidInput("it is a Sphinx FSG file, which can't be read; use the JSGF grammar that it was made from")
     if not _OPENING.match(text):
-        raise InvalidInput(f"a grammar begins with `#ABNF 1.0;`, `#JSGF V1.0;` or `<grammar`, and not {shown(text)}")
+        raise InvalidInput(f"a grammar begins with `#ABNF 1.0;`, `#JSGF V1.0;` or `<grammar`, and not {quoted(text)}")
     if text.startswith("<"):
         return parse_grxml(text)
     return (parse_abnf if text.startswith("#ABNF") else parse_jsgf)(whole, len(whole) - len(text))
@@ -50,4 +50,4 @@ def grammar_text(data: bytes) -> str:
     try:
         return data.decode(encoding, "replace")
     except (LookupError, UnicodeError):
-        raise InvalidInput(f"its encoding {shown(encoding)} is unknown; save it as UTF-8") from None
+        raise InvalidInput(f"its encoding {quoted(encoding)} is unknown; save it as UTF-8") from None

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, suggestion
-from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Series, check_size
+from wordlattice.core.text import quoted, suggestion
+from wordlattice.grammar.rules import Alternatives, Expansion, Reference, Repeat, Series, check_size
 
 _MOST_SUGGESTED = 200
 
@@ -26,7 +26,7 @@ def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cyc
     roots = list(_references(start))
     for name in (name for names in (roots, *uses.values()) for name in names if name not in bodies):
         advice = f"; {suggestion(name, bodies)}" if len(bodies) <= _MOST_SUGGESTED else ""
-        raise InvalidInput(f"the rule {shown(name)} is not defined{advice}")
+        raise InvalidInput(f"the rule {quoted(name)} is not defined{advice}")
     cycles: dict[str, Cycle] = {}
     sizes: dict[str, int] = {}
     silent = _Silence()
@@ -37,7 +37,7 @@ def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cyc
             at_end = all(last for _, last in places)
             if not at_end and not all(first for first, _ in places):
                 raise InvalidInput(
-                    f"the rule {shown(group[0])} leads back to itself with words on both sides, so it is not "
+                    f"the rule {quoted(group[0])} leads back to itself with words on both sides, so it is not "
                     "finite-state; keep its recursion all at the end or all at the start, or use a repeat"
                 )
             cycles |= dict.fromkeys(group, Cycle(tuple(group), not at_end))
@@ -49,7 +49,7 @@ def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cyc
 
 
 def _children(expansion: Expansion) -> list[Expansion]:
-    if isinstance(expansion, Series | Choice):
+    if isinstance(expansion, Series | Alternatives):
         return expansion[0]
     return [expansion.body] if isinstance(expansion, Repeat) else []
 
@@ -70,7 +70,7 @@ def _size(expansion: Expansion, sizes: dict[str, int]) -> int:
     if isinstance(expansion, Reference):
         return 1 + sizes.get(expansion.name, 0)
     if isinstance(expansion, Repeat):
-        copies = max(expansion.least, 1) if expansion.most is None else expansion.most
+        copies = max(expansion.min_count, 1) if expansion.max_count is None else expansion.max_count
         return 1 + copies * (1 + _size(expansion.body, sizes))
     return sum([_size(child, sizes) for child in expansion[0]]) or 1
 
@@ -98,10 +98,10 @@ def _places(
         if expansion.name in members:
             yield first, last
     elif isinstance(expansion, Repeat):
-        if expansion.most != 0:
-            once = expansion.most == 1
+        if expansion.max_count != 0:
+            once = expansion.max_count == 1
             yield from _places(expansion.body, members, silent, first and once, last and once)
-    elif isinstance(expansion, Choice):
+    elif isinstance(expansion, Alternatives):
         for option in expansion.options:
             yield from _places(option, members, silent, first, last)
     elif isinstance(expansion, Series):

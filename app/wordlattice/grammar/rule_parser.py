@@ -4,10 +4,10 @@ import re
 from abc import ABC, abstractmethod
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, split_lines
+from wordlattice.core.text import quoted, split_lines
 from wordlattice.grammar.rules import (
     NULL,
-    Choice,
+    Alternatives,
     Expansion,
     Repeat,
     Rules,
@@ -85,7 +85,7 @@ class Parser(ABC):
     def unexpected(self, wanted: str) -> InvalidInput:
         if self.kind in _UNCLOSED:
             return InvalidInput(f"a {_UNCLOSED[self.kind]} is never closed")
-        return InvalidInput(f"expected {wanted}, got {'the end' if self.kind == 'end' else shown(self.value)}")
+        return InvalidInput(f"expected {wanted}, got {'the end' if self.kind == 'end' else quoted(self.value)}")
 
     def _rule(self) -> None:
         public = self.keyword("public")
@@ -107,7 +107,7 @@ class Parser(ABC):
                 raise self.unexpected("a word, a rule's name or a group")
             options.append(series(parts))
             if self.kind != "|":
-                return options[0] if len(options) == 1 and weights[0] else Choice(options, weights)
+                return options[0] if len(options) == 1 and weights[0] else Alternatives(options, weights)
             self.advance()
 
     def _part(self, depth: int) -> Expansion | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_GRAMMAR_ARCS, MAX_GRAMMAR_BYTES, MAX_GRAMMAR_NESTING
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.fst.fst import GARBAGE
 
 
@@ -19,22 +19,22 @@ class Series(NamedTuple):
     parts: list["Expansion"]
 
 
-class Choice(NamedTuple):
+class Alternatives(NamedTuple):
     options: list["Expansion"]
     weights: list[float]
 
 
 class Repeat(NamedTuple):
     body: "Expansion"
-    least: int
-    most: int | None
-    chance: float = 0.5  # of one more, where there may be one more
+    min_count: int
+    max_count: int | None
+    prob: float = 0.5  # of one more, where there may be one more
 
 
-Expansion = str | Reference | Series | Choice | Repeat
+Expansion = str | Reference | Series | Alternatives | Repeat
 """A string is one or more words, with white space between them."""
 
-NULL, VOID = Series([]), Choice([], [])
+NULL, VOID = Series([]), Alternatives([], [])
 SPECIAL_RULES: dict[str, Expansion] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Repeat(GARBAGE, 0, None)}
 
 _NUMBER = re.compile(r"(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?[fF]?")
@@ -52,9 +52,10 @@ class Rules:
         if name in SPECIAL_RULES:
             raise InvalidInput(f"{name} is a special rule, and can't be defined")
         if name in self.bodies:
-            raise InvalidInput(f"the rule {shown(name)} is defined twice")
+            raise InvalidInput(f"the rule {quoted(name)} is defined twice")
         self.bodies[name] = body
-        self.public += [name] * public
+        if public:
+            self.public.append(name)
 
     def start(self) -> Expansion:
         """The root rule, or with none any public rule."""
@@ -74,9 +75,9 @@ def phrase_rules(phrases: Sequence[str]) -> Rules:
     return rules
 
 
-def any_of(expansions: Iterable[Expansion]) -> Choice:
+def any_of(expansions: Iterable[Expansion]) -> Alternatives:
     options = list(expansions)
-    return Choice(options, [1.0] * len(options))
+    return Alternatives(options, [1.0] * len(options))
 
 
 def series(parts: list[Expansion]) -> Expansion:
@@ -85,22 +86,22 @@ def series(parts: list[Expansion]) -> Expansion:
 
 def parse_weight(text: str) -> float:
     if not _NUMBER.fullmatch(text := text.strip()) or (weight := float(text.rstrip("fF"))) == math.inf:
-        raise InvalidInput(f"a weight or probability is a number from 0, such as 2 or 0.5, and not {shown(text)}")
+        raise InvalidInput(f"a weight or probability is a number from 0, such as 2 or 0.5, and not {quoted(text)}")
     return weight
 
 
 def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repeat:
     """From SRGS's `2`, `2-5` or `2-`."""
     if not (match := _COUNTS.fullmatch(counts.strip())):
-        raise InvalidInput(f"a repeat is written as 2, 2-5 or 2-, and not {shown(counts)}")
-    least = int(match[1])
-    most = int(match[3]) if match[3] else None if match[2] else least
-    if most is not None and most < least:
-        raise InvalidInput(f"the repeat {shown(counts)} counts down")
-    chance = 0.5 if probability is None else parse_weight(probability)
-    if chance > 1:
-        raise InvalidInput(f"a repeat's probability is from 0 to 1, and not {shown(probability)}")
-    return Repeat(body, least, most, min(max(chance, 1 - _NEARLY_SURE), _NEARLY_SURE))
+        raise InvalidInput(f"a repeat is written as 2, 2-5 or 2-, and not {quoted(counts)}")
+    min_count = int(match[1])
+    max_count = int(match[3]) if match[3] else None if match[2] else min_count
+    if max_count is not None and max_count < min_count:
+        raise InvalidInput(f"the repeat {quoted(counts)} counts down")
+    prob = 0.5 if probability is None else parse_weight(probability)
+    if prob > 1:
+        raise InvalidInput(f"a repeat's probability is from 0 to 1, and not {quoted(probability)}")
+    return Repeat(body, min_count, max_count, min(max(prob, 1 - _NEARLY_SURE), _NEARLY_SURE))
 
 
 def check_depth(depth: int) -> None:
@@ -115,13 +116,13 @@ def check_size(parts: int) -> int:
 
 
 def external(address: str) -> InvalidInput:
-    return InvalidInput(f"{shown(address)} is another grammar, which is never fetched; copy its rules into this one")
+    return InvalidInput(f"{quoted(address)} is another grammar, which is never fetched; copy its rules into this one")
 
 
 def check_srgs_mode(mode: str, language: str | None, how_to_declare: str) -> None:
     if mode == "dtmf":
         raise InvalidInput("its mode is dtmf, so it describes key presses and not speech")
     if mode != "voice":
-        raise InvalidInput(f"the mode is voice or dtmf, and not {shown(mode)}")
+        raise InvalidInput(f"the mode is voice or dtmf, and not {quoted(mode)}")
     if not language:
         raise InvalidInput(f"SRGS requires a speech grammar to name its language; add {how_to_declare}")

@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     expected: list[str]  # the likeliest words to come after those
 
 
-class Judge:
+class SentenceTester:
     """Tests sentences against an acceptor with no epsilon arcs. Letter case doesn't matter."""
 
     def __init__(self, acceptor: Acceptor) -> None:
@@ -68,7 +68,8 @@ def sample(acceptor: Acceptor, random: np.random.Generator) -> Iterator[list[str
             if step == len(arcs):
                 break
             _, state, label, _ = arcs[step].item()
-            words += [acceptor.words[label]] * (label > 0)
+            if label:
+                words.append(acceptor.words[label])
         else:
             raise InvalidInput(f"a sentence hadn't ended after {_LONGEST_WALK} steps; its loops are too likely")
         yield words

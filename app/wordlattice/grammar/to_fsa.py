@@ -8,10 +8,10 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_GRAMMAR_WORD_LENGTH
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.fst.fst import Acceptor
 from wordlattice.grammar.recursion import Cycle, find_cycles
-from wordlattice.grammar.rules import Choice, Expansion, Reference, Repeat, Rules, Series, check_size
+from wordlattice.grammar.rules import Alternatives, Expansion, Reference, Repeat, Rules, Series, check_size
 
 Respell = Callable[[str], Sequence[str] | None]
 """The words that stand for a written one; None if it can't be said."""
@@ -48,7 +48,7 @@ class _Writer:
             match task := self._tasks.pop():
                 case _Task(Series(parts)):
                     self._series(parts, task)
-                case _Task(Choice(options, weights)):
+                case _Task(Alternatives(options, weights)):
                     self._choice(options, weights, task)
                 case _Task(Repeat() as repeat):
                     self._repeat(repeat, task)
@@ -77,9 +77,9 @@ class _Writer:
 
     def _learn(self, word: str) -> list[int] | None:
         if len(word) > MAX_GRAMMAR_WORD_LENGTH:
-            raise TooLarge(f"a word may have at most {MAX_GRAMMAR_WORD_LENGTH} characters, and {shown(word)} has more")
+            raise TooLarge(f"a word may have at most {MAX_GRAMMAR_WORD_LENGTH} characters, and {quoted(word)} has more")
         if "\N{REPLACEMENT CHARACTER}" in word:
-            raise InvalidInput(f"{shown(word)} is not in the grammar's encoding; save it as UTF-8")
+            raise InvalidInput(f"{quoted(word)} is not in the grammar's encoding; save it as UTF-8")
         words, labels = self._respell(word), self._labels
         self._respelled[word] = None if words is None else [labels.setdefault(word, len(labels)) for word in words]
         return self._respelled[word]
@@ -106,13 +106,13 @@ class _Writer:
                     self._add(option, task.source, task.target, max(whole - math.log(weight), 0.0), task.joints)
 
     def _repeat(self, repeat: Repeat, task: _Task) -> None:
-        body, least, most, chance = repeat
-        source, cost, again, enough = task.source, task.cost, -math.log(chance), -math.log1p(-chance)
-        for count in range(max(least, 1) if most is None else most):
-            if count >= least:
+        body, min_count, max_count, prob = repeat
+        source, cost, again, enough = task.source, task.cost, -math.log(prob), -math.log1p(-prob)
+        for count in range(max(min_count, 1) if max_count is None else max_count):
+            if count >= min_count:
                 self._skip(source, task.target, cost + enough)
                 cost += again
-            if most is None and count + 1 >= least:  # the last copy is a loop
+            if max_count is None and count + 1 >= min_count:  # the last copy is a loop
                 head, tail = self._state(), self._state()
                 self._skip(source, head, cost)
                 self._add(body, head, tail, 0.0, task.joints)

@@ -19,7 +19,7 @@ def slot_of(key: int, slots: int) -> int:
 
 
 @inner
-def pair(high: int, low: int) -> int:
+def pair_key(high: int, low: int) -> int:
     """One key made of two numbers, each of 32 bits and not negative."""
     return (i64(high) << 32) | i64(low)
 

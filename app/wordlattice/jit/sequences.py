@@ -6,7 +6,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints, Longs
 from wordlattice.jit.compile import inner, kernel
-from wordlattice.jit.hashmap import intern, new_map, pair
+from wordlattice.jit.hashmap import intern, new_map, pair_key
 
 
 class Sequences(NamedTuple):
@@ -15,10 +15,10 @@ class Sequences(NamedTuple):
     numbers: Longs
 
     @staticmethod
-    def with_room(room: int) -> "Sequences":
-        rows = np.empty((room + 1, 3), np.int32)
+    def with_capacity(capacity: int) -> "Sequences":
+        rows = np.empty((capacity + 1, 3), np.int32)
         rows[0] = 0
-        return Sequences(np.ones(1, np.int64), rows, new_map(room))
+        return Sequences(np.ones(1, np.int64), rows, new_map(capacity))
 
     @property
     def full(self) -> bool:
@@ -35,7 +35,7 @@ def append(sequences: Sequences, sequence: int, item: int) -> int:
     fresh = sequences.used[0]
     if fresh == len(sequences.rows):
         return 0
-    number = intern(sequences.numbers, pair(sequence, item), fresh)
+    number = intern(sequences.numbers, pair_key(sequence, item), fresh)
     if number == fresh:
         rows = sequences.rows
         rows[fresh, 0], rows[fresh, 1], rows[fresh, 2] = sequence, item, rows[sequence, 2] + 1

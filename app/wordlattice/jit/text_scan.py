@@ -7,7 +7,7 @@ import numpy as np
 from wordlattice.core.arrays import Bytes, Doubles, Flags, Ints, Longs
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import MAX_LABEL
-from wordlattice.core.text import decode_text, shown
+from wordlattice.core.text import decode_text, quoted
 from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.jit.hashmap import extend_hash, intern, new_map
 
@@ -48,7 +48,7 @@ class Fields:
         numbers = values[column]
         if np.isnan(numbers).any():
             culprit = column[np.isnan(numbers)].min()
-            self.refuse(rows, column == culprit, f"{shown(self.strings[culprit])} is not a number")
+            self.refuse(rows, column == culprit, f"{quoted(self.strings[culprit])} is not a number")
         return numbers
 
     def refuse(self, rows: Longs, wrong: Flags, reason: str) -> None:

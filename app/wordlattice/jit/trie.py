@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Longs, sealed
+from wordlattice.core.arrays import Ints, Longs, readonly
 from wordlattice.jit.compile import kernel
-from wordlattice.jit.hashmap import find, intern, new_map, pair
+from wordlattice.jit.hashmap import find, intern, new_map, pair_key
 
 
 class Trie(NamedTuple):
@@ -26,16 +26,16 @@ class Trie(NamedTuple):
 
 def build_trie(symbols: Ints, offsets: Longs, expected_nodes: int | None = None) -> Trie:
     """Sequence n is `symbols[offsets[n]:offsets[n + 1]]`. Symbols aren't negative."""
-    symbols, offsets = sealed(symbols, np.int32), sealed(offsets, np.int64)
-    room = min(len(symbols), expected_nodes or len(symbols)) + 1
-    while not len((trie := Trie(*_build_trie(symbols, offsets, new_map(room), room))).levels):
-        room = len(symbols) + 1
+    symbols, offsets = readonly(symbols, np.int32), readonly(offsets, np.int64)
+    capacity = min(len(symbols), expected_nodes or len(symbols)) + 1
+    while not len((trie := Trie(*_build_trie(symbols, offsets, new_map(capacity), capacity))).levels):
+        capacity = len(symbols) + 1
     return trie
 
 
 @kernel
-def _build_trie(symbols: Ints, offsets: Longs, children: Longs, room: int) -> tuple[Ints, Ints, Ints, Longs, Ints]:
-    parent, symbol, suffix = np.zeros(room, np.int32), np.zeros(room, np.int32), np.zeros(room, np.int32)
+def _build_trie(symbols: Ints, offsets: Longs, children: Longs, capacity: int) -> tuple[Ints, Ints, Ints, Longs, Ints]:
+    parent, symbol, suffix = np.zeros(capacity, np.int32), np.zeros(capacity, np.int32), np.zeros(capacity, np.int32)
     ends, growing = np.zeros(len(offsets) - 1, np.int32), np.arange(len(offsets) - 1)
     levels, nodes, depth, live = [0], 1, 0, len(growing)
     while True:
@@ -44,9 +44,9 @@ def _build_trie(symbols: Ints, offsets: Longs, children: Longs, room: int) -> tu
         for sequence in growing[:live]:
             if offsets[sequence] + depth < offsets[sequence + 1]:
                 item = symbols[offsets[sequence] + depth]
-                node = intern(children, pair(ends[sequence], item), nodes)
+                node = intern(children, pair_key(ends[sequence], item), nodes)
                 if node == nodes:
-                    if nodes == room:
+                    if nodes == capacity:
                         return parent, symbol, suffix, np.zeros(0, np.int64), ends
                     parent[node], symbol[node], nodes = ends[sequence], item, nodes + 1
                 ends[sequence], growing[still], still = node, sequence, still + 1
@@ -56,6 +56,6 @@ def _build_trie(symbols: Ints, offsets: Longs, children: Longs, room: int) -> tu
             shorter, found = parent[node], -1
             while found < 0 and shorter != 0:
                 shorter = suffix[shorter]
-                found = find(children, pair(shorter, symbol[node]))
+                found = find(children, pair_key(shorter, symbol[node]))
             suffix[node] = max(found, 0)
         depth, live = depth + 1, still

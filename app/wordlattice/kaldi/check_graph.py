@@ -5,11 +5,12 @@ A graph holds no trace of its model but its transition ids. Read with another mo
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Records, sealed
+from wordlattice.core.arrays import Ints, readonly
 from wordlattice.core.errors import InvalidInput
-from wordlattice.fst.fst import Fst
+from wordlattice.fst.fst import Fst, FstArcs
 from wordlattice.jit.compile import kernel
 from wordlattice.kaldi.transitions import TransitionModel
+from wordlattice.units.transitions import Transitions
 
 
 def check_graph(fst: Fst, model: TransitionModel, model_name: str) -> None:
@@ -24,8 +25,8 @@ def check_graph(fst: Fst, model: TransitionModel, model_name: str) -> None:
     state = model.tuples[table["state"], 1]
     leaves = np.where(state == 0, 0, phone * width + state)
     enters = np.where(table["exits"] | (model.target == 0), 0, phone * width + model.target)
-    source, leaves, enters = (sealed(column, np.int32) for column in (fst.source, leaves, enters))
-    one, other = _clash(sealed(fst.arcs), table, source, leaves, enters, len(fst.final), fst.start)
+    source, leaves, enters = (readonly(column, np.int32) for column in (fst.source, leaves, enters))
+    one, other = _clash(readonly(fst.arcs), table, source, leaves, enters, len(fst.final), fst.start)
     if other:
         where = f"follows transition id {one}" if one > 0 else "begins it" if one == 0 else "is a self-loop"
         raise InvalidInput(f"transition id {other} {where}, which the HMMs of {model_name} don't allow; {remedy}")
@@ -33,7 +34,7 @@ def check_graph(fst: Fst, model: TransitionModel, model_name: str) -> None:
 
 @kernel
 def _clash(
-    arcs: Records, table: Records, source: Ints, leaves: Ints, enters: Ints, states: int, start: int
+    arcs: FstArcs, table: Transitions, source: Ints, leaves: Ints, enters: Ints, states: int, start: int
 ) -> tuple[int, int]:
     """Two transition ids that can't meet as they do, or (0, 0). `leaves` and `enters` are 0 between phones."""
     arrival = np.full(states, -1, np.int32)  # an id that leads to the state, other than a self-loop

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.core.validation import check
 from wordlattice.kaldi.layout import Layout, first_file
 
@@ -32,21 +32,21 @@ def option_values(path: Path | None) -> dict[str, str]:
     values: dict[str, str] = {}
     if path is None:
         return values
-    with blame(path):
+    with errors_name_file(path):
         for number, line in enumerate(split_lines(decode_text(path.read_bytes())), 1):
             line, at = line.partition("#")[0].rstrip(), 0
             while match := _OPTION.match(line, at):
                 values[match[1].lower().replace("-", "_")] = "true" if match[2] is None else match[2].strip(" \t\"'")
                 at = match.end()
             if line[at:]:
-                raise InvalidInput(f"line {number}: expected --name=value, got {shown(line)}")
+                raise InvalidInput(f"line {number}: expected --name=value, got {quoted(line)}")
     return values
 
 
 def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
     stated = option_values(path).items() - _SWITCHED_OFF
     values = {name: value for name, value in sorted(stated) if name not in _WITHOUT_EFFECT}
-    with blame(path or ""):
+    with errors_name_file(path or ""):
         return check(kind, values, "option")
 
 
@@ -67,7 +67,7 @@ class NamingConfig(BaseModel):
         homes = (self.folder / home / PurePosixPath(named).name for home in (*EXTRACTOR_FOLDERS, "conf", "."))
         if found := first_file(*endings, *homes, Path(named)):
             return found
-        wanted = shown("/".join(parts[-2:]))
+        wanted = quoted("/".join(parts[-2:]))
         raise ModelError(f"{self.path}: --{option.replace('_', '-')} names {wanted}, which the folder lacks")
 
 
@@ -84,5 +84,5 @@ def online_config(layout: Layout) -> Path | None:
 
 def read_online(layout: Layout) -> Online:
     path = online_config(layout)
-    with blame(path or layout.folder):
+    with errors_name_file(path or layout.folder):
         return check(Online, option_values(path) | {"path": path, "folder": layout.folder}, "option")

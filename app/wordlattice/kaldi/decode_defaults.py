@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wordlattice.core.text import blame, decode_text
+from wordlattice.core.text import decode_text, errors_name_file
 from wordlattice.core.validation import check
 from wordlattice.kaldi.conf import online_config, option_values
 from wordlattice.kaldi.layout import Layout, first_file
@@ -38,16 +38,16 @@ def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
 
     def apply(path: Path, stated: dict[str, str]) -> None:
         values.update(stated)
-        with blame(path):
+        with errors_name_file(path):
             check(Decoding, values, "option")
 
     recipe = layout.recipe
     if is_gmm and (path := first_file(layout.conf("decode.config"), recipe and recipe / "conf/decode.config")):
-        with blame(path):
+        with errors_name_file(path):
             assigned = _ASSIGNMENT.findall(decode_text(path.read_bytes()))
         apply(path, {_SCRIPT_NAMES.get(name, name): value for name, value in assigned})
     if path := layout.beside_model("frame_subsampling_factor"):
-        with blame(path):
+        with errors_name_file(path):
             apply(path, {path.name: decode_text(path.read_bytes()).strip()})
     for path in filter(None, (online_config(layout), layout.conf("model.conf"))):
         apply(path, option_values(path))

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.features.cmvn import Cmvn
 from wordlattice.features.mel import FbankOptions, MfccOptions
 from wordlattice.features.splice import Splice
 from wordlattice.kaldi.conf import Online, Options, read_options
-from wordlattice.kaldi.io import Reader, read_object
+from wordlattice.kaldi.io import KaldiReader, read_object
 from wordlattice.kaldi.layout import Layout, first_file
 
 _USUAL_NAMES = ("mfcc.conf", "mfcc_hires.conf", "fbank.conf", "fbank_hires.conf", "plp.conf")
@@ -53,7 +53,7 @@ def feature_files(layout: Layout, online: Online) -> list[tuple[str, Path | None
 
 def read_mel_options(kind: str, path: Path | None) -> FbankOptions:
     if kind not in ("mfcc", "fbank"):
-        raise InvalidInput(f"features of type {shown(kind)} can't be computed; mfcc and fbank can")
+        raise InvalidInput(f"features of type {quoted(kind)} can't be computed; mfcc and fbank can")
     return read_options(path, MfccOptions if kind == "mfcc" else FbankOptions)
 
 
@@ -61,7 +61,7 @@ def read_cmvn(settings: Path | None, prior_file: Path | None, width: int) -> Cmv
     """With a file of global statistics it slides, and without one it spans the speaker."""
     options, prior = read_options(settings, _CmvnOptions), None
     if prior_file:
-        prior = read_object(prior_file, Reader.matrix).astype(np.float64)
+        prior = read_object(prior_file, KaldiReader.matrix).astype(np.float64)
         if prior.shape != (2, width + 1):
             raise ModelError(f"{prior_file}: it is for {prior.shape[1] - 1} features, but the settings give {width}")
         if prior[0, -1] < 1:
@@ -81,8 +81,8 @@ def read_splice(settings: Path | None, width: int) -> Splice:
 def transformed(splice: Splice, path: Path | None) -> Splice:
     if path is None:
         return splice
-    with blame(path):
-        return splice.then(read_object(path, Reader.matrix))
+    with errors_name_file(path):
+        return splice.then(read_object(path, KaldiReader.matrix))
 
 
 def gmm_splice(layout: Layout, online: Online, width: int) -> Splice:
@@ -97,7 +97,7 @@ def gmm_splice(layout: Layout, online: Online, width: int) -> Splice:
     if spliced:
         return transformed(read_splice(splice_file, width), transform)
     options = read_options(delta_file, _DeltaOptions)
-    return transformed(Splice.deltas(width, options.delta_order * derived, options.delta_window), transform)
+    return transformed(Splice.deltas(width, options.delta_order if derived else 0, options.delta_window), transform)
 
 
 def require_width(given: int, needed: int) -> None:

@@ -5,11 +5,11 @@ import numpy as np
 from wordlattice.acoustic.hybrid.gmm import Gaussians, Mixtures, gaussians
 from wordlattice.acoustic.hybrid.ivector import Subspace
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kaldi.io import Reader, bounded
+from wordlattice.kaldi.io import KaldiReader, bounded
 from wordlattice.kaldi.transitions import read_transition_model
 
 
-def read_mixture(reader: Reader) -> Gaussians:
+def read_mixture(reader: KaldiReader) -> Gaussians:
     reader.expect("<DiagGMM>")
     if reader.accept("<GCONSTS>"):  # they follow from the rest
         reader.array()
@@ -25,7 +25,7 @@ def read_mixture(reader: Reader) -> Gaussians:
     return bounded(gaussians(weights, means, inverses), f"the mixture that ends at byte {reader.at}")
 
 
-def read_gmm_model(reader: Reader) -> Mixtures:
+def read_gmm_model(reader: KaldiReader) -> Mixtures:
     """From the start of a model file."""
     pdfs = read_transition_model(reader).pdfs
     reader.expect("<DIMENSION>")
@@ -37,7 +37,7 @@ def read_gmm_model(reader: Reader) -> Mixtures:
     return Mixtures(mixtures)
 
 
-def read_subspace(reader: Reader) -> Subspace:
+def read_subspace(reader: KaldiReader) -> Subspace:
     reader.expect("<IvectorExtractor>", "<w>")
     if reader.array().size:
         raise InvalidInput("an extractor whose mixture weights depend on the i-vector can't be run")

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text, read_model_file, shown
+from wordlattice.core.text import decode_text, errors_name_file, quoted, read_model_file
 
 _TOKEN = re.compile(rb"\s*(\S{1,256})\s?")
 _ARRAY = re.compile(rb"([FD])([VMP]) ")
@@ -22,7 +23,7 @@ _LARGEST = 1e15
 T = TypeVar("T")
 
 
-class Reader:
+class KaldiReader:
     """A position in a file. Every size is checked against what is left before anything is allocated."""
 
     def __init__(self, data: bytes) -> None:
@@ -53,7 +54,7 @@ class Reader:
         for wanted in tokens:
             at = self.at
             if (found := self.token()) != wanted:
-                raise InvalidInput(f"byte {at} should begin {wanted}, but there is {shown(found)}")
+                raise InvalidInput(f"byte {at} should begin {wanted}, but there is {quoted(found)}")
 
     def accept(self, token: str) -> bool:
         """Read the token if it comes next."""
@@ -127,7 +128,7 @@ class Reader:
             raise InvalidInput(f"a matrix should end at byte {self.at}")
         return bounded(values, f"the matrix that ends at byte {self.at}")
 
-    def take(self, dtype: Any, count: int) -> np.ndarray:
+    def take(self, dtype: DTypeLike, count: int) -> np.ndarray:
         """Raw binary values."""
         size = count * np.dtype(dtype).itemsize
         if size > len(self.data) - self.at:
@@ -150,14 +151,14 @@ def bounded(values: Any, what: str) -> Any:
     return values
 
 
-def _parsed(fields: list[Any], dtype: Any) -> np.ndarray:
+def _parsed(fields: list[Any], dtype: DTypeLike) -> np.ndarray:
     try:
         return np.array(fields, dtype)
     except (ValueError, OverflowError) as error:
         raise InvalidInput(f"a number is damaged ({str(error)[:100]})") from None
 
 
-def read_object(path: Path, read: Callable[[Reader], T]) -> T:
+def read_object(path: Path, read: Callable[[KaldiReader], T]) -> T:
     """What `read` makes of the file. Raises `ModelError`, naming it."""
-    with blame(path), np.errstate(all="ignore"):  # what comes of damaged numbers is refused by `bounded`
-        return read(Reader(read_model_file(path)))
+    with errors_name_file(path), np.errstate(all="ignore"):  # what comes of damaged numbers is refused by `bounded`
+        return read(KaldiReader(read_model_file(path)))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from wordlattice.acoustic.hybrid.ivector import IvectorExtractor
 from wordlattice.core.errors import ModelError
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.core.validation import check
 from wordlattice.kaldi.conf import EXTRACTOR_FOLDERS, NamingConfig, Online, option_values
 from wordlattice.kaldi.features import read_cmvn, read_splice, transformed
@@ -42,7 +42,7 @@ def read_extractor(layout: Layout, online: Online, width: int, size: int) -> Ive
     if home:
         values["max_count"] = _VOSK_MAX_COUNT if home.name == "ivector" else 0
         values["online_cmvn_iextractor"] = (home / "online_cmvn_iextractor").is_file()
-    with blame(path or layout.folder):
+    with errors_name_file(path or layout.folder):
         config = check(_Extraction, values, "option")
 
     def file(option: str) -> Path:
@@ -59,16 +59,16 @@ def read_extractor(layout: Layout, online: Online, width: int, size: int) -> Ive
     if subspace.linear.shape != (len(background) * splice.width, size):
         raise ModelError(f"{file('ivector_extractor')}: it doesn't give the {size} values that the network takes")
     return IvectorExtractor(
-        read_cmvn(file("cmvn_config"), file("global_cmvn_stats"), width),
-        splice,
-        background,
-        subspace,
-        config.num_gselect,
-        config.min_post,
-        config.posterior_scale,
-        config.max_count,
-        config.max_remembered_frames,
-        config.online_cmvn_iextractor,
+        cmvn=read_cmvn(file("cmvn_config"), file("global_cmvn_stats"), width),
+        splice=splice,
+        background=background,
+        subspace=subspace,
+        gaussians_per_frame=config.num_gselect,
+        min_posterior=config.min_post,
+        posterior_scale=config.posterior_scale,
+        max_count=config.max_count,
+        remembered_frames=config.max_remembered_frames,
+        sums_normalized=config.online_cmvn_iextractor,
     )
 
 
@@ -78,7 +78,7 @@ def extractor_folder(layout: Layout) -> Path:
     found = [path for name in EXTRACTOR_FOLDERS if (path := first_file(layout.folder / name / "final.ie"))][:1]
     if not found and recipe:
         found = sorted(recipe.glob("exp/*/extractor*/final.ie"))
-    with blame(layout.folder):
+    with errors_name_file(layout.folder):
         stamps = {path: first_file(path.with_name("final.ie.id")) for path in found}
         found = [path for path, own in stamps.items() if not (own and stamp) or own.read_bytes() == stamp.read_bytes()]
     if len(found) != 1:

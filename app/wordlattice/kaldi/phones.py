@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import MAX_LABEL
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 
 Lexicon = list[tuple[int, tuple[int, ...]]]
 """Word labels with their phones. Label 0 is optional silence."""
@@ -23,7 +23,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 def _labels(fields: list[str], line: int) -> list[int]:
     for field in fields:
         if not (field.isdecimal() and len(field) <= 10 and int(field) <= MAX_LABEL):
-            raise InvalidInput(f"line {line}: {shown(field)} is not a phone's or a word's number")
+            raise InvalidInput(f"line {line}: {quoted(field)} is not a phone's or a word's number")
     return list(map(int, fields))
 
 
@@ -31,14 +31,14 @@ def read_labels(path: Path | None) -> list[int]:
     """A list such as `silence.csl` or `disambig_tid.int`; an empty one if there is no file."""
     if path is None:
         return []
-    with blame(path):
+    with errors_name_file(path):
         return [label for line, row in _rows(path) for label in _labels(row, line)]
 
 
 def read_word_boundaries(path: Path) -> dict[int, str]:
     """Each phone's place in its word, from `word_boundary.int`."""
     positions = {}
-    with blame(path):
+    with errors_name_file(path):
         for line, row in _rows(path):
             if len(row) != 2 or row[1].lower() not in POSITIONS:
                 raise InvalidInput(f"line {line}: expected a phone's number and one of {', '.join(POSITIONS)}")
@@ -48,7 +48,7 @@ def read_word_boundaries(path: Path) -> dict[int, str]:
 
 def read_align_lexicon(path: Path) -> Lexicon:
     lexicon = []
-    with blame(path):
+    with errors_name_file(path):
         for line, row in _rows(path):
             if len(row) < 3:
                 raise InvalidInput(f"line {line}: expected a word's number twice, and then its phones' numbers")

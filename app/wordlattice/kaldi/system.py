@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import sealed
+from wordlattice.core.arrays import readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.kaldi.io import read_object
 from wordlattice.kaldi.layout import Layout
 from wordlattice.kaldi.phones import POSITIONS, Lexicon, read_align_lexicon, read_labels, read_word_boundaries
@@ -50,7 +50,7 @@ class KaldiSystem:
         if (path := self.layout.beside_model("tree")) is None:
             return None
         tree = read_object(path, read_tree)
-        with blame(path):
+        with errors_name_file(path):
             if tree.pdf_count != self.transitions.pdfs:
                 raise InvalidInput(f"it has {tree.pdf_count} pdfs, but {self._model_name} has {self.transitions.pdfs}")
         return tree
@@ -60,15 +60,15 @@ class KaldiSystem:
         """The name of each phone that has an HMM; without a `phones.txt`, its number."""
         numbers, names = sorted(self.transitions.topology), Symbols()
         for path in filter(None, (self.layout.beside_model("phones.txt"), self.layout.beside_graph("phones.txt"))):
-            with blame(path):
+            with errors_name_file(path):
                 table = parse_symbols(path.read_bytes())
                 for phone in numbers:
                     if phone not in table or table[phone].startswith("#"):
                         raise InvalidInput(f"it lacks phone {phone} of {self._model_name}; is it another system's?")
                     if names.setdefault(phone, table[phone]) != table[phone]:
                         raise InvalidInput(
-                            f"it calls phone {phone} {shown(table[phone])}, but the model's phones.txt calls it "
-                            f"{shown(names[phone])}; the graph was built for another model"
+                            f"it calls phone {phone} {quoted(table[phone])}, but the model's phones.txt calls it "
+                            f"{quoted(names[phone])}; the graph was built for another model"
                         )
         return names or {phone: str(phone) for phone in numbers}
 
@@ -77,7 +77,7 @@ class KaldiSystem:
         """Each phone's place in its word, from `word_boundary.int` or else its name; None if phones have none."""
         if path := self.layout.beside_graph("word_boundary.int"):
             positions = read_word_boundaries(path)
-            with blame(path):
+            with errors_name_file(path):
                 if odd := positions.keys() ^ self.phones.keys():
                     raise InvalidInput(f"only one of it and {self._model_name} has phone {min(odd)}")
             return positions
@@ -90,7 +90,7 @@ class KaldiSystem:
         if (path := self.layout.beside_graph("align_lexicon.int")) is None:
             return None
         lexicon = read_align_lexicon(path)
-        with blame(path):
+        with errors_name_file(path):
             if strangers := {phone for _, phones in lexicon for phone in phones} - self.phones.keys():
                 raise InvalidInput(f"it uses phone {min(strangers)}, which {self._model_name} lacks")
         return lexicon
@@ -116,7 +116,7 @@ class KaldiSystem:
         return Units(
             tuple(f"pdf{number}" for number in range(self.transitions.pdfs)),
             word_labels=None if self.positions else "start",
-            phonetics=Phonetics(self.transitions.table, self.phones, sealed(roles, np.uint8), pronunciations),
+            phonetics=Phonetics(self.transitions.table, self.phones, readonly(roles, np.uint8), pronunciations),
         )
 
     @property

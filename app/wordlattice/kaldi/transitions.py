@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records, offsets_of, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_UNITS
-from wordlattice.kaldi.io import Reader, bounded
-from wordlattice.units.transitions import TRANSITION
+from wordlattice.kaldi.io import KaldiReader, bounded
+from wordlattice.units.transitions import TRANSITION, Transitions
 
 MAX_PHONE = 1 << 20
 _ROUNDING = 1e-3
@@ -24,11 +24,11 @@ class HmmState(NamedTuple):
 
 Hmm = tuple[HmmState, ...]
 """State 0 starts. The last state ends, and reads no frame."""
-Topology = dict[int, Hmm]
+HmmTopology = dict[int, Hmm]
 """By phone number."""
 
 
-def read_topology(reader: Reader) -> Topology:
+def read_topology(reader: KaldiReader) -> HmmTopology:
     reader.expect("<Topology>")
     topology = _binary_entries(reader) if reader.binary else _text_entries(reader)
     reader.expect("</Topology>")
@@ -41,7 +41,7 @@ def read_topology(reader: Reader) -> Topology:
     return topology
 
 
-def _binary_entries(reader: Reader) -> Topology:
+def _binary_entries(reader: KaldiReader) -> HmmTopology:
     phones, entry_of = reader.integers().tolist(), reader.integers().tolist()
     count = reader.integer()
     two_classes = count == -1
@@ -59,8 +59,8 @@ def _binary_entries(reader: Reader) -> Topology:
         raise InvalidInput("its topology is damaged") from None
 
 
-def _text_entries(reader: Reader) -> Topology:
-    topology: Topology = {}
+def _text_entries(reader: KaldiReader) -> HmmTopology:
+    topology: HmmTopology = {}
     while reader.accept("<TopologyEntry>"):
         reader.expect("<ForPhones>")
         phones, states = [], list[HmmState]()
@@ -86,7 +86,7 @@ class TransitionModel:
     Unit n is Kaldi's transition id n + 1.
     """
 
-    topology: Topology
+    topology: HmmTopology
     tuples: Ints  # [tuple] phone, HMM state, forward pdf, self-loop pdf
     first: Longs  # [tuple] its first unit, and after the last the number of units
     target: Ints  # [unit] the HMM state that it leads to
@@ -101,7 +101,7 @@ class TransitionModel:
         return any(state.forward_class != state.loop_class for hmm in self.topology.values() for state in hmm)
 
     @lazy
-    def table(self) -> Records:
+    def table(self) -> Transitions:
         """[unit] of TRANSITION."""
         owner = np.repeat(np.arange(len(self.tuples)), np.diff(self.first))
         phone, state, forward_pdf, loop_pdf = self.tuples[owner].T
@@ -110,10 +110,10 @@ class TransitionModel:
         table["phone"], table["state"] = phone, owner
         table["loops"], table["exits"] = self.target == state, self.target == last[phone]
         table["column"] = np.where(table["loops"], loop_pdf, forward_pdf)
-        return sealed(table)
+        return readonly(table)
 
 
-def read_transition_model(reader: Reader) -> TransitionModel:
+def read_transition_model(reader: KaldiReader) -> TransitionModel:
     if not reader.accept("<TransitionModel>"):
         raise InvalidInput("it is not a Kaldi acoustic model: it doesn't begin with a transition model")
     topology = read_topology(reader)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Records, sealed
+from wordlattice.core.arrays import Ints, Records, readonly
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.jit.compile import kernel
-from wordlattice.kaldi.io import Reader
+from wordlattice.kaldi.io import KaldiReader
 
 MAX_CONTEXT = 9
 
@@ -32,8 +32,8 @@ class Tree:
 
     def pdfs(self, windows: Any, pdf_classes: Any) -> Ints:
         """The pdf for each row of phones and pdf class, or -1. Phone 0 stands beyond the edge of the utterance."""
-        rows = sealed(windows, np.int32).reshape(len(pdf_classes), self.width)
-        return _descend(self.nodes, self.values, rows, sealed(pdf_classes, np.int32))
+        rows = readonly(windows, np.int32).reshape(len(pdf_classes), self.width)
+        return _descend(self.nodes, self.values, rows, readonly(pdf_classes, np.int32))
 
 
 @kernel
@@ -55,7 +55,7 @@ def _descend(nodes: Records, values: Ints, windows: Ints, pdf_classes: Ints) -> 
     return pdfs
 
 
-def read_tree(reader: Reader) -> Tree:
+def read_tree(reader: KaldiReader) -> Tree:
     reader.expect("ContextDependency")
     width, centre = reader.integer(), reader.integer()
     if not 0 <= centre < width:
@@ -80,5 +80,5 @@ def read_tree(reader: Reader) -> Tree:
             values += yes
             count += size
         else:
-            raise InvalidInput(f"its node {shown(kind)} before byte {reader.at} is damaged")
-    return Tree(width, centre, sealed([nodes[number] for number in range(count)], _NODE), sealed(values, np.int32))
+            raise InvalidInput(f"its node {quoted(kind)} before byte {reader.at} is damaged")
+    return Tree(width, centre, readonly([nodes[number] for number in range(count)], _NODE), readonly(values, np.int32))

@@ -8,9 +8,9 @@ from rapidfuzz.distance import OSA
 from sqlalchemy import Connection, bindparam, select
 
 from wordlattice.core.errors import TooLarge
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.db.tables import vocabulary
-from wordlattice.kws.query import Group, Phrase, Query, Word
+from wordlattice.kws.query import Group, Phrase, Query, QueryWord
 
 MAX_PREFIX_WORDS, MOST_NEAR_WORDS = 20_000, 500
 WEIGHT_PER_EDIT = 0.5
@@ -31,7 +31,7 @@ def allowed_edits(word: str) -> int:
     return min((len(word) - 1) // 3, 3)
 
 
-class Spellings:
+class FuzzyMatcher:
     """Keeps the vocabularies of the indexes last searched by near spelling, and reads only what they have gained."""
 
     def __init__(self) -> None:
@@ -55,12 +55,12 @@ class Spellings:
         ]
         return Group("OR", [phrase, *others]) if others else phrase
 
-    def _choices(self, connection: Connection, index: int, word: Word) -> dict[str, float]:
+    def _choices(self, connection: Connection, index: int, word: QueryWord) -> dict[str, float]:
         if word.match == "prefix":
             bounds = {"index": index, "low": word.text, "high": word.text + "\U0010ffff"}
             words = connection.scalars(_BETWEEN, bounds).all()
             if len(words) > MAX_PREFIX_WORDS:
-                raise TooLarge(f"more than {MAX_PREFIX_WORDS} words begin with {shown(word.text)}; add a letter")
+                raise TooLarge(f"more than {MAX_PREFIX_WORDS} words begin with {quoted(word.text)}; add a letter")
             return dict.fromkeys(words, 1.0)
         if word.match == "exact" or not (edits := allowed_edits(word.text)):
             return {word.text: 1.0}

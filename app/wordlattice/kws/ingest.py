@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, text, update
 
 from wordlattice.core.errors import NotFound
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.db.database import clock, delete_rows, insert_rows, numbers
 from wordlattice.db.tables import indexes, passages, postings, recordings, tags, vocabulary
 from wordlattice.kws import metadata as given
@@ -57,7 +57,7 @@ def lock_index(connection: Connection, name: str, *, create: bool = False) -> in
     """The index's id. No other transaction can change the index until this one ends."""
     while (index := connection.scalar(_LOCK, {"name": name})) is None:
         if not create:
-            raise NotFound(f"there is no index {shown(name)}")
+            raise NotFound(f"there is no index {quoted(name)}")
         connection.execute(_CREATE, {"name": name})
     return index
 

@@ -65,18 +65,18 @@ def _judge(query: Query, pool: Pool, recordings: set[int]) -> tuple[list[Match],
         for hit in hits:
             best[hit.recording] = max(best[hit.recording], 1 - hit.rank / RANKS)
         return hits, best
-    parts, chances = zip(*(_judge(part, pool, recordings) for part in query.parts), strict=True)
+    parts, probs = zip(*(_judge(part, pool, recordings) for part in query.parts), strict=True)
     if query.operator == "NOT":
-        return [], {r: (1 - chances[0][r]) * (chances[0][r] < _PRESENT) for r in recordings}
+        return [], {r: (1 - probs[0][r]) * (probs[0][r] < _PRESENT) for r in recordings}
     if query.operator == "OR":
-        return [hit for part in parts for hit in part], {r: max(chance[r] for chance in chances) for r in recordings}
+        return [hit for part in parts for hit in part], {r: max(prob[r] for prob in probs) for r in recordings}
     hits = [
         hit._replace(rank=weighted(hit.rank, others))
         for own, part in enumerate(parts)
         for hit in part
-        if (others := math.prod(chance[hit.recording] for at, chance in enumerate(chances) if at != own))
+        if (others := math.prod(prob[hit.recording] for at, prob in enumerate(probs) if at != own))
     ]
-    return hits, {r: math.prod(chance[r] for chance in chances) for r in recordings}
+    return hits, {r: math.prod(prob[r] for prob in probs) for r in recordings}
 
 
 def _phrase_matches(phrase: Phrase, pool: Pool) -> list[Match]:
@@ -132,8 +132,8 @@ def described(connection: Connection, found: Sequence[Match]) -> list[Hit]:
     for match, id in zip(found, ids, strict=True):
         spoken, name, metadata = places[id]
         times = match.start / 1000, (match.start + match.length) / 1000
-        chances = match.posterior / POSTERIOR_STEPS, (RANKS - match.rank) / RANKS
-        hits.append(Hit(name, *times, *chances, *_in_context(match, spoken), metadata))
+        probs = match.posterior / POSTERIOR_STEPS, (RANKS - match.rank) / RANKS
+        hits.append(Hit(name, *times, *probs, *_in_context(match, spoken), metadata))
     return hits
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.kws.terms import tag_of
 
 MAX_METADATA_BYTES, MAX_METADATA_VALUES, MAX_ID_LENGTH = 65_536, 1000, 500
@@ -19,7 +19,7 @@ _RECORDING_ID = re.compile(rf"[^\x00-\x1f\x7f\ud800-\udfff\ufffd]{{1,{MAX_ID_LEN
 
 def check_names(index: str, recording: str | None = None) -> None:
     if not _INDEX_NAME.fullmatch(index):
-        raise InvalidInput(f"an index's name is up to 100 letters, digits, `_`, `-` and `.`, and not {shown(index)}")
+        raise InvalidInput(f"an index's name is up to 100 letters, digits, `_`, `-` and `.`, and not {quoted(index)}")
     if recording is not None and not _RECORDING_ID.fullmatch(recording):
         raise InvalidInput(f"a recording's id is 1 to {MAX_ID_LENGTH} characters of UTF-8, with no control character")
 

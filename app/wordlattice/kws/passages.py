@@ -4,6 +4,7 @@ Postings follow from passages alone, so they can be found again to delete them, 
 """
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import orjson
@@ -36,8 +37,10 @@ SPAN = np.dtype(
         ("word", "<i4"),  # index into `words`
     ]
 )
+PassageSpans: TypeAlias = Records
 ARC = np.dtype([("source", "<i4"), ("target", "<i4"), ("span", "<i4"), ("posterior", "<f4"), ("onward", "<f4")])
 """Sorted by source. `span` is -1 for silence, and `onward` is the chance that a path at the source takes the arc."""
+PassageArcs: TypeAlias = Records
 Spoken = list[tuple[str, int, int]]
 """Words of the best path, with their start and end in milliseconds."""
 
@@ -46,8 +49,8 @@ Spoken = list[tuple[str, int, int]]
 class Passage:
     number: int
     context: Spoken  # from a few words before its spans to a few after
-    spans: Records
-    arcs: Records
+    spans: PassageSpans
+    arcs: PassageArcs
     words: list[str]  # folded
 
     def row(self, recording: int) -> tuple[int, bytes, bytes, bytes, bytes]:
@@ -100,7 +103,9 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     place = np.array([0, *(table.setdefault(folded(word), len(table)) for word in lattice.words[1:])], np.int32)
     word, posterior, joined = place[lattice.word[found.arc]], found.posterior, np.arange(len(found.arc), dtype=np.int32)
     confidence = result.span_confidence
-    calibrable = result.doubt and (result.calibration or np.array_equal(confidence, posterior))  # a grammar has its own
+    calibrable = result.frame_entropy and (
+        result.calibration or np.array_equal(confidence, posterior)
+    )  # a grammar has its own
     evidence = result.span_evidence(found) if calibrable else np.full((len(word), EVIDENCE), np.nan)
     evidence[:, LETTERS] = np.array(list(map(len, table)))[word]  # a spelling that someone looks for is a real word
     leader = joined
@@ -127,7 +132,7 @@ def _spans(result: Result) -> tuple[Records, list[str], Ints]:
     return spans, list(table), number[np.append(joined, -1)[found.span_of]]
 
 
-def _arcs(result: Result, spans: Records, span_of: Ints) -> Records:
+def _arcs(result: Result, spans: PassageSpans, span_of: Ints) -> PassageArcs:
     """Those that a phrase can use."""
     lattice = result.lattice
     usable = (lattice.word == 0) | (np.append(spans["posterior"], 0)[span_of] >= LEAST_PHRASE)
@@ -139,7 +144,7 @@ def _arcs(result: Result, spans: Records, span_of: Ints) -> Records:
     return arcs
 
 
-def _joining(arcs: Records, worded: np.ndarray, low: int, high: int) -> Records:
+def _joining(arcs: PassageArcs, worded: np.ndarray, low: int, high: int) -> PassageArcs:
     """The arcs of the spans from `low` to `high` and the silences between them, with nodes and spans from 0."""
     arcs = arcs[worded.min() : worded.max() + 1] if len(worded) else arcs[:0]
     arcs = arcs[(arcs["span"] < 0) | ((arcs["span"] >= low) & (arcs["span"] < high))]

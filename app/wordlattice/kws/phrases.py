@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Longs, Records, offsets_of, sealed
+from wordlattice.core.arrays import Doubles, Flags, Longs, offsets_of, readonly
 from wordlattice.jit.compile import i64, kernel
-from wordlattice.kws.passages import ARC, LEAST_PHRASE, MOST_PASSAGES, PASSAGE_MS, SPAN
+from wordlattice.kws.passages import ARC, LEAST_PHRASE, MOST_PASSAGES, PASSAGE_MS, SPAN, PassageArcs, PassageSpans
 from wordlattice.kws.terms import LIKELY, LONGEST_LIKELY_TERM, LONGEST_TERM, followed_by
 
 LONGEST_PAUSE_MS = 2000
@@ -17,10 +17,10 @@ RANKS, POSTERIOR_STEPS = 1_000_000, 100_000_000
 class Pool(NamedTuple):
     """Any number of passages as one lattice, in which no arc leads from one to another."""
 
-    spans: Records
+    spans: PassageSpans
     recording: Longs  # [span]
     owned: Flags  # [span] whether it starts in its passage's own minute
-    arcs: Records
+    arcs: PassageArcs
     first: Longs  # [node] its first arc
 
 
@@ -46,7 +46,7 @@ def pooled(rows: Sequence[tuple[int, bytes, bytes]]) -> Pool:
 
 
 @kernel
-def _join(arcs: Records, arc_offsets: Longs, span_offsets: Longs) -> Longs:
+def _join(arcs: PassageArcs, arc_offsets: Longs, span_offsets: Longs) -> Longs:
     first, nodes = np.zeros(2 * len(arcs) + 2, np.int64), 0
     for passage in range(len(arc_offsets) - 1):
         base = nodes
@@ -76,7 +76,7 @@ def occurrences(pool: Pool, allowed: Sequence[Flags], *, for_postings: bool = Fa
         order, latest = np.argsort(phrase, kind="stable"), pool.spans["end"][spans[:, -1]] + LONGEST_PAUSE_MS
         reached = (phrase[order], node[order], mass[order])
         parent, span, total, phrase, node, mass = _extend(
-            pool.arcs, pool.first, pool.spans, sealed(mask), latest, *reached
+            pool.arcs, pool.first, pool.spans, readonly(mask), latest, *reached
         )
         spans, total = np.column_stack((spans[parent], span)), np.minimum(total, 1)
         found = Found(spans, total, np.floor(total * trust[spans].prod(1) * 1e4 + 0.05) / 1e4)
@@ -89,9 +89,9 @@ def occurrences(pool: Pool, allowed: Sequence[Flags], *, for_postings: bool = Fa
 
 @kernel
 def _extend(
-    arcs: Records,
+    arcs: PassageArcs,
     first: Longs,
-    spans: Records,
+    spans: PassageSpans,
     allowed: Flags,
     latest: Longs,
     phrase: Longs,

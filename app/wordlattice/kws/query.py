@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.kws.terms import folded
 
 MAX_QUERY_LENGTH, MAX_QUERY_WORDS, MAX_PHRASE_WORDS, MAX_NESTING = 2000, 100, 20, 20
@@ -15,7 +15,7 @@ _QUOTES = re.compile("[\u201c\u201d\u201e\u00ab\u00bb]")
 _TOKEN = re.compile(r'"[^"]*"~?|[()"]|[^\s()"]+')
 
 
-class Word(NamedTuple):
+class QueryWord(NamedTuple):
     text: str  # folded
     match: Literal["exact", "prefix", "near"] = "exact"
 
@@ -24,7 +24,7 @@ class Word(NamedTuple):
 class Phrase:
     """One word or several. `choices` are set against an index: each position's words, with their weights."""
 
-    words: list[Word]
+    words: list[QueryWord]
     choices: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -116,8 +116,8 @@ def _phrase(token: str, near: bool) -> Phrase:
     return Phrase([_word(word, near or token.endswith('"~')) for word in written])
 
 
-def _word(written: str, near: bool) -> Word:
+def _word(written: str, near: bool) -> QueryWord:
     stem = written.rstrip("*~")
     if not stem or "*" in stem:
-        raise InvalidInput(f"* and ~ go at the end of a word, and not as in {shown(written)}")
-    return Word(folded(stem), "prefix" if "*" in written else "near" if near or stem != written else "exact")
+        raise InvalidInput(f"* and ~ go at the end of a word, and not as in {quoted(written)}")
+    return QueryWord(folded(stem), "prefix" if "*" in written else "near" if near or stem != written else "exact")

@@ -46,7 +46,7 @@ _POSTINGS = (
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Search:
+class HitSearch:
     connection: Connection
     index: int
     filters: Sequence[list[int]]  # a recording needs one tag of each
@@ -74,7 +74,7 @@ class Search:
 
     def _driven(self, query: Query) -> list[Match]:
         candidates, local = self._candidates(self._drivers(query)), is_local(query)
-        reach = OVERLAP_MS * any(len(phrase.choices) > 1 for phrase in phrases_of(query))
+        reach = OVERLAP_MS if any(len(phrase.choices) > 1 for phrase in phrases_of(query)) else 0
         hits: list[Match] = []
         seen, size, waiting = set[int](), self.count, next(candidates, None)
         while waiting and not (len(hits) == self.count and hits[-1][:2] < waiting[:2]):
@@ -161,7 +161,7 @@ class Search:
                 opened[term] = self._postings(term, BEGINNING[:3], self.count + 2)
             if row := next(opened[term], None):
                 weight = drivers[term]
-                heapq.heappush(queue, (weighted(row[0], weight), row[1] * (weight == 1), row[1], row[2], term))
+                heapq.heappush(queue, (weighted(row[0], weight), row[1] if weight == 1 else 0, row[1], row[2], term))
 
     def _postings(self, term: int, after: tuple[int, ...], size: int) -> Iterator[tuple[int, ...]]:
         statement = reduce(

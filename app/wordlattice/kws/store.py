@@ -10,11 +10,11 @@ import orjson
 from sqlalchemy import Connection, Row, bindparam, exists, select
 
 from wordlattice.core.errors import InvalidInput, NotFound, Notice, TooLarge
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.db.database import Database
 from wordlattice.db.tables import indexes, passages, recordings
 from wordlattice.kws import ingest
-from wordlattice.kws.fuzzy import Spellings, present
+from wordlattice.kws.fuzzy import FuzzyMatcher, present
 from wordlattice.kws.ingest import Prepared
 from wordlattice.kws.match import described, read_cursor, write_cursor
 from wordlattice.kws.metadata import as_text, check_names
@@ -31,7 +31,7 @@ from wordlattice.kws.records import (
     SpokenWord,
     Stored,
 )
-from wordlattice.kws.search import BEGINNING, Search
+from wordlattice.kws.search import BEGINNING, HitSearch
 from wordlattice.kws.terms import tag_of
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.recognizer.recognizer import Recognizer
@@ -51,9 +51,9 @@ class KeywordStore:
     def __init__(self, location: str | PathLike[str]) -> None:
         """`location` is a folder for the SQLite file, or a `postgresql://` URL."""
         if not (isinstance(location, str) and "://" in location):
-            with blame(location := Path(location)):
+            with errors_name_file(location := Path(location)):
                 location.mkdir(parents=True, exist_ok=True)
-        self._database, self._spellings = Database(location), Spellings()
+        self._database, self._spellings = Database(location), FuzzyMatcher()
 
     @property
     def database(self) -> Database:
@@ -167,7 +167,7 @@ class KeywordStore:
         with self._database.reading() as connection:
             number = _index(connection, index).id
             resolved = self._spellings.resolve(connection, number, parsed)
-            search = Search(connection, number, filters, worst, after, limit + 1, time.monotonic() + SEARCH_SECONDS)
+            search = HitSearch(connection, number, filters, worst, after, limit + 1, time.monotonic() + SEARCH_SECONDS)
             found = search.run(resolved)
             page = Page(described(connection, found[:limit]), write_cursor(found[-2]) if len(found) > limit else None)
             if not found or len(list(phrases_of(parsed))) > 1:
@@ -178,12 +178,12 @@ class KeywordStore:
 def _index(connection: Connection, name: str) -> Row[Any]:
     check_names(name)
     if (row := connection.execute(_INDEX, {"name": name}).first()) is None:
-        raise NotFound(f"there is no index {shown(name)}")
+        raise NotFound(f"there is no index {quoted(name)}")
     return row
 
 
 def _no_recording(index: str, id: str) -> NotFound:
-    return NotFound(f"the index {shown(index)} has no recording {shown(id)}")
+    return NotFound(f"the index {quoted(index)} has no recording {quoted(id)}")
 
 
 def _index_info(row: Row[Any]) -> IndexInfo:
@@ -226,4 +226,4 @@ def _unknown_words(
         if unknown and connection.scalar(select(used)):
             unknown = [word for word in unknown if not recognizer.can_write(word)]
     message = f"no recording has these words, and no model of the index is known to write them: {', '.join(unknown)}"
-    return [Notice("unknown_words", message)] * bool(unknown)
+    return [Notice("unknown_words", message)] if unknown else []

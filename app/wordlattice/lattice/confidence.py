@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Floats, Ints, sealed
+from wordlattice.core.arrays import Doubles, Floats, Ints, readonly
 from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import f32, kernel
 from wordlattice.lattice.lattice import Lattice, Scales
@@ -29,7 +29,7 @@ class Calibration:
     sentence: tuple[float, float, float]
 
 
-class Doubt:
+class FrameEntropy:
     """Running sums over frames of the scores' entropy, and of the probability that a frame isn't blank."""
 
     def __init__(self, blank: int | None) -> None:
@@ -37,7 +37,7 @@ class Doubt:
         self._blocks = [np.zeros((1, 2))]
 
     def add(self, scores: Floats) -> None:
-        self._blocks.append(_running_doubt(sealed(scores), self._blank, self._blocks[-1][-1]))
+        self._blocks.append(_running_entropy(readonly(scores), self._blank, self._blocks[-1][-1]))
 
     @lazy
     def sums(self) -> Doubles:
@@ -46,7 +46,7 @@ class Doubt:
 
 
 @kernel
-def _running_doubt(scores: Floats, blank: int, so_far: Doubles) -> Doubles:
+def _running_entropy(scores: Floats, blank: int, so_far: Doubles) -> Doubles:
     sums, entropy, spoken = np.empty((len(scores), 2)), so_far[0], so_far[1]
     for frame in range(len(scores)):
         top, total, weighted, blank_weight = scores[frame, 0], 0.0, 0.0, 0.0
@@ -69,14 +69,14 @@ def tempered(lattice: Lattice) -> Lattice:
 
 
 def word_evidence(
-    posterior: Doubles, start: Ints, end: Ints, letters: Ints, doubt: Doubt, frame_shift: float
+    posterior: Doubles, start: Ints, end: Ints, letters: Ints, frame_entropy: FrameEntropy, frame_shift: float
 ) -> Doubles:
     """A row for each word span: its tempered posterior, the entropy under it and around it, and `letters`.
 
     Those are the length of a listed word, and 0 for one that was spelled out.
     """
     margin, surroundings = (round(seconds / frame_shift) for seconds in (_MARGIN_SECONDS, _SURROUNDINGS_SECONDS))
-    return _word_evidence(posterior, start, end, letters, doubt.sums, margin, surroundings)
+    return _word_evidence(posterior, start, end, letters, frame_entropy.sums, margin, surroundings)
 
 
 @kernel
@@ -84,12 +84,12 @@ def _word_evidence(
     posterior: Doubles, start: Ints, end: Ints, letters: Ints, sums: Doubles, margin: int, surroundings: int
 ) -> Doubles:
     evidence, frames = np.empty((len(posterior), EVIDENCE)), len(sums) - 1
-    for span, chance in enumerate(posterior):
+    for span, prob in enumerate(posterior):
         under = sums[min(end[span] + margin, frames), 0] - sums[max(start[span] - margin, 0), 0]
         first, last = max(start[span] - surroundings, 0), min(end[span] + surroundings, frames)
         around = (sums[last, 0] - sums[first, 0]) / (sums[last, 1] - sums[first, 1] + 1)
         evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3] = (
-            chance,
+            prob,
             under,
             around,
             letters[span],
@@ -101,19 +101,19 @@ def _word_evidence(
 def word_features(evidence: Doubles) -> Doubles:
     features = np.empty((len(evidence), WORD_WEIGHTS))
     for span in range(len(evidence)):
-        chance, under, around, letters = evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3]
-        features[span, 0], features[span, 1], features[span, 2] = 1, np.log(chance + 1e-6), np.log(1.001 - chance)
+        prob, under, around, letters = evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3]
+        features[span, 0], features[span, 1], features[span, 2] = 1, np.log(prob + 1e-6), np.log(1.001 - prob)
         # Clear speech vouches for the likely word, and not for its rivals.
-        features[span, 3], features[span, 4] = chance * np.log(under + 0.02), chance * np.log(around + 0.003)
+        features[span, 3], features[span, 4] = prob * np.log(under + 0.02), prob * np.log(around + 0.003)
         # A long word seldom turns up by accident, and a spelling often does.
-        features[span, 5], features[span, 6] = chance, (1 - chance) * np.log(max(letters, 1))
-        features[span, 7] = (1 - chance) * (letters == 0)
+        features[span, 5], features[span, 6] = prob, (1 - prob) * np.log(max(letters, 1))
+        features[span, 7] = (1 - prob) * (letters == 0)
     return features
 
 
-def sentence_features(doubt: Doubt) -> Doubles:
+def sentence_features(frame_entropy: FrameEntropy) -> Doubles:
     """What tells whether the lattice holds the truth at all. That chance scales each hypothesis's posterior."""
-    entropy, spoken = doubt.sums[-1].tolist()
+    entropy, spoken = frame_entropy.sums[-1].tolist()
     return np.array([1, math.log(entropy + 0.1), math.log(spoken + 1)])
 
 
@@ -129,10 +129,10 @@ def fit_logistic(features: Doubles, right: Doubles, ceiling: Doubles | float = 1
     weights, ridge = np.zeros(features.shape[1]), 0.1
     for _ in range(200):
         share = logistic(features, weights)
-        chance = np.clip(ceiling * share, 1e-9, 1 - 1e-9)
-        slope = chance * (1 - share)
-        gradient = features.T @ ((right - chance) * slope / (chance * (1 - chance))) - ridge * weights
-        information = (features.T * slope**2 / (chance * (1 - chance))) @ features + ridge * np.eye(len(weights))
+        prob = np.clip(ceiling * share, 1e-9, 1 - 1e-9)
+        slope = prob * (1 - share)
+        gradient = features.T @ ((right - prob) * slope / (prob * (1 - prob))) - ridge * weights
+        information = (features.T * slope**2 / (prob * (1 - prob))) @ features + ridge * np.eye(len(weights))
         step = np.linalg.solve(information, gradient)
         weights += step / max(1, np.abs(step).max())
     return tuple(weights.round(4).tolist())

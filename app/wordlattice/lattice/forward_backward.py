@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Flags, Ints, Longs, readonly
 from wordlattice.jit.compile import inner, kernel
 
 
@@ -15,23 +15,25 @@ def add_costs(one: float, other: float) -> float:
     return low - math.log1p(math.exp(low - high)) if high - low < 40 else low
 
 
-def sweep(source: Ints, target: Ints, cost: Doubles, end: int, *, summed: bool = False) -> tuple[Doubles, Doubles]:
+def forward_backward(
+    source: Ints, target: Ints, cost: Doubles, end: int, *, summed: bool = False
+) -> tuple[Doubles, Doubles]:
     """Each node's cost from node 0, and to `end`: the best path's, or that of all paths together. O(arcs)."""
-    return _sweep(sealed(source, "i4"), sealed(target, "i4"), sealed(cost, "f8"), int(end), summed)
+    return _forward_backward(readonly(source, "i4"), readonly(target, "i4"), readonly(cost, "f8"), int(end), summed)
 
 
 @kernel
-def _sweep(source: Ints, target: Ints, cost: Doubles, end: int, summed: bool) -> tuple[Doubles, Doubles]:
+def _forward_backward(source: Ints, target: Ints, cost: Doubles, end: int, summed: bool) -> tuple[Doubles, Doubles]:
     nodes = max(end, target.max()) + 1
-    before, after = np.full(nodes, np.inf), np.full(nodes, np.inf)
-    before[0] = after[end] = 0.0
+    alpha, beta = np.full(nodes, np.inf), np.full(nodes, np.inf)
+    alpha[0] = beta[end] = 0.0
     for arc in range(len(source)):
-        old, new = before[target[arc]], before[source[arc]] + cost[arc]
-        before[target[arc]] = add_costs(old, new) if summed else min(old, new)
+        old, new = alpha[target[arc]], alpha[source[arc]] + cost[arc]
+        alpha[target[arc]] = add_costs(old, new) if summed else min(old, new)
     for arc in range(len(source) - 1, -1, -1):
-        old, new = after[source[arc]], after[target[arc]] + cost[arc]
-        after[source[arc]] = add_costs(old, new) if summed else min(old, new)
-    return before, after
+        old, new = beta[source[arc]], beta[target[arc]] + cost[arc]
+        beta[source[arc]] = add_costs(old, new) if summed else min(old, new)
+    return alpha, beta
 
 
 @inner
@@ -42,26 +44,28 @@ def tolerance(total: float) -> float:
 
 def within_beam(source: Ints, target: Ints, cost: Doubles, end: int, beam: float) -> Longs:
     """The arcs of paths within `beam` of the best, in their order. A beam of 0 leaves one path, even among ties."""
-    source, target, cost = sealed(source, "i4"), sealed(target, "i4"), sealed(cost, "f8")
-    return np.flatnonzero(_within_beam(source, target, cost, *sweep(source, target, cost, end), int(end), float(beam)))
+    source, target, cost = readonly(source, "i4"), readonly(target, "i4"), readonly(cost, "f8")
+    return np.flatnonzero(
+        _within_beam(source, target, cost, *forward_backward(source, target, cost, end), int(end), float(beam))
+    )
 
 
 @kernel
 def _within_beam(
-    source: Ints, target: Ints, cost: Doubles, before: Doubles, after: Doubles, end: int, beam: float
+    source: Ints, target: Ints, cost: Doubles, alpha: Doubles, beta: Doubles, end: int, beam: float
 ) -> Flags:
     """An arc is kept with the best way into it and on from it, so rounding can leave no dead end."""
-    limit = before[end] + beam + tolerance(before[end])
+    limit = alpha[end] + beam + tolerance(alpha[end])
     keep = np.zeros(len(source), np.bool_)
-    entered, left = np.zeros(len(before), np.bool_), np.zeros(len(before), np.bool_)
+    entered, left = np.zeros(len(alpha), np.bool_), np.zeros(len(alpha), np.bool_)
     entered[0] = True
     for arc in range(len(source)):
         tail, head = source[arc], target[arc]
-        onward = entered[tail] and not left[tail] and after[tail] == after[head] + cost[arc]
-        if onward or (beam > 0 and before[tail] + cost[arc] + after[head] <= limit):
+        onward = entered[tail] and not left[tail] and beta[tail] == beta[head] + cost[arc]
+        if onward or (beam > 0 and alpha[tail] + cost[arc] + beta[head] <= limit):
             keep[arc] = entered[head] = left[tail] = True
     for arc in range(len(source) - 1, -1, -1):
         tail, head = source[arc], target[arc]
-        if left[head] and not entered[head] and before[head] == before[tail] + cost[arc]:
+        if left[head] and not entered[head] and alpha[head] == alpha[tail] + cost[arc]:
             keep[arc] = entered[head] = left[tail] = True
     return keep

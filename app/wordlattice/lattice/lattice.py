@@ -1,19 +1,20 @@
 """The word lattice."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.draw import MOST_DRAWN_ARCS, Picture, write_svg
-from wordlattice.lattice.forward_backward import sweep, within_beam
+from wordlattice.lattice.forward_backward import forward_backward, within_beam
 
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
 """A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
+Runs: TypeAlias = Records
 WIDEST_BEAM = 1e20
 """What stands for no pruning where infinity would mark a dead end."""
 ARC_COLUMNS: dict[str, Any] = {
@@ -50,14 +51,14 @@ class Lattice:
     lm_cost: Doubles  # [arc] the share of `graph_cost` that an on-the-fly language model gave
     log_mass: Doubles  # [arc] ln(all its alignments / the best one), at `scales`
     last_run: Ints  # [arc] index into `runs`; -1 when the arc has no frames
-    runs: Records
+    runs: Runs
     words: tuple[str, ...]
     scales: Scales
     beam: float  # no path that the search found within so much of the best is missing
 
     def __post_init__(self) -> None:
         for name, dtype in (ARC_COLUMNS | {"frame": np.int32}).items():
-            object.__setattr__(self, name, sealed(getattr(self, name), dtype))
+            object.__setattr__(self, name, readonly(getattr(self, name), dtype))
         lengths = {len(getattr(self, name)) for name in ARC_COLUMNS}
         if len(lengths) > 1 or not _is_sound(self.frame, self.source, self.target):
             raise InvalidInput(
@@ -68,38 +69,38 @@ class Lattice:
     @lazy
     def start_frame(self) -> Ints:
         """[arc] Its first frame."""
-        return sealed(self.frame[self.source])
+        return readonly(self.frame[self.source])
 
     @lazy
     def end_frame(self) -> Ints:
         """[arc] The frame after its last."""
-        return sealed(self.frame[self.target])
+        return readonly(self.frame[self.target])
 
     @lazy
     def cost(self) -> Doubles:
         """[arc] The total cost of its best alignment."""
-        return sealed(self.scales.total(self.graph_cost, self.acoustic_cost, self.word > 0))
+        return readonly(self.scales.total(self.graph_cost, self.acoustic_cost, self.word > 0))
 
     @lazy
     def summed_cost(self) -> Doubles:
         """[arc] The total cost of all its alignments."""
-        return sealed(self.cost - self.log_mass)
+        return readonly(self.cost - self.log_mass)
 
     @lazy
-    def summed_sweep(self) -> tuple[Doubles, Doubles]:
+    def alpha_beta(self) -> tuple[Doubles, Doubles]:
         """[node] The cost of all paths up to it, and of all paths on from it."""
-        return sweep(self.source, self.target, self.summed_cost, len(self.frame) - 1, summed=True)
+        return forward_backward(self.source, self.target, self.summed_cost, len(self.frame) - 1, summed=True)
 
     @lazy
     def posterior(self) -> Doubles:
         """[arc] The share of all path probability that crosses it."""
-        before, after = self.summed_sweep
-        return sealed(np.exp(np.minimum(after[0] - before[self.source] - self.summed_cost - after[self.target], 0)))
+        alpha, beta = self.alpha_beta
+        return readonly(np.exp(np.minimum(beta[0] - alpha[self.source] - self.summed_cost - beta[self.target], 0)))
 
     @lazy
     def first_arc(self) -> Longs:
         """[node] Its first arc, and after the last node the number of arcs."""
-        return sealed(np.searchsorted(self.source, np.arange(len(self.frame) + 1, dtype=np.int32)))
+        return readonly(np.searchsorted(self.source, np.arange(len(self.frame) + 1, dtype=np.int32)))
 
     def _repr_svg_(self, frame_shift: float = 1) -> str:
         """How a notebook draws it. Its nodes show frames, unless a frame shift makes seconds of them."""
@@ -156,9 +157,9 @@ def pruned(lattice: Lattice, beam: float) -> Lattice:
     return replace(lattice, frame=lattice.frame[used], beam=min(beam, lattice.beam), **columns)
 
 
-def pruned_to_fit(lattice: Lattice, most: int, *, by_frames: bool = False) -> Lattice:
+def pruned_to_fit(lattice: Lattice, max_arcs: int, *, by_frames: bool = False) -> Lattice:
     """Narrowed until it has at most so many arcs, or frames on arcs, or only its best path."""
-    while lattice.beam > 0 and (step_counts(lattice).sum() if by_frames else len(lattice.word)) > most:
+    while lattice.beam > 0 and (step_counts(lattice).sum() if by_frames else len(lattice.word)) > max_arcs:
         lattice = pruned(lattice, narrower(lattice.beam))
     return lattice
 

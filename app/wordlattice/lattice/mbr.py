@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
 from wordlattice.jit.compile import inner, kernel
-from wordlattice.jit.hashmap import intern, new_map, pair
+from wordlattice.jit.hashmap import intern, new_map, pair_key
 from wordlattice.lattice.lattice import Lattice
 
 _BAND, _MOST_ROUNDS, _MOST_CELLS = 48, 100, 4_000_000
@@ -38,9 +38,9 @@ class _Arcs(NamedTuple):
 
 
 def confusions(lattice: Lattice, best_arcs: Ints) -> Confusions:
-    before, _ = lattice.summed_sweep
-    share = np.exp(np.minimum(before[lattice.target] - before[lattice.source] - lattice.summed_cost, 0))
-    arcs = _Arcs(lattice.first_arc, lattice.target, lattice.word, lattice.frame, sealed(share))
+    alpha, _ = lattice.alpha_beta
+    share = np.exp(np.minimum(alpha[lattice.target] - alpha[lattice.source] - lattice.summed_cost, 0))
+    arcs = _Arcs(lattice.first_arc, lattice.target, lattice.word, lattice.frame, readonly(share))
     spoken = best_arcs[lattice.word[best_arcs] > 0]
     words, nodes = lattice.word[spoken], lattice.target[spoken].astype(np.float64)
     for _ in range(_MOST_ROUNDS):
@@ -50,8 +50,10 @@ def confusions(lattice: Lattice, best_arcs: Ints) -> Confusions:
         middle = 2 * np.searchsorted(np.maximum.accumulate(nodes), np.arange(len(lattice.frame)), "right")
         low = np.clip(middle - width // 2, 0, len(slots) - width)
         low[0], low[-1] = 0, len(slots) - width
-        room = min(4 * len(lattice.word) + 2 * len(slots) + 1024, _MOST_CELLS + len(slots))
-        cells, risk = _align(arcs, slots, low, np.zeros((2, len(low), width)), new_map(room), np.zeros((room, 6)))
+        capacity = min(4 * len(lattice.word) + 2 * len(slots) + 1024, _MOST_CELLS + len(slots))
+        cells, risk = _align(
+            arcs, slots, low, np.zeros((2, len(low), width)), new_map(capacity), np.zeros((capacity, 6))
+        )
         cells = cells[np.lexsort((cells[:, _WORD], -cells[:, _MASS], cells[:, _SLOT]))]
         tops = cells[np.diff(cells[:, _SLOT], prepend=0) > 0]
         tops = tops[tops[:, _WORD] > 0]
@@ -86,7 +88,7 @@ def _count(
 ) -> int:
     if mass < 1e-12 or used == len(cells):
         return used
-    cell = intern(seen, pair(slot, word), used)
+    cell = intern(seen, pair_key(slot, word), used)
     cells[cell, _SLOT], cells[cell, _WORD] = slot, word
     for column, value in ((_MASS, 1.0), (_START, float(start)), (_END, float(end)), (_NODE, float(node))):
         cells[cell, column] += mass * value

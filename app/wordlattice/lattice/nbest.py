@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
 from wordlattice.jit.compile import i64, kernel
 from wordlattice.jit.hashmap import extend_hash, intern, new_map
 from wordlattice.jit.heap import pop, push
-from wordlattice.lattice.forward_backward import add_costs, sweep
+from wordlattice.lattice.forward_backward import add_costs, forward_backward
 from wordlattice.lattice.lattice import Lattice
 
 _NEGLIGIBLE = 40  # a prefix with under e^-40 of all probability is followed no further
@@ -22,28 +22,35 @@ def best_paths(lattice: Lattice, count: int) -> list[Ints]:
     A* search with the exact cost to go. A node is entered once for each distinct word sequence before it, and at most
     `count` times, since any later arrival is beaten by that many others with the same ending.
     """
-    _, after = sweep(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1)
-    slack = lattice.cost + after[lattice.target] - after[lattice.source]
-    most = max(MOST_VISITS, len(lattice.frame))
-    room = min(most, count * len(lattice.frame), 2048 * count)
+    _, beta = forward_backward(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1)
+    slack = lattice.cost + beta[lattice.target] - beta[lattice.source]
+    max_visits = max(MOST_VISITS, len(lattice.frame))
+    capacity = min(max_visits, count * len(lattice.frame), 2048 * count)
     while True:
         arcs, ends, complete = _best_paths(
-            lattice.first_arc, lattice.target, lattice.word, slack, lattice.beam + 1e-6, count, new_map(room), room
+            lattice.first_arc,
+            lattice.target,
+            lattice.word,
+            slack,
+            lattice.beam + 1e-6,
+            count,
+            new_map(capacity),
+            capacity,
         )
-        if complete or room == most:
+        if complete or capacity == max_visits:
             return [arcs[start:end] for start, end in zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True)]
-        room = min(most, 8 * room)
+        capacity = min(max_visits, 8 * capacity)
 
 
 @kernel
 def _best_paths(
-    first: Longs, target: Ints, word: Ints, slack: Doubles, beam: float, count: int, seen: Longs, room: int
+    first: Longs, target: Ints, word: Ints, slack: Doubles, beam: float, count: int, seen: Longs, capacity: int
 ) -> tuple[Ints, Longs, bool]:
     last = len(first) - 2
-    trail = np.empty((room, 3), np.int32)  # [visit] the visit before, the arc between them, the path's length
-    prefix, excess = np.empty(room, np.int64), np.empty(room)  # [visit] its words' hash; its cost over the best
-    heap, entered = np.empty((8 * room, 2), np.int64), np.zeros(last + 1, np.int32)
-    arcs, ends = np.empty(4 * room, np.int32), np.zeros(count + 1, np.int64)
+    trail = np.empty((capacity, 3), np.int32)  # [visit] the visit before, the arc between them, the path's length
+    prefix, excess = np.empty(capacity, np.int64), np.empty(capacity)  # [visit] its words' hash; its cost over the best
+    heap, entered = np.empty((8 * capacity, 2), np.int64), np.zeros(last + 1, np.int32)
+    arcs, ends = np.empty(4 * capacity, np.int32), np.zeros(count + 1, np.int64)
     trail[0, 2], prefix[0], excess[0] = 0, 0, 0.0
     visit, node, visits, size, found, complete = 0, 0, 1, 0, 0, True
     while True:
@@ -68,7 +75,7 @@ def _best_paths(
                 return arcs, ends[: found + 1], complete or found == count
             visit, arc = heap[0, 1] >> 32, heap[0, 1] & 0xFFFFFFFF
             size = pop(heap, size)
-        if visits == room:
+        if visits == capacity:
             return arcs, ends[: found + 1], False
         words, node = extend_hash(prefix[visit], word[arc]) if word[arc] else prefix[visit], target[arc]
         if entered[node] == count or intern(seen, extend_hash(~words, node), visits) != visits:
@@ -82,20 +89,20 @@ def _best_paths(
 
 def sequence_posterior(lattice: Lattice, words: Ints) -> float:
     """The share of all path probability that belongs to paths with exactly these words."""
-    _, after = lattice.summed_sweep
-    cost = _sequence_cost(lattice.first_arc, lattice.target, lattice.word, lattice.summed_cost, after, sealed(words))
-    return math.exp(min(after[0] - cost, 0))
+    _, beta = lattice.alpha_beta
+    cost = _sequence_cost(lattice.first_arc, lattice.target, lattice.word, lattice.summed_cost, beta, readonly(words))
+    return math.exp(min(beta[0] - cost, 0))
 
 
 @kernel
-def _sequence_cost(first: Longs, target: Ints, word: Ints, cost: Doubles, after: Doubles, words: Ints) -> float:
+def _sequence_cost(first: Longs, target: Ints, word: Ints, cost: Doubles, beta: Doubles, words: Ints) -> float:
     """Forward sums over the nodes that each prefix of the words reaches. Those are few, and close together."""
-    here, onward = np.full(len(after), np.inf), np.full(len(after), np.inf)
+    here, onward = np.full(len(beta), np.inf), np.full(len(beta), np.inf)
     here[0], low, high, total = 0.0, 0, 0, np.inf
     for position in range(len(words) + 1):
-        node, next_low, next_high = low, len(after), -1
+        node, next_low, next_high = low, len(beta), -1
         while node <= high:
-            if here[node] + after[node] < after[0] + _NEGLIGIBLE:
+            if here[node] + beta[node] < beta[0] + _NEGLIGIBLE:
                 for arc in range(first[node], first[node + 1]):
                     head = target[arc]
                     if word[arc] == 0:
@@ -103,7 +110,7 @@ def _sequence_cost(first: Longs, target: Ints, word: Ints, cost: Doubles, after:
                     elif position < len(words) and word[arc] == words[position]:
                         onward[head] = add_costs(onward[head], here[node] + cost[arc])
                         next_low, next_high = min(next_low, head), max(next_high, head)
-            if position == len(words) and node == len(after) - 1:
+            if position == len(words) and node == len(beta) - 1:
                 total = here[node]
             here[node], node = np.inf, node + 1
         here, onward, low, high = onward, here, next_low, next_high

@@ -1,6 +1,7 @@
 """The frame-by-frame lattice that a search leaves."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,21 +22,22 @@ STEP = np.dtype(
     ],
     align=True,
 )
+Steps: TypeAlias = Records
 MOST_STEPS = 8_000_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class TokenLattice:
+class StateLattice:
     """Steps in order of time, those into a token before those out of it. Token 0 starts; the last target ends."""
 
-    steps: Records
+    steps: Steps
     scales: Scales
     beam: float
     finished: bool  # whether its paths end in final states
     notices: tuple[Notice, ...]
 
 
-def as_tokens(lattice: Lattice, unit: Ints, output: Ints) -> TokenLattice:
+def as_state_lattice(lattice: Lattice, unit: Ints, output: Ints) -> StateLattice:
     """The lattice frame by frame, as a search would have left it. `unit` is for each step, `output` for each arc.
 
     An arc's costs, less its `log_mass`, and its output go on its first step.
@@ -51,4 +53,4 @@ def as_tokens(lattice: Lattice, unit: Ints, output: Ints) -> TokenLattice:
     steps["graph"][firsts[:-1]], steps["lm"][firsts[:-1]] = lattice.graph_cost, lattice.lm_cost
     steps["acoustic"][firsts[:-1]] = lattice.acoustic_cost - lattice.log_mass / lattice.scales.acoustic
     order = np.argsort(steps["frame"], kind="stable")  # arcs are by source, so a frame's steps stay in order
-    return TokenLattice(steps[order], lattice.scales, min(lattice.beam, WIDEST_BEAM), True, ())
+    return StateLattice(steps[order], lattice.scales, min(lattice.beam, WIDEST_BEAM), True, ())

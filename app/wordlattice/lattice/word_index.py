@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.lattice import Lattice
 
@@ -31,13 +31,13 @@ def group_spans(word: Ints, start: Ints, end: Ints, posterior: Doubles, *, merge
     """Each span's leading occurrence, and each occurrence's span. A word's spans come together, best first."""
     spoken = np.flatnonzero(word)
     order = spoken[np.lexsort((end[spoken], start[spoken], word[spoken]))]
-    leader, span_of = _group(order, sealed(word), sealed(start), sealed(end), sealed(posterior), merged)
-    return sealed(leader), sealed(span_of)
+    leader, span_of = _group(order, readonly(word), readonly(start), readonly(end), readonly(posterior), merged)
+    return readonly(leader), readonly(span_of)
 
 
 def span_posteriors(lattice: Lattice, span_of: Ints, spans: int) -> Doubles:
     """For each group of arcs, the posterior of the paths that hold at least one of them."""
-    return sealed(_at_least_once(lattice.source, lattice.target, lattice.posterior, span_of, spans))
+    return readonly(_at_least_once(lattice.source, lattice.target, lattice.posterior, span_of, spans))
 
 
 def ranked(word: Ints, spans: WordSpans, min_posterior: float, best_only: bool, size: int | None) -> Longs:

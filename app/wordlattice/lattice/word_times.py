@@ -44,7 +44,7 @@ class Spoken(Protocol):
     def words(self) -> Sequence[str]: ...
 
 
-class Clock:
+class WordTimer:
     """Puts words in seconds. Without a `Timing` they are just their frames."""
 
     def __init__(self, arcs: Spoken, timing: Timing | None, frame_shift: float, duration: float) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.jit.compile import i64, inner, kernel, u64
 from wordlattice.jit.hashmap import extend_hash, find, intern, new_map
 from wordlattice.jit.text_scan import is_space
@@ -84,7 +84,7 @@ def _rows(data: bytes, start: int, end: int, length: int, labels: Longs, spans: 
         field = next(_FIELD.finditer(data, start + at))[0].decode(errors="replace")
         reasons = {
             WRONG_WIDTH: f"a {length}-gram is a log-probability, {length} word(s) and perhaps a back-off",
-            NOT_A_NUMBER: f"{shown(field)} is not a number",
+            NOT_A_NUMBER: f"{quoted(field)} is not a number",
             NOT_A_UNIGRAM: "the n-gram has a word that is not among the unigrams",
             TOO_LARGE: "its log10 weights are too large to be right",
         }
@@ -127,7 +127,7 @@ def _sections(data: bytes) -> list[_Section]:
     promises, listed = {}, {}
     for line in _LINE.finditer(data, markers[0].end(), markers[1].start()):
         if not (count := _COUNT.fullmatch(b"".join(line[0].split()))):
-            got = shown(line[0].decode(errors="replace").strip())
+            got = quoted(line[0].decode(errors="replace").strip())
             raise InvalidInput(f"{_line(data, line.start())}: expected `ngram N=COUNT`, got {got}")
         promises[int(count[1])] = int(count[2]), line.start()
     for marker, following in pairwise(markers[1:]):

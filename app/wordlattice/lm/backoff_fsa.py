@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, readonly
 from wordlattice.jit.compile import f32, inner, kernel
-from wordlattice.jit.hashmap import pair, slot_of
+from wordlattice.jit.hashmap import pair_key, slot_of
 
 ENTRY = np.dtype([("key", "i8"), ("cost", "f4"), ("target", "i4")], align=True)
 BACKOFF = np.dtype([("cost", "f4"), ("target", "i4")], align=True)
@@ -14,7 +14,7 @@ UNSEEN = 0
 """A symbol that no state has an arc for. It backs off all the way to the root, state 0."""
 
 
-class Automaton(NamedTuple):
+class BackoffFsa(NamedTuple):
     start: int
     end_symbol: int  # read once, when the input ends
     entries: Records  # an open-addressed table of arcs keyed by state and symbol; key 0 marks a free slot
@@ -22,15 +22,15 @@ class Automaton(NamedTuple):
 
 
 @inner
-def home_entry(automaton: Automaton, state: int, symbol: int) -> int:
+def home_entry(automaton: BackoffFsa, state: int, symbol: int) -> int:
     """Where the table first looks for an arc."""
-    return slot_of(pair(state, symbol), len(automaton.entries))
+    return slot_of(pair_key(state, symbol), len(automaton.entries))
 
 
 @inner
-def listed(automaton: Automaton, state: int, symbol: int) -> int:
+def find_arc(automaton: BackoffFsa, state: int, symbol: int) -> int:
     """The entry of the state's own arc for a symbol that isn't UNSEEN, or -1."""
-    entries, key, slot = automaton.entries, pair(state, symbol), home_entry(automaton, state, symbol)
+    entries, key, slot = automaton.entries, pair_key(state, symbol), home_entry(automaton, state, symbol)
     while entries[slot].key != 0:
         if entries[slot].key == key:
             return slot
@@ -39,11 +39,11 @@ def listed(automaton: Automaton, state: int, symbol: int) -> int:
 
 
 @inner
-def follow(automaton: Automaton, state: int, symbol: int) -> tuple[float, int]:
+def follow(automaton: BackoffFsa, state: int, symbol: int) -> tuple[float, int]:
     """The cost of reading a symbol, backing off as far as needed, and the state reached."""
     cost = f32(0)
     while True:
-        slot = -1 if symbol == UNSEEN else listed(automaton, state, symbol)
+        slot = -1 if symbol == UNSEEN else find_arc(automaton, state, symbol)
         if slot >= 0:
             return cost + automaton.entries[slot].cost, automaton.entries[slot].target
         if state == 0:
@@ -54,24 +54,24 @@ def follow(automaton: Automaton, state: int, symbol: int) -> tuple[float, int]:
 
 def pack(
     start: int, end_symbol: int, arcs: tuple[Ints, Ints, Doubles, Ints], backoffs: tuple[Doubles, Ints]
-) -> Automaton:
+) -> BackoffFsa:
     """From arcs as (source, symbol, cost, target) and each state's back-off as (cost, target)."""
     entries = np.zeros(2 * len(arcs[0]) + 1, ENTRY)
     source, symbol, cost, target = arcs
-    _insert(entries, sealed(source, "i4"), sealed(symbol, "i4"), sealed(cost, "f4"), sealed(target, "i4"))
+    _insert(entries, readonly(source, "i4"), readonly(symbol, "i4"), readonly(cost, "f4"), readonly(target, "i4"))
     table = np.empty(len(backoffs[0]), BACKOFF)
     table["cost"], table["target"] = backoffs
-    return Automaton(int(start), int(end_symbol), sealed(entries), sealed(table))
+    return BackoffFsa(int(start), int(end_symbol), readonly(entries), readonly(table))
 
 
-NEUTRAL = Automaton(0, UNSEEN, sealed(np.zeros(1, ENTRY)), sealed(np.zeros(1, BACKOFF)))
+NEUTRAL = BackoffFsa(0, UNSEEN, readonly(np.zeros(1, ENTRY)), readonly(np.zeros(1, BACKOFF)))
 """Accepts everything at no cost."""
 
 
 @kernel
 def _insert(entries: Records, source: Ints, symbol: Ints, cost: Doubles, target: Ints) -> None:
     for arc in range(len(source)):
-        key = pair(source[arc], symbol[arc])
+        key = pair_key(source[arc], symbol[arc])
         slot = slot_of(key, len(entries))
         while entries[slot].key != 0:
             slot = slot + 1 if slot + 1 < len(entries) else 0
@@ -79,7 +79,7 @@ def _insert(entries: Records, source: Ints, symbol: Ints, cost: Doubles, target:
 
 
 @kernel
-def follow_each(automaton: Automaton, states: Ints, symbols: Ints) -> tuple[Doubles, Ints]:
+def follow_each(automaton: BackoffFsa, states: Ints, symbols: Ints) -> tuple[Doubles, Ints]:
     costs, targets = np.empty(len(states)), np.empty(len(states), np.int32)
     for at in range(len(states)):
         costs[at], targets[at] = follow(automaton, states[at], symbols[at])
@@ -87,7 +87,7 @@ def follow_each(automaton: Automaton, states: Ints, symbols: Ints) -> tuple[Doub
 
 
 @kernel
-def text_costs(automaton: Automaton, symbols: Ints, bounds: Longs) -> Doubles:
+def text_costs(automaton: BackoffFsa, symbols: Ints, bounds: Longs) -> Doubles:
     """For each sentence between two bounds: the cost of each symbol from the start state on, and then of the end."""
     costs = np.empty(len(symbols) + len(bounds) - 1)
     for sentence in range(len(bounds) - 1):

@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.trie import Trie, build_trie
 from wordlattice.lm.backoff_fsa import UNSEEN, pack
-from wordlattice.lm.on_the_fly import NO_HINTS, Hints
+from wordlattice.lm.on_the_fly import NO_HINTS, BiasingFsa
 
 
-def compile_hints(symbols: Ints, offsets: Longs, rewards: Doubles, letters: Ints = NO_HINTS.letters) -> Hints:
+def compile_hints(symbols: Ints, offsets: Longs, rewards: Doubles, letters: Ints = NO_HINTS.letters) -> BiasingFsa:
     """Phrases are word labels or, with the units' `letters`, code points with WORD_GAP before and after each word.
 
     Part of a reward is advanced along the phrase, so that the beam keeps it. The advance is taken back when the match
     fails or the input ends.
     """
     trie, spelled = build_trie(symbols, offsets), len(letters) > 0
-    cost, backoff = _weigh(trie, sealed(np.diff(offsets)), sealed(rewards, np.float64), int(spelled))
+    cost, backoff = _weigh(trie, readonly(np.diff(offsets)), readonly(rewards, np.float64), int(spelled))
     arcs = (trie.parent[1:], trie.symbol[1:], cost[1:], np.arange(1, len(cost), dtype=np.int32))
     automaton = pack(int(spelled), UNSEEN, arcs, (backoff, trie.suffix))  # node 1 is just after a WORD_GAP
-    return Hints(automaton, float(max(0, -cost.min())), letters)
+    return BiasingFsa(automaton, float(max(0, -cost.min())), letters)
 
 
 @kernel

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.lm import sphinx
 from wordlattice.lm.arpa import parse_arpa
 from wordlattice.lm.corpus import Corpus
@@ -13,7 +13,7 @@ from wordlattice.lm.ngrams import NGrams
 
 def read_ngrams(path: Path, only_for: Corpus | None = None) -> NGrams:
     """ARPA or Sphinx's binary format, gzipped or not. Given a text, it may be right for that text only."""
-    with blame(path):
+    with errors_name_file(path):
         data = read_model_file(path)
         if data.startswith(b"mmap lm "):
             raise InvalidInput("it is a KenLM binary file; use the ARPA file that it was built from")

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from wordlattice.core.arrays import Flags, Ints, sealed
+from wordlattice.core.arrays import Flags, Ints, readonly
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import extend_hash, slot_of
 from wordlattice.lm.backoff_fsa import NEUTRAL
@@ -25,14 +25,14 @@ def sieve_for(corpus: Corpus, words: Sequence[str]) -> Callable[[Order], Order]:
     """Keeps the n-grams that the text has. They are matched by hash alone, since one too many does no harm."""
     names = LanguageModel(words, NEUTRAL)
     start, end = names.symbols([SENTENCE_START, SENTENCE_END]).tolist()
-    text = sealed(corpus.framed(names.symbols(corpus.words), start, end))
+    text = readonly(corpus.framed(names.symbols(corpus.words), start, end))
 
     @cache
     def marks(length: int) -> Flags:
         return _mark(text, length, np.zeros(min(_SLOTS_PER_SYMBOL * len(text), _MOST_SLOTS), np.bool_))
 
     def sift(order: Order) -> Order:
-        kept = np.flatnonzero(_marked(sealed(order.words), marks(order.words.shape[1])))
+        kept = np.flatnonzero(_marked(readonly(order.words), marks(order.words.shape[1])))
         return Order._make(column.take(kept, axis=0) for column in order)
 
     return sift

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, sealed
+from wordlattice.core.arrays import Doubles, Ints, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lm.backoff_fsa import UNSEEN, follow_each
 from wordlattice.lm.corpus import Corpus
@@ -40,7 +40,7 @@ def mix(models: Sequence[NGrams], weights: Sequence[float] | None = None) -> NGr
         automaton, states = LanguageModel.of(model).automaton, np.zeros(1, np.int32)
         for grams, probability in zip(levels, mixed, strict=True):
             symbols = symbol.take(grams.word)
-            cost, states = follow_each(automaton, sealed(states.take(grams.prefix)), sealed(symbols))
+            cost, states = follow_each(automaton, readonly(states.take(grams.prefix)), readonly(symbols))
             probability += weight * np.exp(-cost) * (symbols != UNSEEN)
     mixed[0][number.get(SENTENCE_START, BREAK)] = 0  # some toolkits give it a probability, though nothing predicts it
     estimates = [unigram_estimate(mixed[0])]
@@ -59,13 +59,13 @@ def _union(models: Sequence[NGrams], labels: Sequence[Ints], words: int) -> list
 def best_weights(models: Sequence[NGrams], corpus: Corpus) -> Doubles:
     """Those under which the mixture best predicts a text, by expectation-maximisation."""
     scores = (score_text(LanguageModel.of(filtered(model, corpus)), corpus) for model in models)
-    chances = np.stack([np.exp(-scored.cost) * ~scored.lacking for scored in scores])
-    chances = chances[:, chances.any(0)]
-    if not chances.size:
+    probs = np.stack([np.exp(-scored.cost) * ~scored.lacking for scored in scores])
+    probs = probs[:, probs.any(0)]
+    if not probs.size:
         raise InvalidInput("no model gives any word of the text a probability")
     weights = np.full(len(models), 1 / len(models))
     for _ in range(_MOST_ROUNDS):
-        weights, earlier = weights * (chances @ (1 / (weights @ chances))) / chances.shape[1], weights
+        weights, earlier = weights * (probs @ (1 / (weights @ probs))) / probs.shape[1], weights
         if np.abs(weights - earlier).max() < 1e-6:
             break
     return weights

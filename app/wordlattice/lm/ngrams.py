@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, offsets_of
 from wordlattice.jit.trie import Trie, build_trie
-from wordlattice.lm.backoff_fsa import UNSEEN, Automaton, pack
+from wordlattice.lm.backoff_fsa import UNSEEN, BackoffFsa, pack
 
 SENTENCE_START, SENTENCE_END, UNKNOWN = "<s>", "</s>", "<unk>"
 NEVER = 300.0
@@ -36,7 +36,7 @@ class NGrams:
         return costs
 
 
-def compile_ngrams(model: NGrams) -> Automaton:
+def compile_ngrams(model: NGrams) -> BackoffFsa:
     """An automaton that scores as the model does. Its states are the histories that can still matter."""
     lengths = np.concatenate([np.full(*order.words.shape) for order in model.orders])
     symbols = np.concatenate([order.words.ravel() for order in model.orders])

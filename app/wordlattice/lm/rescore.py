@@ -11,8 +11,8 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs, Records
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.jit.hashmap import extend_hash, intern, new_map, pair
-from wordlattice.lm.backoff_fsa import UNSEEN, Automaton, follow, listed
+from wordlattice.jit.hashmap import extend_hash, intern, new_map, pair_key
+from wordlattice.lm.backoff_fsa import UNSEEN, BackoffFsa, find_arc, follow
 
 _WAY = np.dtype([("state", "i8"), ("cost", "f8")], align=True)
 _SPLIT = np.dtype([("state", "i4"), ("sibling", "i4"), ("number", "i4"), ("first", "i4"), ("ways", "i4")], align=True)
@@ -20,16 +20,16 @@ _MOST_WAYS = 128  # there is at most one for each length of history
 _TOLERANCE = 1e-4
 
 
-class Pricing(NamedTuple):
+class LmScorer(NamedTuple):
     """What a model charges for a graph's words."""
 
-    automaton: Automaton
+    automaton: BackoffFsa
     symbol: Ints  # [word] UNSEEN if the model lacks it
     spelled: Doubles  # [word] the cost of spelling it, after backing off to the root; infinite if it can't be spelled
     backs_off_freely: bool  # whether it may back off past an n-gram that it lists, as epsilon arcs allow
 
 
-class Repriced(NamedTuple):
+class RescoredArcs(NamedTuple):
     """Arcs sorted by source. Nodes keep their order, and there is still one last node."""
 
     node: Ints  # [node] the one that it was split from
@@ -40,20 +40,20 @@ class Repriced(NamedTuple):
     new_cost: Doubles
 
 
-def reprice(
-    first: Longs, target: Ints, word: Ints, old: Pricing, new: Pricing, finished: bool, most: int
-) -> Repriced | None:
-    """Word 0 is silence. `finished` says that the sentences end. None if it takes more than `most` arcs."""
-    room = min(most, 4 * len(target))
+def replace_lm(
+    first: Longs, target: Ints, word: Ints, old: LmScorer, new: LmScorer, finished: bool, max_arcs: int
+) -> RescoredArcs | None:
+    """Word 0 is silence. `finished` says that the sentences end. None if it takes more than `max_arcs` arcs."""
+    capacity = min(max_arcs, 4 * len(target))
     while True:
-        splits, ways = np.empty(room + 2, _SPLIT), np.empty(4 * room + 2 * _MOST_WAYS, _WAY)
-        ints, costs = np.empty((4, room + 2), np.int32), np.empty((2, room))
-        nodes, arcs = _reprice(first, target, word, old, new, finished, splits, ways, new_map(room), ints, costs)
+        splits, ways = np.empty(capacity + 2, _SPLIT), np.empty(4 * capacity + 2 * _MOST_WAYS, _WAY)
+        ints, costs = np.empty((4, capacity + 2), np.int32), np.empty((2, capacity))
+        nodes, arcs = _replace_lm(first, target, word, old, new, finished, splits, ways, new_map(capacity), ints, costs)
         if arcs >= 0:
-            return Repriced(ints[0, :nodes], *ints[1:, :arcs], *costs[:, :arcs])
-        if room == most:
+            return RescoredArcs(ints[0, :nodes], *ints[1:, :arcs], *costs[:, :arcs])
+        if capacity == max_arcs:
             return None
-        room = min(most, 8 * room)
+        capacity = min(max_arcs, 8 * capacity)
 
 
 @inner
@@ -69,7 +69,7 @@ def _offer(ways: Records, low: int, high: int, state: int, cost: float) -> int:
 
 @inner
 def _step(
-    old: Pricing, ways: Records, first: int, count: int, symbol: int, spelled: float, low: int
+    old: LmScorer, ways: Records, first: int, count: int, symbol: int, spelled: float, low: int
 ) -> tuple[int, float]:
     """Take some ways on by a word, to new ones from `low` on. Returns how many, and the cost that they share."""
     automaton, high = old.automaton, low
@@ -78,7 +78,7 @@ def _step(
         if spelled < np.inf:
             high = _offer(ways, low, high, 0, so_far + follow(automaton, state, UNSEEN)[0] + spelled)
         while symbol != UNSEEN:
-            slot = listed(automaton, state, symbol)
+            slot = find_arc(automaton, state, symbol)
             if slot >= 0:
                 high = _offer(ways, low, high, automaton.entries[slot].target, so_far + automaton.entries[slot].cost)
             if state == 0 or (slot >= 0 and not old.backs_off_freely):
@@ -96,12 +96,12 @@ def _step(
 
 
 @kernel
-def _reprice(
+def _replace_lm(
     first: Longs,
     target: Ints,
     word: Ints,
-    old: Pricing,
-    new: Pricing,
+    old: LmScorer,
+    new: LmScorer,
     finished: bool,
     splits: Records,
     ways: Records,
@@ -109,7 +109,7 @@ def _reprice(
     ints: Ints,
     costs: Doubles,
 ) -> tuple[int, int]:
-    """Fills `ints` and `costs` with the columns of `Repriced`. Returns how many nodes and arcs, or -1 arcs."""
+    """Fills `ints` and `costs` with the columns of `RescoredArcs`. Returns how many nodes and arcs, or -1 arcs."""
     last = len(first) - 2
     newest = np.full(last + 1, -1, np.int32)  # each node's splits are a linked list; split 1 is the last node
     splits[0].state, splits[0].sibling, splits[0].first, splits[0].ways, newest[0] = new.automaton.start, -1, 0, 1, 0
@@ -131,7 +131,7 @@ def _reprice(
                     new_cost, low = cost + (new.spelled[spoken] if new.symbol[spoken] == UNSEEN else 0.0), used
                 onward = 1
                 if target[arc] < last:
-                    key = extend_hash(0, pair(target[arc], state))
+                    key = extend_hash(0, pair_key(target[arc], state))
                     for way in ways[low : low + count]:
                         key += extend_hash(extend_hash(1, way.state), i64(way.cost / _TOLERANCE + 0.5))
                     onward = intern(seen, key, made)

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import inner, kernel
-from wordlattice.lm.backoff_fsa import Automaton, follow, listed
+from wordlattice.lm.backoff_fsa import BackoffFsa, find_arc, follow
 from wordlattice.lm.ngrams import SENTENCE_START
 from wordlattice.lm.scoring import IMPOSSIBLE, LanguageModel
 
@@ -27,7 +27,7 @@ def sample(model: LanguageModel, random: np.random.Generator, max_words: int = 1
     if first[1] == 0:
         raise InvalidInput("the model gives every word the probability 0")
     sums = np.append(0, np.cumsum(np.exp(-automaton.entries["cost"][usable].astype(np.float64))))
-    symbols, scratch = sealed(symbol[usable], np.int32), np.empty(first[1])
+    symbols, scratch = readonly(symbol[usable], np.int32), np.empty(first[1])
     names, count = np.array(model.words, object), 1
     while True:
         drawn, ends = np.empty(count * max_words, np.int32), np.empty(count, np.int64)
@@ -47,7 +47,7 @@ def _search(sums: Doubles, low: int, high: int, value: float) -> int:
 
 
 @inner
-def _draw(automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, history: int) -> int:
+def _draw(automaton: BackoffFsa, first: Longs, symbols: Ints, sums: Doubles, history: int) -> int:
     """Propose from every state on the way to the root, and refuse (with 0) a word that an earlier one lists."""
     chosen, total, weight, state = 0, 0.0, 1.0, history
     while True:
@@ -62,7 +62,7 @@ def _draw(automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, hist
     low, high, state = first[chosen], first[chosen + 1], history
     word = symbols[_search(sums, low, high, sums[low] + np.random.random() * (sums[high] - sums[low]))]
     while state != chosen:
-        if listed(automaton, state, word) >= 0:
+        if find_arc(automaton, state, word) >= 0:
             return 0
         state = automaton.backoffs[state].target
     return word
@@ -70,7 +70,7 @@ def _draw(automaton: Automaton, first: Longs, symbols: Ints, sums: Doubles, hist
 
 @kernel
 def _sentences(
-    automaton: Automaton,
+    automaton: BackoffFsa,
     first: Longs,
     symbols: Ints,
     sums: Doubles,

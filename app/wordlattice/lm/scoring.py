@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Ints, offsets_of, sealed
+from wordlattice.core.arrays import Doubles, Flags, Ints, offsets_of, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import shown
-from wordlattice.lm.backoff_fsa import UNSEEN, Automaton, follow_each, text_costs
+from wordlattice.core.text import quoted
+from wordlattice.lm.backoff_fsa import UNSEEN, BackoffFsa, follow_each, text_costs
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 
@@ -22,7 +22,7 @@ IMPOSSIBLE = 98.9 * math.log(10)
 @dataclass(frozen=True, eq=False)
 class LanguageModel:
     words: Sequence[str]  # [symbol]
-    automaton: Automaton
+    automaton: BackoffFsa
 
     @staticmethod
     def of(ngrams: NGrams) -> "LanguageModel":
@@ -53,35 +53,37 @@ class LanguageModel:
     @lazy
     def rarest(self) -> float:
         """The highest cost of a word with no history, among those that are possible."""
-        symbols = sealed(np.arange(len(self.words)), np.int32)
-        costs, _ = follow_each(self.automaton, sealed(np.zeros_like(symbols)), symbols)
+        symbols = readonly(np.arange(len(self.words)), np.int32)
+        costs, _ = follow_each(self.automaton, readonly(np.zeros_like(symbols)), symbols)
         return float(costs[costs < IMPOSSIBLE].max())
 
     def probability(self, word: str, history: Sequence[str] = ()) -> float:
         """Of a word after others. They begin a sentence only if the first is `<s>`."""
         symbols = self.symbols([*history, word])
         if symbols[-1] == UNSEEN:
-            raise InvalidInput(f"the model has neither the word {shown(word)} nor {UNKNOWN}")
-        cost = text_costs(self.automaton._replace(start=0), sealed(symbols), sealed([0, len(symbols)], np.int64))[-2]
+            raise InvalidInput(f"the model has neither the word {quoted(word)} nor {UNKNOWN}")
+        cost = text_costs(self.automaton._replace(start=0), readonly(symbols), readonly([0, len(symbols)], np.int64))[
+            -2
+        ]
         return math.exp(-cost) if cost < IMPOSSIBLE else 0.0
 
 
-class Scored(NamedTuple):
+class WordScores(NamedTuple):
     """Each word of a text and each sentence's end, in turn."""
 
     cost: Doubles
     lacking: Flags  # whether it is out of the vocabulary
 
 
-def score_text(model: LanguageModel, corpus: Corpus) -> Scored:
+def score_text(model: LanguageModel, corpus: Corpus) -> WordScores:
     """A word out of the vocabulary costs what `<unk>` does, or with no such word is impossible."""
     if SENTENCE_END not in model.labels:
         raise InvalidInput(f"the model has no {SENTENCE_END}, so it can't score sentences from {SENTENCE_START} on")
     symbols, bounds = model.symbols(corpus.words).take(corpus.tokens), offsets_of(corpus.lengths)
-    cost = text_costs(model.automaton, sealed(symbols), sealed(bounds))
+    cost = text_costs(model.automaton, readonly(symbols), readonly(bounds))
     lacking = np.insert(symbols == model.unknown, bounds[1:], False)
     cost[(cost >= IMPOSSIBLE) | (lacking & (model.unknown == UNSEEN))] = np.inf
-    return Scored(cost, lacking)
+    return WordScores(cost, lacking)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +99,7 @@ class Perplexity:
     ppl1: float | None  # per word; None if no word was scored
 
 
-def perplexity(scored: Scored, sentences: int, score_unknown: bool = False) -> Perplexity:
+def perplexity(scored: WordScores, sentences: int, score_unknown: bool = False) -> Perplexity:
     """With `score_unknown`, words out of the vocabulary are scored as `<unk>` and not left out."""
     known = scored.cost if score_unknown else scored.cost[~scored.lacking]
     possible = known[known < np.inf]

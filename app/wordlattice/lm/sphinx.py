@@ -6,11 +6,11 @@ Codes index tables of 65,536 logs in base 1.0001.
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from wordlattice.core.arrays import Longs, Records
+from wordlattice.core.arrays import Bytes, Doubles, Floats, Longs
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text
 from wordlattice.lm.ngrams import NEVER, NGrams, Order
@@ -31,13 +31,13 @@ def parse_sphinx(data: bytes) -> NGrams:
 def _parse(data: bytes) -> NGrams:
     at = len(MAGIC)
 
-    def take(dtype: Any, count: int) -> Records:
+    def take(dtype: DTypeLike, count: int) -> np.ndarray:
         nonlocal at
         array = np.frombuffer(data, dtype, count, at)
         at += array.nbytes
         return array
 
-    def costs(logs: Records) -> Records:
+    def costs(logs: Floats) -> Doubles:
         return np.minimum(-math.log(1.0001) * logs.astype(np.float64), NEVER)
 
     counts = take("<u4", int(take("u1", 1)[0])).tolist()
@@ -65,7 +65,7 @@ def _parse(data: bytes) -> NGrams:
     return NGrams(["", *names], orders)
 
 
-def _bit_fields(packed: Records, widths: list[int], count: int) -> list[Longs]:
+def _bit_fields(packed: Bytes, widths: list[int], count: int) -> list[Longs]:
     from_each_byte = np.ndarray(len(packed) - 7, "<i8", packed, strides=(1,))
     starts = np.arange(count) * sum(widths)
     offsets = np.cumsum([0, *widths[:-1]])

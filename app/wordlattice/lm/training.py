@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, suggestion
+from wordlattice.core.text import quoted, suggestion
 from wordlattice.lm.corpus import Corpus, read_corpus
 from wordlattice.lm.counts import BREAK, count_ngrams
 from wordlattice.lm.estimate import as_ngrams, closed, normalised, selected, unigram_estimate
@@ -34,7 +34,7 @@ class Training:
         if not 1 <= self.order <= MAX_ORDER:
             raise InvalidInput(f"the order is from 1 to {MAX_ORDER}")
         if self.smoothing not in (kinds := get_args(Smoothing)):
-            raise InvalidInput(f"unknown smoothing {shown(self.smoothing)}; {suggestion(self.smoothing, kinds)}")
+            raise InvalidInput(f"unknown smoothing {quoted(self.smoothing)}; {suggestion(self.smoothing, kinds)}")
         if not 1 <= len(self.min_counts) <= self.order or min(self.min_counts) < 1:
             raise InvalidInput(f"give from 1 to {self.order} least counts, each of 1 or more")
         if self.max_words is not None and self.max_words < 1:
@@ -84,7 +84,9 @@ def _vocabulary(corpus: Corpus, training: Training) -> tuple[list[str], Ints]:
     if training.max_words is not None:
         known = sorted(known, key=lambda word: (-counts.get(word, 0), word))[: training.max_words]
     is_open = training.unknown or not counts.keys() <= set(known)
-    words = ["", *sorted([SENTENCE_START, SENTENCE_END, *[UNKNOWN] * is_open, *known])]
+    if is_open:
+        known.append(UNKNOWN)
+    words = ["", *sorted([SENTENCE_START, SENTENCE_END, *known])]
     number = {word: label for label, word in enumerate(words)}
     unknown = number.get(UNKNOWN, BREAK)
     return words, np.array([number.get(word, unknown) for word in corpus.words], np.int32)

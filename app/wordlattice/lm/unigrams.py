@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, sealed
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import extend_hash, find, intern, new_map
 from wordlattice.lm.on_the_fly import WORD_GAP
@@ -22,7 +22,7 @@ class Unigrams(NamedTuple):
         table, order = new_map(len(spellings)), np.argsort(costs)
         steps = np.maximum(costs[order] * _STEPS, 0).round().astype(np.int64)
         _fill(table, _hashes(gapped("\n".join(spellings)))[order], steps)
-        return Unigrams(sealed(table))
+        return Unigrams(readonly(table))
 
     def costs(self, symbols: Ints) -> Doubles:
         """For each word of a `gapped` text; infinity for one that the model lacks."""

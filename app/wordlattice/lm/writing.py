@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, sealed
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, readonly
 from wordlattice.jit.compile import inner, kernel, u64
 from wordlattice.lm.ngrams import THREADS, NGrams, Order
 
@@ -59,7 +59,7 @@ def _pieces(model: NGrams) -> Iterator[Callable[[], bytes | memoryview]]:
     bounds = offsets_of(sizes)
 
     def lines(order: Order, part: slice) -> memoryview:
-        words, cost, backoff = (sealed(column[part]) for column in order)
+        words, cost, backoff = (readonly(column[part]) for column in order)
         return _lines(words, cost, backoff, letters, bounds).data
 
     counts = "".join(f"ngram {length}={len(order.cost)}\n" for length, order in enumerate(model.orders, 1))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.fst.fst import Acceptor, Fst
 from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
@@ -24,7 +24,7 @@ def read_acceptor(path: Path, words_file: Path | None = None, rule: str | None =
 
     An FST with no words of its own takes those of `words_file`, or else of a `words.txt` beside it.
     """
-    with blame(path):
+    with errors_name_file(path):
         data = read_model_file(path)
         if is_grammar(data) or not (data.startswith(MAGIC) or _TEXT_FST.match(data)):
             rules = parse_grammar(data)
@@ -46,7 +46,7 @@ def read_acceptor(path: Path, words_file: Path | None = None, rule: str | None =
 
 
 def _read_table(path: Path) -> Symbols:
-    with blame(path):
+    with errors_name_file(path):
         return parse_symbols(path.read_bytes())
 
 

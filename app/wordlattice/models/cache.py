@@ -16,7 +16,7 @@ import orjson
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from wordlattice.core.arrays import sealed
+from wordlattice.core.arrays import readonly
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
     for name in kind._fields:
         array = np.load(folder / f"{kind.__name__}.{name}.npy", mmap_mode="r")
         array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
-        items.append(sealed(array) if array.ndim else array.item())
+        items.append(readonly(array) if array.ndim else array.item())
     return kind._make(items)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wordlattice.acoustic.runtime.openvino import Precision
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, decode_text
+from wordlattice.core.text import decode_text, errors_name_file
 from wordlattice.core.validation import check
 from wordlattice.decoder.options import SearchOverrides
 from wordlattice.features.mel import Fbank
@@ -92,7 +92,7 @@ Config = TypeVar("Config", bound=_Table)
 
 
 def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
-    with blame(path):
+    with errors_name_file(path):
         try:
             return check(kind, defaults | tomllib.loads(decode_text(path.read_bytes())), "setting")
         except ValueError as error:
@@ -138,7 +138,7 @@ class Manifest(BaseModel):
 def read_manifest(folder: Path) -> Manifest | None:
     if not (path := folder / MANIFEST_FILE).is_file():
         return None
-    with blame(path):
+    with errors_name_file(path):
         try:
             values = orjson.loads(decode_text(path.read_bytes()))
         except orjson.JSONDecodeError as error:

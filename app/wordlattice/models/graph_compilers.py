@@ -9,7 +9,7 @@ import numpy as np
 
 from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.compiler.graph_compiler import Compiler
-from wordlattice.compiler.intersect import AS_FILLER, Outlook, restrict
+from wordlattice.compiler.intersect import AS_FILLER, LookAhead, intersect
 from wordlattice.compiler.lexicon import Dictionary, read_dictionaries, transducer_entries
 from wordlattice.compiler.topology.base import Topology
 from wordlattice.compiler.topology.ctc import CtcTopology
@@ -17,7 +17,7 @@ from wordlattice.compiler.topology.kaldi import TiedTopology
 from wordlattice.compiler.topology.monophone import MonophoneTopology
 from wordlattice.core.arrays import Flags
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file, shown
+from wordlattice.core.text import errors_name_file, quoted, read_model_file
 from wordlattice.fst.decoding_graph import tied
 from wordlattice.fst.fst import GARBAGE, Acceptor, to_graph
 from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
@@ -25,7 +25,7 @@ from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.models.config import LEXICON_FILE, MANIFEST_FILE, Manifest, read_manifest
-from wordlattice.models.model import Language, Model
+from wordlattice.models.model import Model, SearchSpace
 from wordlattice.units.transitions import Pronunciations
 from wordlattice.units.units import Units, in_words, spelling_units
 
@@ -40,7 +40,7 @@ def find_compiler(folder: Path, units: Units, system: KaldiSystem | None) -> Cal
         assert manifest is not None
         if LEXICON_FILE not in manifest.files:
             return spelling_compiler(units)
-        with blame(folder / MANIFEST_FILE):
+        with errors_name_file(folder / MANIFEST_FILE):
             topology = make_topology(manifest, units, system)
         return Compiler.pronouncing(topology, read_dictionaries([folder / LEXICON_FILE], topology.phones))
 
@@ -62,18 +62,18 @@ def spelling_compiler(units: Units) -> Compiler:
 
 
 def make_topology(manifest: Manifest, units: Units, system: KaldiSystem | None) -> Topology:
-    silence, chance, loops = manifest.silence, manifest.silence_probability, manifest.loop_probabilities
+    silence, prob, loops = manifest.silence, manifest.silence_probability, manifest.loop_probabilities
     try:
         if system:
             phone = {name: phone for phone, name in system.phones.items()}[silence] if silence else 0
-            return TiedTopology(system, phone, chance, manifest.self_loop_scale, manifest.transition_scale)
+            return TiedTopology(system, phone, prob, manifest.self_loop_scale, manifest.transition_scale)
         if units.blank is not None:
-            return CtcTopology(units, silence, chance)
+            return CtcTopology(units, silence, prob)
         if len(loops) != len(units.names) or not 0 <= min(loops) <= max(loops) < 1:
             raise InvalidInput(f"each of the {len(units.names)} units needs a loop probability from 0 to under 1")
-        return MonophoneTopology(units.names, loops, silence, chance)
+        return MonophoneTopology(units.names, loops, silence, prob)
     except KeyError:
-        raise InvalidInput(f"the model has no phone {shown(silence)} for silence") from None
+        raise InvalidInput(f"the model has no phone {quoted(silence)} for silence") from None
 
 
 def kaldi_settings(system: KaldiSystem) -> Manifest:
@@ -93,7 +93,7 @@ def kaldi_dictionary(system: KaldiSystem) -> Dictionary:
     """Neither of its sources is read for probabilities, so a word's pronunciations cost the same."""
     path, words, phones = kaldi_lexicon_file(system), system.words or {}, system.phones
     dictionary: Dictionary = {}
-    with blame(path or system.layout.folder):
+    with errors_name_file(path or system.layout.folder):
         if path and system.lexicon is None and not (data := read_model_file(path)).startswith(MAGIC):
             raise InvalidInput("it is not an OpenFst binary file")
         for word, labels in system.lexicon or (transducer_entries(parse_binary_fst(data)) if path else ()):
@@ -103,7 +103,7 @@ def kaldi_dictionary(system: KaldiSystem) -> Dictionary:
 
 
 @dataclass(frozen=True, slots=True)
-class Wording:
+class LexiconCompiler:
     original: Model
     compiler: Compiler
 
@@ -117,8 +117,8 @@ class Wording:
         graph = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"])
         if system:
             graph = tied(graph, np.append(system.transitions.table["column"], system.transitions.pdfs))
-        language = Language(graph, Vocabulary(dict(enumerate(acceptor.words))))
-        return replace(self.original, language=language, units=self._units(acceptor))
+        space = SearchSpace(graph, Vocabulary(dict(enumerate(acceptor.words))))
+        return replace(self.original, search_space=space, units=self._units(acceptor))
 
     def warm_up(self) -> None:
         """Compile or load the kernels."""
@@ -135,23 +135,23 @@ class Wording:
         return units if system or units.separators or units.word_start else replace(units, word_labels="end")
 
 
-def wording_of(model: Model) -> Wording | None:
+def wording_of(model: Model) -> LexiconCompiler | None:
     """None for a prebuilt graph that has no lexicon, unless its units spell."""
     if model.compiler:
-        return Wording(model, model.compiler())
+        return LexiconCompiler(model, model.compiler())
     spells = model.units.blank is not None and not model.units.word_labels
-    return Wording(model, spelling_compiler(model.units)) if spells else None
+    return LexiconCompiler(model, spelling_compiler(model.units)) if spells else None
 
 
-class Restriction:
+class IntersectCompiler:
     """The graph's own costs and limits on word order stay. Threads may share it."""
 
     def __init__(self, original: Model) -> None:
-        self.original, names = original, original.language.vocabulary.names
+        self.original, names = original, original.search_space.vocabulary.names
         numbered = names.items() if isinstance(names, Mapping) else enumerate(names)
         self._labels: dict[str, int] = {word: label for label, word in numbered}
         self._folded = {word.casefold(): word for word in self._labels}
-        self._outlook = Outlook.of(original.language.graph, _between_words(original))
+        self._look_ahead = LookAhead.of(original.search_space.graph, _between_words(original))
 
     def warm_up(self) -> None:
         """Compile or load the kernels."""
@@ -166,20 +166,22 @@ class Restriction:
         units, phonetics = self.original.units, self.original.units.phonetics
         words = [AS_FILLER if word == FILLER else self._labels[self.form(word) or word] for word in acceptor.words[1:]]
         filler = len(phonetics.transitions if phonetics else units.names)
-        fst = restrict(self.original.language.graph, self._outlook, acceptor, np.array([0, *words]), filler, MAX_ARCS)
+        fst = intersect(
+            self.original.search_space.graph, self._look_ahead, acceptor, np.array([0, *words]), filler, MAX_ARCS
+        )
         graph = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"])
         if phonetics:
             graph = tied(graph, np.append(phonetics.transitions["column"], len(units.names)))
             units = replace(units, phonetics=replace(phonetics, pronunciations=None))  # those go by the old labels
-        return replace(self.original, language=Language(graph, Vocabulary(acceptor.words)), units=units)
+        return replace(self.original, search_space=SearchSpace(graph, Vocabulary(acceptor.words)), units=units)
 
 
-restriction_of = lru_cache(16)(Restriction)
+restriction_of = lru_cache(16)(IntersectCompiler)
 
 
 def _between_words(model: Model) -> Flags:
     """[state] Whether it starts or ends, follows silence or a separator, or is on the outer side of a label."""
-    graph, units = model.language.graph, model.units
+    graph, units = model.search_space.graph, model.units
     rests, arcs = np.arange(len(graph.states)) == graph.start, graph.arcs
     silent = np.append(~in_words(units), False)
     if units.blank is not None:  # it comes inside words too

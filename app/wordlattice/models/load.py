@@ -7,18 +7,18 @@ from pathlib import Path
 
 from wordlattice.acoustic.checkpoint import Checkpoint
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame, shown
+from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.decoder.options import NGRAM_SEARCH, SPELLING_SEARCH, SearchOptions
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.graph_compilers import find_compiler
 from wordlattice.models.load_am import agreed_frame_shift, checkpoint_observation, find_checkpoint, onnx_observation
-from wordlattice.models.load_graph import static_language
+from wordlattice.models.load_graph import static_graph_space
 from wordlattice.models.load_kaldi import load_kaldi
-from wordlattice.models.load_ngram import free_language, ngram_language
+from wordlattice.models.load_ngram import lexicon_free_space, ngram_space
 from wordlattice.models.load_rescoring import load_rescoring
-from wordlattice.models.model import Language, Model
+from wordlattice.models.model import Model, SearchSpace
 from wordlattice.units.units import Units, column_of, parse_unit_names, spelling_units
 
 
@@ -63,13 +63,13 @@ def load_model(folder: Path, cache: Path) -> Model:
 
 
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
-    with blame(folder / MODEL_FILE):
+    with errors_name_file(folder / MODEL_FILE):
         units, units_file, checkpoint = described_units(folder, config, cache)
         kind = config.scores_kind or ("log_likelihoods" if units.blank is None else "log_probs")
         frame_shift = config.frame_shift
         if checkpoint:
             frame_shift = agreed_frame_shift(frame_shift, checkpoint.frame_shift)
-        language, defaults = _language(config, folder, units, units_file, cache)
+        space, defaults = _search_space(config, folder, units, units_file, cache)
         if config.observation is None:
             observation = None
         elif checkpoint:
@@ -79,7 +79,14 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         else:
             raise InvalidInput("an ONNX observation model needs `frame_shift`: the seconds between its output frames")
     return Model(
-        folder.name, units, language, config.search.over(defaults), kind, frame_shift, config.description, observation
+        name=folder.name,
+        units=units,
+        search_space=space,
+        search=config.search.over(defaults),
+        scores_kind=kind,
+        frame_shift=frame_shift,
+        description=config.description,
+        observation=observation,
     )
 
 
@@ -95,7 +102,7 @@ def _unit_names(config: ModelConfig, folder: Path, checkpoint: Checkpoint | None
         if checkpoint is None:
             raise InvalidInput("`units` is required: the file that names each score column, one a line")
         return checkpoint.folder / "vocab.json", list(checkpoint.unit_names)
-    with blame(path := folder / config.units):
+    with errors_name_file(path := folder / config.units):
         names = parse_unit_names(path.read_bytes())
         theirs = checkpoint.unit_names if checkpoint else names
         if len(names) != len(theirs):
@@ -103,9 +110,9 @@ def _unit_names(config: ModelConfig, folder: Path, checkpoint: Checkpoint | None
         folded, seen = {name.lower() for name in theirs}, set()
         for column, (name, their) in enumerate(zip(names, theirs, strict=True)):
             if name.lower() != their.lower() and name.lower() in folded:
-                raise InvalidInput(f"column {column} is {shown(name)}, but in the observation model {shown(their)}")
+                raise InvalidInput(f"column {column} is {quoted(name)}, but in the observation model {quoted(their)}")
             if name in seen and config.labels == "names":
-                raise InvalidInput(f"it names {shown(name)} twice")
+                raise InvalidInput(f"it names {quoted(name)} twice")
             seen.add(name)
     return path, names
 
@@ -116,7 +123,7 @@ def _units(config: ModelConfig, names: list[str], checkpoint: Checkpoint | None)
     if checkpoint:
         their_blank = names[checkpoint.unit_names.index(checkpoint.blank)]
         if blank not in (None, their_blank):
-            raise InvalidInput(f"blank is {shown(blank)}, but the observation model's is {shown(their_blank)}")
+            raise InvalidInput(f"blank is {quoted(blank)}, but the observation model's is {quoted(their_blank)}")
         blank = their_blank
         if checkpoint.separator and not (separators or config.word_start or config.word_labels):
             separators = [names[checkpoint.unit_names.index(checkpoint.separator)]]
@@ -136,20 +143,20 @@ def _units(config: ModelConfig, names: list[str], checkpoint: Checkpoint | None)
     )
 
 
-def _language(
+def _search_space(
     config: ModelConfig, folder: Path, units: Units, units_file: Path, cache: Path
-) -> tuple[Language, SearchOptions]:
+) -> tuple[SearchSpace, SearchOptions]:
     """The language, and the search settings that suit its kind."""
     if config.graph:
         words = folder / config.words if config.words else None
         by_name = config.labels == "names"
-        return static_language(folder / config.graph, words, units, units_file, by_name, cache), SearchOptions()
+        return static_graph_space(folder / config.graph, words, units, units_file, by_name, cache), SearchOptions()
     if config.language_model is None:
-        return free_language(units), SPELLING_SEARCH
+        return lexicon_free_space(units), SPELLING_SEARCH
     if not (units.separators or units.word_start):
         raise InvalidInput("a language model needs `word_separator` or `word_start`, to tell where words end")
     lm_file = locate(config.language_model.source, folder)
-    return ngram_language(lm_file, config.language_model.unknown_word_cost, units, cache), NGRAM_SEARCH
+    return ngram_space(lm_file, config.language_model.unknown_word_cost, units, cache), NGRAM_SEARCH
 
 
 def locate(source: str, folder: Path) -> Path:
@@ -159,5 +166,5 @@ def locate(source: str, folder: Path) -> Path:
     package, _, inside = source.removeprefix("package:").partition("/")
     spec = find_spec(package) if package.isidentifier() else None
     if spec is None or not spec.submodule_search_locations:
-        raise InvalidInput(f"the language model is in the package {shown(package)}, which isn't installed")
+        raise InvalidInput(f"the language model is in the package {quoted(package)}, which isn't installed")
     return Path(spec.submodule_search_locations[0], inside)

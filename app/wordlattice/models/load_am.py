@@ -13,7 +13,7 @@ from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, 
 from wordlattice.acoustic.wav2vec2.model import Wav2Vec2
 from wordlattice.audio.read import read_audio
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.models.bundled import sample_speech
 from wordlattice.models.cache import prepared
 from wordlattice.models.config import ObservationConfig
@@ -55,7 +55,7 @@ def checkpoint_observation(checkpoint: Checkpoint, config: ObservationConfig, ca
         with sample_speech().open("rb") as file:
             export(checkpoint, folder, read_audio(file, rate, max_seconds=60).samples, int8)
 
-    with blame(checkpoint.folder):
+    with errors_name_file(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
         load = partial(_network, config, "bf16")
         forward = Wav2Vec2(folder, checkpoint.hop, checkpoint.normalize, load)
@@ -66,7 +66,7 @@ def onnx_observation(
     config: ObservationConfig, folder: Path, columns: int, frame_shift: float, kind: ScoresKind
 ) -> ObservationModel:
     """`kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not."""
-    with blame(path := folder / config.source):
+    with errors_name_file(path := folder / config.source):
         path.stat()
         fbank = config.fbank.at(config.sample_rate) if config.features == "fbank" else None
         forward = OnnxModel(_network(config, "f32", path), fbank, config.normalize)

@@ -7,23 +7,23 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import blame, read_model_file, shown
+from wordlattice.core.text import errors_name_file, quoted, read_model_file
 from wordlattice.fst.decoding_graph import EPSILON, Graph
 from wordlattice.fst.fst import Fst, to_graph
 from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
-from wordlattice.models.model import Language
+from wordlattice.models.model import SearchSpace
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.units import Units
 
 _CACHED_FROM_BYTES = 1 << 20
 
 
-def static_language(
+def static_graph_space(
     graph_file: Path, words_file: Path | None, units: Units, units_file: Path, by_name: bool, cache: Path
-) -> Language:
+) -> SearchSpace:
     def read() -> tuple[Graph, Symbols]:
         fst, words = read_fst(graph_file, words_file, units, by_name)
         column = _columns(fst, units, by_name, units_file.name)
@@ -31,7 +31,7 @@ def static_language(
             _check_blank(fst, column, units, units_file.name)
         return to_graph(fst, column, fst.arcs["output"]), words
 
-    return cached_language(graph_file, [words_file], (units, by_name), read, cache)
+    return cached_space(graph_file, [words_file], (units, by_name), read, cache)
 
 
 def read_fst(graph_file: Path, words_file: Path | None, units: Units, by_name: bool = False) -> tuple[Fst, Symbols]:
@@ -41,17 +41,17 @@ def read_fst(graph_file: Path, words_file: Path | None, units: Units, by_name: b
         fst = parse_binary_fst(data)
     else:
         fst = parse_text_fst(data, set(units.names), table, named_inputs=by_name)
-    with blame(words_file or graph_file):
+    with errors_name_file(words_file or graph_file):
         return fst, written_words(fst, table, units, graph_file.name)
 
 
-def cached_language(
+def cached_space(
     graph_file: Path,
     others: list[Path | None],
     settings: object,
     read: Callable[[], tuple[Graph, Symbols]],
     cache: Path,
-) -> Language:
+) -> SearchSpace:
     """What `read` makes of these files and settings. A large graph is read once, and mapped from then on."""
 
     def build(folder: Path) -> None:
@@ -60,13 +60,13 @@ def cached_language(
         save_json(folder, "words", list(words.items()))
 
     files = [graph_file, *filter(None, others)]
-    with blame(graph_file):
+    with errors_name_file(graph_file):
         if sum(path.stat().st_size for path in files) < _CACHED_FROM_BYTES:
             graph, words = read()
         else:
             folder = prepared(cache, "graph", files, settings, build)
             graph, words = map_arrays(folder, Graph), dict(load_json(folder, "words"))
-    return Language(graph, Vocabulary(words))
+    return SearchSpace(graph, Vocabulary(words))
 
 
 def _distinct(labels: Ints) -> np.ndarray:
@@ -87,7 +87,9 @@ def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str
                 f"it has no word for output label {label} of {graph_name}; is it the graph's word table?"
             )
         if (own := (fst.output_symbols or {}).get(label, table[label])) != table[label]:
-            raise InvalidInput(f"it calls label {label} {shown(table[label])}, but {graph_name} calls it {shown(own)}")
+            raise InvalidInput(
+                f"it calls label {label} {quoted(table[label])}, but {graph_name} calls it {quoted(own)}"
+            )
     if units.blank is not None and not units.word_labels and set(units.names) <= set(table.values()):
         named = {table[label] for label in labels}
         if named and named <= set(units.names):
@@ -105,7 +107,7 @@ def _columns(fst: Fst, units: Units, by_name: bool, units_name: str) -> Ints:
         known = {name: column for column, name in enumerate(units.names)}
         for label in labels.tolist():
             if symbols.get(label) not in known:
-                raise InvalidInput(f"its input symbol {shown(symbols.get(label, label))} is not in {units_name}")
+                raise InvalidInput(f"its input symbol {quoted(symbols.get(label, label))} is not in {units_name}")
         columns = np.array([EPSILON, *(known[symbols[label]] for label in labels.tolist())], np.int32)
         return columns[np.searchsorted(labels, fst.arcs["input"], "right")]
     if labels[-1] > len(units.names):
@@ -117,8 +119,8 @@ def _columns(fst: Fst, units: Units, by_name: bool, units_name: str) -> Ints:
         name = (symbols or {}).get(label)
         if name != units.names[label - 1] and name in units.names:
             raise InvalidInput(
-                f"it calls input label {label} {shown(name)}, but column {label - 1} of {units_name} is "
-                f'{shown(units.names[label - 1])}; labels = "names" matches them by name'
+                f"it calls input label {label} {quoted(name)}, but column {label - 1} of {units_name} is "
+                f'{quoted(units.names[label - 1])}; labels = "names" matches them by name'
             )
     return fst.arcs["input"] - 1
 

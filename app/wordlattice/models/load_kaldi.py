@@ -11,7 +11,7 @@ from wordlattice.acoustic.hybrid.gmm import GmmScorer
 from wordlattice.acoustic.hybrid.model import HybridModel, TdnnScorer
 from wordlattice.acoustic.runtime.openvino import Network, Precision
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame, read_model_file
+from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.features.mel import FbankOptions, MelFeatures
 from wordlattice.fst.compose_lookahead import compose
@@ -31,8 +31,8 @@ from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.cache import load_json, prepared, save_json
 from wordlattice.models.config import MODEL_FILE, ModelConfig
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
-from wordlattice.models.load_graph import cached_language, read_fst, written_words
-from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Language, Model
+from wordlattice.models.load_graph import cached_space, read_fst, written_words
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, SearchSpace
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.units import parse_unit_names
 
@@ -49,10 +49,10 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     system = KaldiSystem(layout)
     _ = system.tree  # reading it checks it
     decoding = read_decoding(layout, system.kind == "gmm", system.transitions.is_chain)
-    language = kaldi_language(system, layout.graph, words or layout.beside_graph("words.txt"), cache)
+    space = kaldi_space(system, layout.graph, words or layout.beside_graph("words.txt"), cache)
     units, kind, own = system.units, config.scores_kind or "log_likelihoods", config.observation
     frame_shift = config.frame_shift or round(DEFAULT_FRAME_SHIFT * decoding.frame_subsampling_factor, 9)
-    with blame(folder / MODEL_FILE):
+    with errors_name_file(folder / MODEL_FILE):
         if config.units:
             units = replace(units, names=_pdf_names(folder / config.units, len(units.names)))
         if own and own.source.lower().endswith(".onnx"):
@@ -65,11 +65,21 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
         if observation:
             frame_shift = agreed_frame_shift(config.frame_shift, observation.frame_shift)
     search = config.search.over(SearchOptions(**decoding.model_dump(exclude={"frame_subsampling_factor"})))
-    return Model(folder.name, units, language, search, kind, frame_shift, config.description, observation, kaldi=system)
+    return Model(
+        name=folder.name,
+        units=units,
+        search_space=space,
+        search=search,
+        scores_kind=kind,
+        frame_shift=frame_shift,
+        description=config.description,
+        observation=observation,
+        kaldi=system,
+    )
 
 
 def _pdf_names(path: Path, pdfs: int) -> tuple[str, ...]:
-    with blame(path):
+    with errors_name_file(path):
         if len(names := parse_unit_names(path.read_bytes())) != pdfs:
             raise InvalidInput(f"it has {len(names)} units, but the transition model has {pdfs} pdfs")
     return tuple(names)
@@ -79,7 +89,7 @@ def transition_graph(fst: Fst, system: KaldiSystem) -> Graph:
     return tied(to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"]), system.transitions.table["column"])
 
 
-def kaldi_language(system: KaldiSystem, graph_file: Path, words_file: Path | None, cache: Path) -> Language:
+def kaldi_space(system: KaldiSystem, graph_file: Path, words_file: Path | None, cache: Path) -> SearchSpace:
     model_file = system.layout.model
 
     def read() -> tuple[Graph, Symbols]:
@@ -93,25 +103,25 @@ def kaldi_language(system: KaldiSystem, graph_file: Path, words_file: Path | Non
         arcs["input"][np.isin(arcs["input"], read_labels(disambiguation_file))] = 0
         lexicon = replace(lexicon, arcs=arcs)
         check_graph(lexicon, system.transitions, model_file.name)
-        with blame(grammar_file):
+        with errors_name_file(grammar_file):
             grammar = parse_binary_fst(read_model_file(grammar_file))
             _check_pair(lexicon, grammar, graph_file.name)
         fst = compose(lexicon, reach, grammar)
         table = fst.output_symbols or read_symbols(words_file)
-        with blame(grammar_file if fst.output_symbols else words_file or grammar_file):
+        with errors_name_file(grammar_file if fst.output_symbols else words_file or grammar_file):
             words = written_words(fst, table, system.units, grammar_file.name)
         return transition_graph(fst, system), words
 
-    with blame(graph_file):
+    with errors_name_file(graph_file):
         if (stated := read_labels(system.layout.beside_graph("num_pdfs"))) not in ([], [system.transitions.pdfs]):
             raise InvalidInput(
                 f"it was built for {stated[0]} pdfs, but {model_file.name} has {system.transitions.pdfs}"
             )
     if graph_file.name != LOOKAHEAD_NAME:
-        return cached_language(graph_file, [words_file, model_file], "transitions", read, cache)
+        return cached_space(graph_file, [words_file, model_file], "transitions", read, cache)
     grammar_file, disambiguation_file = graph_file.with_name("Gr.fst"), graph_file.with_name("disambig_tid.int")
     others = [grammar_file, disambiguation_file, words_file, model_file]
-    return cached_language(graph_file, others, "look-ahead", read_pair, cache)
+    return cached_space(graph_file, others, "look-ahead", read_pair, cache)
 
 
 def _check_pair(lexicon: Fst, grammar: Fst, lexicon_name: str) -> None:
@@ -135,7 +145,7 @@ def kaldi_observation(system: KaldiSystem, subsampling: int, precision: Precisio
     errors = []
     for kind, path in candidates:
         try:
-            with blame(path or layout.folder):
+            with errors_name_file(path or layout.folder):
                 return build(read_mel_options(kind, path))
         except ModelError as error:
             errors.append(error)
@@ -169,7 +179,7 @@ def _nnet3(layout: Layout, online: Online, subsampling: int, precision: Precisio
         shape = read_object(layout.model, lambda reader: export(reader, subsampling, folder / _NETWORK_FILE))
         save_json(folder, "shape", list(shape))
 
-    with blame(layout.model):
+    with errors_name_file(layout.model):
         folder = prepared(cache, "acoustic-model", [layout.model], subsampling, prepare)
         left, right, width, ivector_size = load_json(folder, "shape")
         scorer = TdnnScorer(Network(folder / _NETWORK_FILE, precision), left, right, subsampling)

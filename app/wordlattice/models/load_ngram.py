@@ -8,19 +8,19 @@ import numpy as np
 
 from wordlattice.compiler.prefix_tree.ctc_expand import ctc_graph
 from wordlattice.compiler.prefix_tree.oov import any_spelling, likely_spelling, spelling_costs, spelling_model
-from wordlattice.compiler.prefix_tree.tree import either, lexicon_tree
+from wordlattice.compiler.prefix_tree.tree import lexicon_tree, union
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.lattice.word_align.build import Vocabulary
-from wordlattice.lm.backoff_fsa import Automaton
+from wordlattice.lm.backoff_fsa import BackoffFsa
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
-from wordlattice.models.model import Language
+from wordlattice.models.model import SearchSpace
 from wordlattice.units.units import SILENT, Units
 
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "mixed": str}
@@ -28,7 +28,7 @@ _MARKERS = (SENTENCE_START, SENTENCE_END, UNKNOWN)
 _LEAST_SPELLABLE_SHARE = 0.2
 
 
-def free_language(units: Units) -> Language:
+def lexicon_free_space(units: Units) -> SearchSpace:
     """Any spelling at all. Its best path is greedy CTC decoding."""
     _require_letters(units)
     letters = sum(map(bool, units.spellings))
@@ -37,21 +37,21 @@ def free_language(units: Units) -> Language:
             f"letters times markers and separators may be at most {MAX_UNIT_PAIRS}; there are too many units"
         )
     graph = ctc_graph(any_spelling(units, label=1), units, np.flatnonzero(units.roles == SILENT).tolist())
-    return Language(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
+    return SearchSpace(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
 
 
-def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> Language:
+def ngram_space(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> SearchSpace:
     """The model's words, and at `unknown_word_cost` any other. Those take the letter case of the known ones."""
 
     def build(folder: Path) -> None:
         ngrams = read_ngrams(lm_file)
         labels, spellings = _spell_vocabulary(ngrams, units)
         costs = ngrams.unigram_costs()[labels]
-        speller = lexicon_tree(spellings, np.array(labels), costs, units)
+        tree = lexicon_tree(spellings, np.array(labels), costs, units)
         if unknown_word_cost < math.inf:
-            speller = either(speller, likely_spelling(units, spellings, len(ngrams.words), unknown_word_cost))
+            tree = union(tree, likely_spelling(units, spellings, len(ngrams.words), unknown_word_cost))
         assert units.blank is not None
-        save_arrays(folder, ctc_graph(speller, units, [units.blank]))
+        save_arrays(folder, ctc_graph(tree, units, [units.blank]))
         save_arrays(folder, compile_ngrams(ngrams))
         save_arrays(folder, Unigrams.of(spellings, costs))
         known = "".join(ngrams.words[label] for label in labels)
@@ -61,23 +61,23 @@ def ngram_language(lm_file: Path, unknown_word_cost: float, units: Units, cache:
         save_json(folder, "words", {"names": ngrams.words, "case": case})
 
     _require_letters(units)
-    with blame(lm_file):
+    with errors_name_file(lm_file):
         folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost), build)
         words = load_json(folder, "words")
         vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]])
-        graph, lm, unigrams = map_arrays(folder, Graph), map_arrays(folder, Automaton), map_arrays(folder, Unigrams)
-    return Language(graph, vocabulary, lm, unigrams, unknown_word_cost < math.inf)
+        graph, lm, unigrams = map_arrays(folder, Graph), map_arrays(folder, BackoffFsa), map_arrays(folder, Unigrams)
+    return SearchSpace(graph, vocabulary, lm, unigrams, unknown_word_cost < math.inf)
 
 
 def unknown_word_costs(
     known: list[str], unknown_word_cost: float, units: Units, cache: Path
 ) -> Callable[[Sequence[str]], Doubles]:
-    """What the `ngram_language` with these words charges for spelling each of some others, apart from backing off."""
+    """What the `ngram_space` with these words charges for spelling each of some others, apart from backing off."""
 
     def build(folder: Path) -> None:
         np.save(folder / "costs.npy", spelling_model(units, _spellings(known, units).values()))
 
-    with blame(cache):
+    with errors_name_file(cache):
         table = np.load(prepared(cache, "spelling-model", [], (units, known), build) / "costs.npy")
 
     def costs(words: Sequence[str]) -> Doubles:

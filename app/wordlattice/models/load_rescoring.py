@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.fst.fst import Acceptor
 from wordlattice.kaldi.layout import first_file
-from wordlattice.lm.backoff_fsa import NEUTRAL, Automaton, pack
+from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa, pack
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import SENTENCE_END
 from wordlattice.lm.scoring import LanguageModel
@@ -35,10 +35,10 @@ def load_rescoring(folder: Path, config: ModelConfig, model: Model, cache: Path)
         return None
     others = {name: _ngram_model(path, cache) for name, path in files.items()}
     if config.language_model:
-        words = list(map(str, model.language.vocabulary.names))
+        words = list(map(str, model.search_space.vocabulary.names))
         spelling = unknown_word_costs(words, config.language_model.unknown_word_cost, model.units, cache)
-        return Rescoring(LanguageModel(words, model.language.lm), False, spelling, others)
-    if model.language.open_vocabulary:  # it has no language model
+        return Rescoring(LanguageModel(words, model.search_space.lm), False, spelling, others)
+    if model.search_space.open_vocabulary:  # it has no language model
         return Rescoring(LanguageModel([""], NEUTRAL), False, None, others)
     return Rescoring(_graphs_own(folder, config, model, cache), True, None, others)
 
@@ -48,9 +48,9 @@ def _cached(files: list[Path], read: Callable[[], LanguageModel], cache: Path) -
         save_arrays(entry, (made := read()).automaton)
         save_json(entry, "words", made.words)
 
-    with blame(files[0]):
+    with errors_name_file(files[0]):
         entry = prepared(cache, "rescoring-model", files, (), build)
-        return LanguageModel(load_json(entry, "words"), map_arrays(entry, Automaton))
+        return LanguageModel(load_json(entry, "words"), map_arrays(entry, BackoffFsa))
 
 
 def _ngram_model(path: Path, cache: Path) -> LanguageModel:

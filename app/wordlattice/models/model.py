@@ -12,7 +12,7 @@ from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lattice.word_times import Timing
-from wordlattice.lm.backoff_fsa import NEUTRAL, Automaton
+from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.rescoring import Rescoring
 from wordlattice.scores.validate import ScoresKind
@@ -22,12 +22,12 @@ DEFAULT_FRAME_SHIFT = 0.01
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Language:
+class SearchSpace:
     """Which word sequences a model can recognise, and at what cost."""
 
     graph: Graph
     vocabulary: Vocabulary
-    lm: Automaton = NEUTRAL
+    lm: BackoffFsa = NEUTRAL
     unigrams: Unigrams | None = None  # with an on-the-fly model
     open_vocabulary: bool = False
 
@@ -36,7 +36,7 @@ class Language:
 class Model:
     name: str | None
     units: Units
-    language: Language
+    search_space: SearchSpace
     search: SearchOptions
     scores_kind: ScoresKind
     frame_shift: float | None = None
@@ -50,7 +50,7 @@ class Model:
 
 
 def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
-    return (model.kaldi.words if model.kaldi else None) or model.language.vocabulary.names
+    return (model.kaldi.words if model.kaldi else None) or model.search_space.vocabulary.names
 
 
 @lru_cache(maxsize=8)

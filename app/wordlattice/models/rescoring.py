@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles
 from wordlattice.lm.backoff_fsa import UNSEEN
-from wordlattice.lm.rescore import Pricing
+from wordlattice.lm.rescore import LmScorer
 from wordlattice.lm.scoring import LanguageModel
 
 SpellingCosts = Callable[[Sequence[str]], Doubles]
@@ -21,7 +21,7 @@ class Rescoring:
     spelling: SpellingCosts | None  # if words can be spelled out
     others: Mapping[str, LanguageModel]
 
-    def pricings(self, name: str, words: Sequence[str]) -> tuple[Pricing, Pricing]:
+    def scorers(self, name: str, words: Sequence[str]) -> tuple[LmScorer, LmScorer]:
         """The model's own, and the named one's."""
         own, other = self.own, self.others[name]
         spelled = self.spelling(words) if self.spelling else np.full(len(words), math.inf)
@@ -29,7 +29,7 @@ class Rescoring:
             known = own.in_any_case(words)
         else:  # a word in another letter case was spelled
             known = np.array([own.labels.get(word, UNSEEN) for word in words], np.int32)
-        old = Pricing(own.automaton, known, spelled, self.in_graph)
+        old = LmScorer(own.automaton, known, spelled, self.in_graph)
         symbols = other.in_any_case(words)
         symbols[(symbols == UNSEEN) & (spelled == math.inf)] = other.unknown
-        return old, Pricing(other.automaton, symbols, np.where(spelled < math.inf, spelled, other.rarest), False)
+        return old, LmScorer(other.automaton, symbols, np.where(spelled < math.inf, spelled, other.rarest), False)

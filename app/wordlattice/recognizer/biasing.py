@@ -12,7 +12,7 @@ from wordlattice.core.errors import TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_HINT_LENGTH, MAX_HINTS
 from wordlattice.lm.biasing import compile_hints
-from wordlattice.lm.on_the_fly import NO_HINTS, WORD_GAP, Hints
+from wordlattice.lm.on_the_fly import NO_HINTS, WORD_GAP, BiasingFsa
 from wordlattice.lm.unigrams import gapped
 from wordlattice.models.model import Model
 from wordlattice.text.normalize import sayable
@@ -25,20 +25,20 @@ _COST_IN_A_GRAPH, _COST_WITHOUT_LEXICON = 10.0, 6.0
 _LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
 
 
-class Hinted(NamedTuple):
-    hints: Hints
+class CompiledHints(NamedTuple):
+    hints: BiasingFsa
     applied: Sequence[str]
     unknown: Sequence[str]  # words that the model can't produce; their phrases are left out
 
 
-class Hinter:
+class HintCompiler:
     def __init__(self, model: Model) -> None:
-        self._units, self._language = model.units, model.language
+        self._units, self._space = model.units, model.search_space
         self._remembered = lru_cache(_LISTS_REMEMBERED)(self._compile)
 
-    def compile(self, phrases: Sequence[str]) -> Hinted:
+    def compile(self, phrases: Sequence[str]) -> CompiledHints:
         if not phrases:
-            return Hinted(NO_HINTS, (), ())
+            return CompiledHints(NO_HINTS, (), ())
         if isinstance(phrases, str):
             phrases = [phrases]
         if len(phrases) > MAX_HINTS or max(map(len, phrases)) > MAX_HINT_LENGTH:
@@ -47,16 +47,16 @@ class Hinter:
         if text.count("\n") >= len(phrases):
             text = "\n".join(phrase.replace("\n", " ") for phrase in phrases)
         hints, applied, unknown = (self._remembered if len(text) <= _LONGEST_REMEMBERED else self._compile)(text)
-        return Hinted(hints, phrases if applied is None else [phrases[line] for line in applied], unknown)
+        return CompiledHints(hints, phrases if applied is None else [phrases[line] for line in applied], unknown)
 
-    def _compile(self, text: str) -> tuple[Hints, list[int] | None, list[str]]:
+    def _compile(self, text: str) -> tuple[BiasingFsa, list[int] | None, list[str]]:
         """From a phrase on each line. Also returns which lines were used (None for all), and the unknown words."""
         if self._recase and self._is_spelled(cased := self._recase(text)):  # most lists need no more than this
             return self._by_letters(cased), None, []
         unknown: list[str] = []
         lines = [" ".join(self._words_of(line, unknown)) for line in text.split("\n")]
         applied = [number for number, line in enumerate(lines) if line]
-        build = self._by_letters if self._language.vocabulary.spelled_label else self._by_labels
+        build = self._by_letters if self._space.vocabulary.spelled_label else self._by_labels
         return build("\n".join(filter(None, lines))) if applied else NO_HINTS, applied, list(dict.fromkeys(unknown))
 
     @lazy
@@ -64,7 +64,7 @@ class Hinter:
         """How to bring any word to the units' letter case, if the model spells every word and in one case."""
         letters = "".join(self._units.alphabet)
         cases = (case for case in (str.upper, str.lower) if case(letters) == letters)
-        return next(cases, None) if self._language.open_vocabulary else None
+        return next(cases, None) if self._space.open_vocabulary else None
 
     @lazy
     def _is_spelled(self) -> Callable[[str], object]:
@@ -81,36 +81,36 @@ class Hinter:
         return words if len(unknown) == missing else []
 
     def _lookup(self, word: str) -> str | None:
-        language = self._language
-        if not language.vocabulary.spelled_label:
+        space = self._space
+        if not space.vocabulary.spelled_label:
             return word if word in self._labels else word.casefold() if word.casefold() in self._labels else None
         spelling = self._units.spell(word)
-        if spelling and not language.open_vocabulary and language.unigrams:
-            return spelling if language.unigrams.costs(gapped(spelling))[0] < np.inf else None
+        if spelling and not space.open_vocabulary and space.unigrams:
+            return spelling if space.unigrams.costs(gapped(spelling))[0] < np.inf else None
         return spelling
 
     @lazy
     def _labels(self) -> dict[str, int]:
         """A prebuilt graph's words, as they are written and with their case folded."""
-        names = self._language.vocabulary.names
+        names = self._space.vocabulary.names
         assert isinstance(names, Mapping)
         return {name.casefold(): label for label, name in names.items()} | {
             name: label for label, name in names.items()
         }
 
-    def _by_labels(self, text: str) -> Hints:
+    def _by_labels(self, text: str) -> BiasingFsa:
         words = text.replace("\n", " ").split(" ")
         offsets = offsets_of([line.count(" ") + 1 for line in text.split("\n")])
         rewards = _rewards(np.array(_COST_IN_A_GRAPH), np.array(list(map(len, words))), offsets[:-1])
         return compile_hints(np.array([self._labels[word] for word in words], np.int32), offsets, rewards)
 
-    def _by_letters(self, text: str) -> Hints:
+    def _by_letters(self, text: str) -> BiasingFsa:
         symbols = gapped(text)
         gaps = np.flatnonzero(symbols == WORD_GAP)
         lengths = np.diff(gaps) - 1
         breaks = np.flatnonzero(lengths == 0)  # two gaps in a row end one phrase and begin the next
         lengths, costs = lengths[lengths > 0], np.array(_COST_WITHOUT_LEXICON)
-        if unigrams := self._language.unigrams:
+        if unigrams := self._space.unigrams:
             costs = np.minimum(unigrams.costs(symbols), _UNKNOWN_COST + _UNKNOWN_COST_PER_LETTER * lengths)
         rewards = _rewards(costs, lengths, np.concatenate(([0], breaks - np.arange(len(breaks)))))
         offsets = np.concatenate(([0], gaps[breaks + 1], [len(symbols)]))

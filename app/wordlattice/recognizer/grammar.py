@@ -16,9 +16,9 @@ import numpy as np
 from wordlattice.core.arrays import Doubles, Floats, Ints
 from wordlattice.core.errors import InvalidInput, Notice, TooLarge
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import shown
+from wordlattice.core.text import listed, quoted
 from wordlattice.decoder.options import SearchOptions
-from wordlattice.fst.determinize import merge_paths
+from wordlattice.fst.determinize import determinize
 from wordlattice.fst.fst import GARBAGE, Acceptor, NoSentences
 from wordlattice.grammar.parse import parse_grammar
 from wordlattice.grammar.rules import Rules, phrase_rules
@@ -27,11 +27,11 @@ from wordlattice.lattice.confidence import logistic
 from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lattice.word_index import WordSpans
-from wordlattice.models.graph_compilers import Restriction, Wording, restriction_of, wording_of
-from wordlattice.recognizer.recognizer import Observed, Recognizer
+from wordlattice.models.graph_compilers import IntersectCompiler, LexiconCompiler, restriction_of, wording_of
+from wordlattice.recognizer.recognizer import Emissions, Recognizer
 from wordlattice.recognizer.records import CharacterEntry, Hypothesis
 from wordlattice.recognizer.result import Result
-from wordlattice.text.normalize import listed, sayable, unknown_notices
+from wordlattice.text.normalize import sayable, unknown_notices
 
 LEAST_FIT = 0.3
 """Below this, the speech doesn't match."""
@@ -93,13 +93,13 @@ class GrammarRecognizer(Recognizer):
 
     def __init__(self, recognizer: Recognizer, rules: Rules) -> None:
         original = recognizer.model
-        wording = wording_of(original) or restriction_of(original)
-        acceptor, written, self.unknown_words = _in_models_words(rules, wording)
-        model, search = wording.model(acceptor), original.search
+        graph_compiler = wording_of(original) or restriction_of(original)
+        acceptor, written, self.unknown_words = _in_models_words(rules, graph_compiler)
+        model, search = graph_compiler.model(acceptor), original.search
         names = {label: written.get(word, word) for label, word in enumerate(acceptor.words)}
         search = replace(search, beam=_WIDER * search.beam, min_active=max(search.min_active, _LEAST_ACTIVE))
-        language = replace(model.language, vocabulary=Vocabulary(names))
-        model = replace(model, language=language, search=search, calibration=None, rescoring=None)
+        space = replace(model.search_space, vocabulary=Vocabulary(names))
+        model = replace(model, search_space=space, search=search, calibration=None, rescoring=None)
         super().__init__(model, recognizer.limits)
         self._loop = None if original.units.blank is not None else _phone_loop(recognizer)
 
@@ -116,21 +116,21 @@ class GrammarRecognizer(Recognizer):
             return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
 
     def decode(
-        self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
+        self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> MatchedResult:
-        observed = replace(observed, blocks=[scores := self._whole(observed)])
-        free = self._free_costs(observed, scores)
-        result = self._matched(super().decode(observed, options=options, hints=hints), free)
+        emissions = replace(emissions, blocks=[scores := self._whole(emissions)])
+        free = self._free_costs(emissions, scores)
+        result = self._matched(super().decode(emissions, options=options, hints=hints), free)
         finished = not result.warns("no_final_state")
         if finished and result.fit(result.best_arcs) >= LEAST_FIT:
             return result
-        begun = self._matched(self._beginnings.decode(observed, options=options, hints=hints), free)
+        begun = self._matched(self._beginnings.decode(emissions, options=options, hints=hints), free)
         others = tuple(notice for notice in result.warnings if notice.code != "no_final_state")
         if begun.best.words and begun.fit(begun.best_arcs) >= LEAST_FIT:
             partial = Notice("no_final_state", "the speech stops before a sentence of the grammar is complete")
-            missed = Notice("no_match", f"{shown(begun.best.text)} only begins a sentence of the grammar")
+            missed = Notice("no_match", f"{quoted(begun.best.text)} only begins a sentence of the grammar")
             return replace(begun, warnings=(*others, partial, missed))
-        nearest = f"; the nearest is {shown(result.best.text)}" if finished and result.best.words else ""
+        nearest = f"; the nearest is {quoted(result.best.text)}" if finished and result.best.words else ""
         missed = Notice("no_match", f"the speech is not a sentence of the grammar{nearest}")
         nothing = _silence(result.lattice, result.frames)
         return replace(result, lattice=nothing, excess=np.zeros(1), warnings=(*others, missed))
@@ -138,24 +138,24 @@ class GrammarRecognizer(Recognizer):
     @lazy
     def _beginnings(self) -> Recognizer:
         """With no final state, the search ends wherever it is best to."""
-        language = self.model.language
-        graph = language.graph._replace(finals=language.graph.finals[:0])
-        return Recognizer(replace(self.model, language=replace(language, graph=graph)), self.limits)
+        space = self.model.search_space
+        graph = space.graph._replace(finals=space.graph.finals[:0])
+        return Recognizer(replace(self.model, search_space=replace(space, graph=graph)), self.limits)
 
-    def _whole(self, observed: Observed) -> Floats:
+    def _whole(self, emissions: Emissions) -> Floats:
         """The scores are searched more than once."""
         blocks, cells = [np.empty((0, len(self.model.units.names)), np.float32)], 0
-        for block in observed.blocks:
+        for block in emissions.blocks:
             blocks.append(block)
             if (cells := cells + block.size) > self.limits.max_matrix_cells:
                 raise TooLarge(f"with a grammar, frames times units may be at most {self.limits.max_matrix_cells}")
         return np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]
 
-    def _free_costs(self, observed: Observed, scores: Floats) -> Doubles:
+    def _free_costs(self, emissions: Emissions, scores: Floats) -> Doubles:
         """[frames read] The acoustic cost so far under no grammar. Only CTC units can come in any order."""
         best = scores.max(1)
         if self._loop:
-            result, phonetics = self._loop.decode(observed), self._loop.model.units.phonetics
+            result, phonetics = self._loop.decode(emissions), self._loop.model.units.phonetics
             unit, start, end = np.array(result.lattice.alignment(result.best_arcs), np.int64).reshape(-1, 3).T
             columns = np.repeat(phonetics.transitions["column"][unit] if phonetics else unit, end - start)
             best[: len(columns)] = scores[np.arange(len(columns)), columns]
@@ -172,7 +172,7 @@ class GrammarRecognizer(Recognizer):
 def warm_up_grammars(recognizer: Recognizer) -> None:
     """Read the lexicon, and compile or load every kernel, so that no request waits for that."""
     with suppress(InvalidInput):  # a lexicon that can't be read is reported to the requests that need it
-        words = recognizer.model.language.vocabulary.names
+        words = recognizer.model.search_space.vocabulary.names
         some = list(islice(words.values() if isinstance(words, Mapping) else words, 20))
         restricted = GrammarRecognizer.of_phrases(recognizer, [GARBAGE, "-", *some])
         restricted.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits", hints=some).nbest(2)
@@ -187,15 +187,17 @@ def _refusing(what: str) -> Iterator[None]:
         raise InvalidInput(f"{what} can't be used: {error}") from None
 
 
-def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acceptor, dict[str, str], list[str]]:
+def _in_models_words(
+    rules: Rules, graph_compiler: LexiconCompiler | IntersectCompiler
+) -> tuple[Acceptor, dict[str, str], list[str]]:
     """Also returns how each of the model's words was first written, and the words that it can't say."""
     written: dict[str, str] = {}
     unknown: list[str] = []
 
     def respell(word: str) -> list[str] | None:
-        if word == GARBAGE and isinstance(wording, Wording):
+        if word == GARBAGE and isinstance(graph_compiler, LexiconCompiler):
             return [word]
-        if (parts := sayable(word, wording.form)) is None:
+        if (parts := sayable(word, graph_compiler.form)) is None:
             unknown.append(word)
             return None
         for part, form in parts:
@@ -203,7 +205,7 @@ def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acce
         return [form for _, form in parts]
 
     try:
-        return merge_paths(expand(rules, respell)), written, unknown
+        return determinize(expand(rules, respell)), written, unknown
     except NoSentences:
         if not unknown:
             raise
@@ -213,9 +215,9 @@ def _in_models_words(rules: Rules, wording: Wording | Restriction) -> tuple[Acce
 @lru_cache(maxsize=32)
 def _phone_loop(recognizer: Recognizer) -> Recognizer:
     """For any sequence of the model's phones. If it has no lexicon or too many contexts, its own graph stands in."""
-    model, wording = recognizer.model, wording_of(recognizer.model)
+    model, graph_compiler = recognizer.model, wording_of(recognizer.model)
     with suppress(TooLarge):
-        model = wording.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0])) if wording else model
+        model = graph_compiler.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0])) if graph_compiler else model
     return Recognizer(replace(model, search=replace(model.search, lattice_beam=0), calibration=None), recognizer.limits)
 
 

@@ -13,19 +13,19 @@ from wordlattice.core.arrays import Doubles, Flags, Ints
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import Limits
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.decoder.options import SearchOptions, SearchOverrides
 from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
 from wordlattice.lattice.characters.lattice import Characters, from_lattice
 from wordlattice.lattice.characters.overlaps import Occurrences, merged_posteriors
 from wordlattice.lattice.io import kaldi_binary
-from wordlattice.lattice.io.detect import read_draft
+from wordlattice.lattice.io.detect import read_raw_lattice
 from wordlattice.lattice.io.json import read_json
 from wordlattice.lattice.io.kaldi import frame_units
-from wordlattice.lattice.io.raw import Draft, as_lattice
+from wordlattice.lattice.io.raw import RawLattice, as_lattice
 from wordlattice.lattice.lattice import Lattice, Scales, pruned, pruned_to_fit, step_counts
 from wordlattice.lattice.nbest import best_paths
-from wordlattice.lattice.state_lattice import MOST_STEPS, as_tokens
+from wordlattice.lattice.state_lattice import MOST_STEPS, as_state_lattice
 from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, word_table
@@ -34,7 +34,7 @@ from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.units.symbols import Symbols
 from wordlattice.units.units import Units
 
-LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | Draft
+LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | RawLattice
 _FAINTEST = 1e-7  # a confidence has six places
 _CANDIDATE_SHARE = 0.01
 """Merged entries are built around the best exact ones, down to this share of the least posterior wanted."""
@@ -55,64 +55,66 @@ class LatticeOptions:
 def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *, key: str | None = None) -> Result:
     """From a file's bytes or path, or our JSON as a dict. `key` picks an entry of a Kaldi archive."""
     options = options or LatticeOptions()
-    draft = as_draft(source, options, key)
+    raw = as_raw_lattice(source, options, key)
     model = options.model
-    lattice, labels = scaled_lattice(draft, options)
-    stated = [shift for shift in (draft.frame_shift, model and model.frame_shift, options.frame_shift) if shift]
+    lattice, labels = scaled_lattice(raw, options)
+    stated = [shift for shift in (raw.frame_shift, model and model.frame_shift, options.frame_shift) if shift]
     if stated and not math.isclose(min(stated), max(stated)):
         raise InvalidInput(f"the lattice, the model and frame_shift must agree, but they say {stated}")
     shift = stated[0] if stated else DEFAULT_FRAME_SHIFT
     frames, beam = int(lattice.frame[-1]), lattice.beam
     if options.separators:
-        if _names(draft, options) is None:
+        if _names(raw, options) is None:
             raise InvalidInput("the lattice's characters are numbers; send their table as `symbols`")
-        return character_result(lattice, separator_words(lattice, draft, options), shift)
+        return character_result(lattice, separator_words(lattice, raw, options), shift)
     if model and model.units.phonetics and len(lattice.runs):
         lattice = _word_aligned(lattice, labels, model)
-    if draft.names is not None:
+    if raw.names is not None:
         labels = {word: label for label, word in options.symbols.items()} if options.symbols else {}
     return Result(
         model, lattice, frames, shift, frames * shift, warnings=pruning_notices(lattice.beam, beam), labels=labels
     )
 
 
-def as_draft(lattice: LatticeSource, options: LatticeOptions, key: str | None = None) -> Draft:
+def as_raw_lattice(lattice: LatticeSource, options: LatticeOptions, key: str | None = None) -> RawLattice:
     if isinstance(lattice, str | PathLike):
         lattice = Path(lattice).read_bytes()
     if not isinstance(lattice, bytes):
-        return lattice if isinstance(lattice, Draft) else read_json(lattice)
+        return lattice if isinstance(lattice, RawLattice) else read_json(lattice)
     most = options.limits.max_text_bytes
     if len(lattice) > most and not kaldi_binary.ENTRY.match(lattice):
         raise TooLarge(f"a lattice as text is limited to {most} bytes; prune it first")
-    return read_draft(lattice, key, options.frame_shift or (options.model.frame_shift if options.model else None), most)
+    return read_raw_lattice(
+        lattice, key, options.frame_shift or (options.model.frame_shift if options.model else None), most
+    )
 
 
-def scaled_lattice(draft: Draft, options: LatticeOptions) -> tuple[Lattice, dict[str, int]]:
+def scaled_lattice(raw: RawLattice, options: LatticeOptions) -> tuple[Lattice, dict[str, int]]:
     """The lattice with its scales and pruning applied, and the labels that its words had."""
     model, given = options.model, options.search
     for name in ("beam", "max_active", "min_active"):
         if getattr(given, name) is not None:
             raise InvalidInput(f"`{name}` doesn't apply to a lattice; `lattice_beam` prunes it")
-    own = draft.scales or (model.search.scales if model else Scales())
+    own = raw.scales or (model.search.scales if model else Scales())
     scales = given.over(SearchOptions(acoustic_scale=own[0], graph_scale=own[1], word_penalty=own[2])).scales
-    lattice, labels = as_lattice(draft, _names(draft, options), scales, options.limits.max_frames)
+    lattice, labels = as_lattice(raw, _names(raw, options), scales, options.limits.max_frames)
     return lattice if given.lattice_beam is None else pruned(lattice, given.lattice_beam), labels
 
 
-def _names(draft: Draft, options: LatticeOptions) -> Mapping[int, str] | Sequence[str] | None:
-    if draft.names is not None or options.symbols or not options.model:
-        return options.symbols if draft.names is None else draft.names
+def _names(raw: RawLattice, options: LatticeOptions) -> Mapping[int, str] | Sequence[str] | None:
+    if raw.names is not None or options.symbols or not options.model:
+        return options.symbols if raw.names is None else raw.names
     return word_table(options.model)
 
 
-def separator_words(lattice: Lattice, draft: Draft, options: LatticeOptions) -> list[int]:
+def separator_words(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> list[int]:
     """A separator need not occur in this lattice, but a symbol table must have it."""
-    names = _names(draft, options) if draft.names is None else None
+    names = _names(raw, options) if raw.names is None else None
     known = set(names.values() if isinstance(names, Mapping) else names or ())
-    for separator in options.separators if draft.names is None else ():
+    for separator in options.separators if raw.names is None else ():
         if separator not in known and (known or not separator.isdecimal()):
             cause = "not in the" if known else "no number, and there is no"
-            raise InvalidInput(f"the separator {shown(separator)} is {cause} symbol table")
+            raise InvalidInput(f"the separator {quoted(separator)} is {cause} symbol table")
     return [word for word, text in enumerate(lattice.words) if word and text in options.separators]
 
 
@@ -127,7 +129,7 @@ def _word_aligned(lattice: Lattice, labels: Mapping[str, int], model: Model) -> 
     unit[np.repeat(lattice.end_frame > lattice.start_frame, counts)] = frame_units(lattice)
     output = np.array([0, *(labels[word] for word in lattice.words[1:])], np.int32)[lattice.word]
     names = {label: word for word, label in labels.items()}
-    return word_lattice(as_tokens(lattice, unit, output), model.units, Vocabulary(names))
+    return word_lattice(as_state_lattice(lattice, unit, output), model.units, Vocabulary(names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +194,7 @@ class CharacterResult(Result):
     @lazy
     def _kept(self) -> float:
         """The share of all path probability that the word lattice holds."""
-        return math.exp(min(self.spelled.summed_sweep[1][0] - self.lattice.summed_sweep[1][0], 0))
+        return math.exp(min(self.spelled.alpha_beta[1][0] - self.lattice.alpha_beta[1][0], 0))
 
     @lazy
     def _found(self) -> Occurrences:
@@ -222,16 +224,16 @@ def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: f
     lattice = pruned_to_fit(_with_penalty_as_cost(spelled), MOST_STEPS, by_frames=True)
     units = Units(lattice.words, None, tuple(separators), silence=(0,))
     output = -np.isin(lattice.word, [0, *separators], invert=True).astype(np.int32)
-    tokens = as_tokens(lattice, np.repeat(lattice.word, step_counts(lattice)), output)
+    tokens = as_state_lattice(lattice, np.repeat(lattice.word, step_counts(lattice)), output)
     words = word_lattice(tokens, units, Vocabulary({}))
     words = replace(words, runs=words.runs[:0], last_run=np.full(len(words.word), -1))
     frames, warnings = int(lattice.frame[-1]), pruning_notices(words.beam, spelled.beam)
     return CharacterResult(
-        None,
-        words,
-        frames,
-        frame_shift,
-        frames * frame_shift,
+        model=None,
+        lattice=words,
+        frames=frames,
+        frame_shift=frame_shift,
+        duration=frames * frame_shift,
         warnings=warnings,
         spelled=spelled,
         separators=separators,
@@ -255,7 +257,7 @@ def separator_names(listed: str, symbols: Symbols | None) -> list[str]:
         if item == "0":
             raise InvalidInput("label 0 is epsilon, which can't be a separator")
         if symbols and item.isdecimal() and int(item[:11]) not in symbols:
-            raise InvalidInput(f"the separator {shown(item)} is not a label of the symbol table")
+            raise InvalidInput(f"the separator {quoted(item)} is not a label of the symbol table")
         names.append(symbols[int(item)] if symbols and item.isdecimal() else item)
     return names
 
@@ -264,9 +266,9 @@ def index_lines(
     key: str, content: Any, options: LatticeOptions, size: int, *, by_character: bool, best_only: bool
 ) -> str:
     """Each line has the key, the natural log of a posterior, a word's characters and its frames."""
-    draft = as_draft(content, options)
-    lattice, _ = scaled_lattice(draft, options)
-    characters = from_lattice(lattice, separator_words(lattice, draft, options))
+    raw = as_raw_lattice(content, options)
+    lattice, _ = scaled_lattice(raw, options)
+    characters = from_lattice(lattice, separator_words(lattice, raw, options))
     found = best_entries(characters, by_character=by_character, min_posterior=0, best_only=best_only, size=size)
     starts = found.split(found.frame) if by_character else found.start[:, None].tolist()
     rows = zip(np.log(found.posterior).tolist(), found.words(characters, " "), starts, found.end.tolist(), strict=True)

@@ -8,26 +8,26 @@ from copy import copy
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from wordlattice.audio.read import Audio as Sound
-from wordlattice.audio.read import read_audio
+from wordlattice.audio.read import Audio, read_audio
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
-from wordlattice.core.progress import begin, checkpoint, count_audio
+from wordlattice.core.progress import begin_stage, count_audio, report_progress
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
-from wordlattice.lattice.confidence import Doubt
+from wordlattice.lattice.confidence import FrameEntropy
 from wordlattice.lattice.word_align.build import word_lattice
-from wordlattice.lm.on_the_fly import Context
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import find_model, load_model
-from wordlattice.models.load_ngram import free_language
+from wordlattice.models.load_ngram import lexicon_free_space
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
-from wordlattice.recognizer.biasing import Hinter
+from wordlattice.recognizer.biasing import HintCompiler
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.scores.read import as_matrix
 from wordlattice.scores.validate import ScoresKind, log_scores
@@ -38,11 +38,11 @@ _DEFAULT_LIMITS = Limits()
 _FRAMES_BETWEEN_CHECKPOINTS = 1000
 _DEEPER = {"beam": 1.4, "lattice_beam": 1.7, "max_active": 2.5}
 
-Audio = bytes | IO[bytes] | str | PathLike[str]
+AudioSource = bytes | IO[bytes] | str | PathLike[str]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Observed:
+class Emissions:
     """An input as log scores. From audio, the blocks are computed as they are read, and can be read once."""
 
     blocks: Iterable[Floats]
@@ -58,7 +58,7 @@ class Recognizer:
 
     def __init__(self, model: Model, limits: Limits = _DEFAULT_LIMITS) -> None:
         self.model, self.limits = model, limits
-        self._hinter = Hinter(model)
+        self._hint_compiler = HintCompiler(model)
 
     @classmethod
     def load(cls, model: str | PathLike[str] = "en", *, limits: Limits = _DEFAULT_LIMITS) -> "Recognizer":
@@ -76,11 +76,11 @@ class Recognizer:
     ) -> "Recognizer":
         """For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found."""
         inventory = spelling_units(units, blank, separators)
-        return cls(Model(None, inventory, free_language(inventory), SPELLING_SEARCH, "log_probs"), limits)
+        return cls(Model(None, inventory, lexicon_free_space(inventory), SPELLING_SEARCH, "log_probs"), limits)
 
     def decode_audio(
         self,
-        audio: Audio,
+        audio: AudioSource,
         *,
         options: SearchOptions | None = None,
         hints: Sequence[str] = (),
@@ -92,12 +92,12 @@ class Recognizer:
 
         `for_index` makes the result fit for a `KeywordStore`: a deeper search, and what recalibrating needs.
         """
-        observed = self.observe_audio(audio, channel=channel, sample_rate=sample_rate)
-        return self.decode(replace(observed, for_index=for_index), options=options, hints=hints)
+        emissions = self.observe_audio(audio, channel=channel, sample_rate=sample_rate)
+        return self.decode(replace(emissions, for_index=for_index), options=options, hints=hints)
 
     def decode_scores(
         self,
-        scores: Any,
+        scores: ArrayLike,
         *,
         kind: ScoresKind | None = None,
         options: SearchOptions | None = None,
@@ -106,10 +106,12 @@ class Recognizer:
         for_index: bool = False,
     ) -> Result:
         """Decode a frames x units matrix. `kind` defaults to the model's; `frame_shift` is for a model with none."""
-        observed = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
-        return self.decode(replace(observed, for_index=for_index), options=options, hints=hints)
+        emissions = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
+        return self.decode(replace(emissions, for_index=for_index), options=options, hints=hints)
 
-    def observe_audio(self, audio: Audio, *, channel: int | None = None, sample_rate: int | None = None) -> Observed:
+    def observe_audio(
+        self, audio: AudioSource, *, channel: int | None = None, sample_rate: int | None = None
+    ) -> Emissions:
         """The first half of `decode_audio`."""
         observation = self.model.observation
         if observation is None:
@@ -118,12 +120,12 @@ class Recognizer:
             )
         sound = self._read(audio, observation.sample_rate, channel, sample_rate)
         message = f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
-        warnings = (Notice("truncated_audio", message),) * sound.truncated
+        warnings = (Notice("truncated_audio", message),) if sound.truncated else ()
         blocks = observation.scores(sound.samples)
-        return Observed(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
+        return Emissions(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
 
     def for_speaker(
-        self, recordings: Iterable[Audio], *, channel: int | None = None, sample_rate: int | None = None
+        self, recordings: Iterable[AudioSource], *, channel: int | None = None, sample_rate: int | None = None
     ) -> "Recognizer":
         """A recognizer for one speaker's recordings, which a Kaldi model normalises and adapts to together.
 
@@ -141,7 +143,7 @@ class Recognizer:
         adapted.model = replace(self.model, observation=observation.for_speaker(sounds()))
         return adapted
 
-    def _read(self, audio: Audio, rate: int, channel: int | None, stated_rate: int | None) -> Sound:
+    def _read(self, audio: AudioSource, rate: int, channel: int | None, stated_rate: int | None) -> Audio:
         with ExitStack() as stack:
             if isinstance(audio, str | PathLike):
                 audio = stack.enter_context(Path(audio).open("rb"))
@@ -150,8 +152,8 @@ class Recognizer:
             return read_audio(file, rate, max_seconds=seconds, channel=channel, stated_rate=stated_rate)
 
     def observe_scores(
-        self, scores: Any, *, kind: ScoresKind | None = None, frame_shift: float | None = None
-    ) -> Observed:
+        self, scores: ArrayLike, *, kind: ScoresKind | None = None, frame_shift: float | None = None
+    ) -> Emissions:
         """The first half of `decode_scores`."""
         model = self.model
         if frame_shift and model.frame_shift and not math.isclose(frame_shift, model.frame_shift):
@@ -159,19 +161,19 @@ class Recognizer:
         matrix = as_matrix(scores, self.limits)
         logs = log_scores(matrix, len(model.units.names), kind or model.scores_kind, kind_was_stated=kind is not None)
         shift = model.frame_shift or frame_shift or DEFAULT_FRAME_SHIFT
-        return Observed([logs], shift, len(logs) * shift)
+        return Emissions([logs], shift, len(logs) * shift)
 
-    def search_defaults(self, observed: Observed) -> SearchOptions:
+    def search_defaults(self, emissions: Emissions) -> SearchOptions:
         """For an index, an n-gram search goes deeper: a faint word is no use to a transcript, but may be sought."""
         options = self.model.search
-        if not (observed.for_index and self.model.language.unigrams):
+        if not (emissions.for_index and self.model.search_space.unigrams):
             return options
         wider = {name: getattr(options, name) * factor for name, factor in _DEEPER.items()}
         return replace(options, **wider | {"max_active": round(wider["max_active"])})
 
     def can_write(self, word: str) -> bool:
         """Whether the word, in some letter case, can be in a result."""
-        return not self._hinter.compile([word[:MAX_HINT_LENGTH]]).unknown
+        return not self._hint_compiler.compile([word[:MAX_HINT_LENGTH]]).unknown
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that no request waits for that."""
@@ -185,33 +187,35 @@ class Recognizer:
         if self.model.observation:
             list(self.model.observation.scores(np.ones(self.model.observation.sample_rate // 2, np.float32)))
 
-    def decode(self, observed: Observed, *, options: SearchOptions | None = None, hints: Sequence[str] = ()) -> Result:
+    def decode(
+        self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
+    ) -> Result:
         """The second half of either: the search, and the word lattice."""
-        model, language, hinted = self.model, self.model.language, self._hinter.compile(hints)
-        options = options or self.search_defaults(observed)
-        doubt, frames = Doubt(model.units.blank) if model.calibration or observed.for_index else None, 0
+        model, space, compiled = self.model, self.model.search_space, self._hint_compiler.compile(hints)
+        options = options or self.search_defaults(emissions)
+        frame_entropy, frames = FrameEntropy(model.units.blank) if model.calibration or emissions.for_index else None, 0
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames
-            checkpoint(0)
-            begin("observe")
-            for block in observed.blocks:
-                begin("search")
-                if doubt:
-                    doubt.add(block)
+            report_progress(0)
+            begin_stage("observe")
+            for block in emissions.blocks:
+                begin_stage("search")
+                if frame_entropy:
+                    frame_entropy.add(block)
                 for start in range(0, len(block), _FRAMES_BETWEEN_CHECKPOINTS):
-                    checkpoint(min(frames * observed.frame_shift / observed.duration, 1))
+                    report_progress(min(frames * emissions.frame_shift / emissions.duration, 1))
                     yield (piece := block[start : start + _FRAMES_BETWEEN_CHECKPOINTS])
                     frames += len(piece)
-                begin("observe")
-            begin("lattice")
+                begin_stage("observe")
+            begin_stage("lattice")
 
-        context = Context(language.lm, hinted.hints, language.vocabulary.spelled_label)
-        tokens = search(language.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
-        lattice = word_lattice(tokens, model.units, language.vocabulary)
-        warnings = [*tokens.notices, *observed.warnings, *pruning_notices(lattice.beam, options.lattice_beam)]
-        warnings += unknown_notices("hints", hinted.unknown)
-        count_audio(observed.duration)
-        begin("reply")
-        clock = (frames, observed.frame_shift, observed.duration, observed.sample_rate)
-        return Result(model, lattice, *clock, hinted.applied, tuple(warnings), doubt, tokens)
+        context = OnTheFlyLm(space.lm, compiled.hints, space.vocabulary.spelled_label)
+        tokens = search(space.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
+        lattice = word_lattice(tokens, model.units, space.vocabulary)
+        warnings = [*tokens.notices, *emissions.warnings, *pruning_notices(lattice.beam, options.lattice_beam)]
+        warnings += unknown_notices("hints", compiled.unknown)
+        count_audio(emissions.duration)
+        begin_stage("reply")
+        clock = (frames, emissions.frame_shift, emissions.duration, emissions.sample_rate)
+        return Result(model, lattice, *clock, compiled.applied, tuple(warnings), frame_entropy, tokens)

@@ -7,10 +7,10 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import shown, suggestion
+from wordlattice.core.text import quoted, suggestion
 from wordlattice.lattice.characters.lattice import Characters
 from wordlattice.lattice.lattice import ARC_COLUMNS, pruned, pruned_to_fit
-from wordlattice.lm.rescore import reprice
+from wordlattice.lm.rescore import replace_lm
 from wordlattice.models.model import Model
 from wordlattice.models.rescoring import Rescoring
 from wordlattice.recognizer.recognizer import Recognizer
@@ -32,9 +32,11 @@ def check_rescoring(model: Model | None, name: str) -> Rescoring:
     if model is None:
         raise InvalidInput("`rescore` names one of a model's language models; set `model` too")
     if model.rescoring is None:
-        raise InvalidInput(f"there is nothing to rescore with; put {shown(name + '.arpa')} in a model's rescore folder")
+        raise InvalidInput(
+            f"there is nothing to rescore with; put {quoted(name + '.arpa')} in a model's rescore folder"
+        )
     if name not in model.rescoring.others:
-        raise InvalidInput(f"there is no language model {shown(name)}; {suggestion(name, model.rescoring.others)}")
+        raise InvalidInput(f"there is no language model {quoted(name)}; {suggestion(name, model.rescoring.others)}")
     return model.rescoring
 
 
@@ -45,9 +47,9 @@ def rescore(result: Result, name: str) -> Result:
         raise InvalidInput("the result was rescored already; rescore the first one again instead")
     finished = not result.warns("no_final_state")
     while True:
-        pricings = rescoring.pricings(name, lattice.words)
-        most = MAX_ARCS if lattice.beam else 64 * len(lattice.word)  # one path always fits in that
-        if found := reprice(lattice.first_arc, lattice.target, lattice.word, *pricings, finished, most):
+        scorers = rescoring.scorers(name, lattice.words)
+        max_arcs = MAX_ARCS if lattice.beam else 64 * len(lattice.word)  # one path always fits in that
+        if found := replace_lm(lattice.first_arc, lattice.target, lattice.word, *scorers, finished, max_arcs):
             break
         lattice = pruned_to_fit(lattice, len(lattice.word) // 2)
     columns: dict[str, Any] = {column: getattr(lattice, column).take(found.arc) for column in ARC_COLUMNS}

@@ -13,10 +13,10 @@ from wordlattice.core.errors import InvalidInput, Notice, NoticeCode
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.lattice.characters.entries import best_entries
-from wordlattice.lattice.characters.lattice import Characters, from_tokens
+from wordlattice.lattice.characters.lattice import Characters, from_state_lattice
 from wordlattice.lattice.confidence import (
     Calibration,
-    Doubt,
+    FrameEntropy,
     logistic,
     sentence_features,
     tempered,
@@ -26,9 +26,9 @@ from wordlattice.lattice.confidence import (
 from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice
 from wordlattice.lattice.mbr import confusions
 from wordlattice.lattice.nbest import best_paths, sequence_posterior
-from wordlattice.lattice.state_lattice import TokenLattice
+from wordlattice.lattice.state_lattice import StateLattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
-from wordlattice.lattice.word_times import Clock, neighbours
+from wordlattice.lattice.word_times import WordTimer, neighbours
 from wordlattice.models.model import Model, model_labels
 from wordlattice.recognizer.records import (
     CharacterEntry,
@@ -57,14 +57,14 @@ class Result:
     sample_rate: int | None = None  # the recording's own
     hints: Sequence[str] = ()  # those that were applied
     warnings: tuple[Notice, ...] = ()
-    doubt: Doubt | None = None  # kept when confidences are to be calibrated
-    tokens: TokenLattice | None = None  # what the search left
+    frame_entropy: FrameEntropy | None = None  # kept when confidences are to be calibrated
+    tokens: StateLattice | None = None  # what the search left
     labels: Mapping[str, int] | None = None  # the numbers that the words of a lattice came with
 
     @property
     def calibration(self) -> Calibration | None:
         """None for a lattice that was read, since it lacks the scores that a calibration looks at."""
-        return self.model.calibration if self.model and self.doubt else None
+        return self.model.calibration if self.model and self.frame_entropy else None
 
     def _repr_svg_(self) -> str:
         return self.lattice._repr_svg_(self.frame_shift)
@@ -114,7 +114,7 @@ class Result:
         found = best_entries(
             self.characters, by_character=True, min_posterior=min_posterior, best_only=best_only, size=size
         )
-        recase = self.model.language.vocabulary.recase if self.model else str
+        recase = self.model.search_space.vocabulary.recase if self.model else str
         words = list(map(recase, found.words(self.characters)))
         frames = [[*starts, end] for starts, end in zip(found.split(found.frame), found.end.tolist(), strict=True)]
         return list(map(CharacterEntry, *self._entry_columns(words, found.start, found.end, found.posterior), frames))
@@ -146,7 +146,7 @@ class Result:
     def characters(self) -> Characters:
         if not (self.tokens and self.model):
             raise InvalidInput("index_spans=character needs a lattice of characters; name its `separators`")
-        return from_tokens(self.tokens, self.model.units)
+        return from_state_lattice(self.tokens, self.model.units)
 
     @lazy
     def spans(self) -> WordSpans:
@@ -159,7 +159,7 @@ class Result:
     @lazy
     def listed(self) -> Flags:
         """[word] Whether it comes from a word list, and was not spelled out."""
-        if self.model and self.tokens and self.model.language.open_vocabulary:
+        if self.model and self.tokens and self.model.search_space.open_vocabulary:
             return np.fromiter(map(model_labels(self.model).__contains__, self.lattice.words), np.bool_)
         return np.ones(len(self.lattice.words), np.bool_)
 
@@ -168,11 +168,11 @@ class Result:
         return word_features(self.span_evidence(spans))
 
     def span_evidence(self, spans: WordSpans) -> Doubles:
-        assert self.doubt is not None
+        assert self.frame_entropy is not None
         lattice, posterior = self.lattice, span_posteriors(self.tempered, spans.span_of, len(spans.arc))
         start, end = lattice.start_frame[spans.arc], lattice.end_frame[spans.arc]
         letters = (np.fromiter(map(len, lattice.words), np.int32) * self.listed)[lattice.word[spans.arc]]
-        return word_evidence(posterior, start, end, letters, self.doubt, self.frame_shift)
+        return word_evidence(posterior, start, end, letters, self.frame_entropy, self.frame_shift)
 
     def arc_times(self, arcs: Ints) -> tuple[Doubles, Doubles]:
         """The start and end of word arcs in seconds, each on the best path through it."""
@@ -190,14 +190,14 @@ class Result:
         return self.span_confidence[self.spans.span_of[arcs]]
 
     @lazy
-    def _clock(self) -> Clock:
-        return Clock(self.lattice, self.model.timing if self.model else None, self.frame_shift, self.duration)
+    def _clock(self) -> WordTimer:
+        return WordTimer(self.lattice, self.model.timing if self.model else None, self.frame_shift, self.duration)
 
     @lazy
     def _coverage(self) -> float:
         """The chance that the lattice holds the right word sequence."""
-        assert self.doubt is not None and self.calibration is not None
-        return float(logistic(sentence_features(self.doubt), self.calibration.sentence))
+        assert self.frame_entropy is not None and self.calibration is not None
+        return float(logistic(sentence_features(self.frame_entropy), self.calibration.sentence))
 
     def hypothesis(self, path: Ints) -> Hypothesis:
         lattice = self.lattice

@@ -7,7 +7,7 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNITS, Limits
-from wordlattice.core.text import shown, split_lines
+from wordlattice.core.text import quoted, split_lines
 from wordlattice.scores.validate import check_shape
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?(e[-+]?\d+)?|[.,]\d+(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
@@ -77,7 +77,7 @@ def _first_fault(rows: list[tuple[int, str]], separator: str | None) -> str:
         cells = _cells(line, separator)
         for position, cell in enumerate(cells, 1):
             if not (cell.isascii() and _NUMBER.fullmatch(cell)):
-                return f"line {number}, field {position} of the scores is {shown(cell)}, not a number"
+                return f"line {number}, field {position} of the scores is {quoted(cell)}, not a number"
         if len(cells) != width:
             return f"line {number} of the scores has {len(cells)} numbers, but line {rows[0][0]} has {width}"
     return "the scores are not rows of numbers"

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from wordlattice.core.arrays import Flags, Floats, sealed
+from wordlattice.core.arrays import Flags, Floats, readonly
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 
@@ -65,7 +65,7 @@ def log_scores(matrix: np.ndarray, columns: int, kind: ScoresKind, *, kind_was_s
     if kind == "logits":
         scores = scores - scores.max(1, keepdims=True)
         scores -= np.log(np.exp(scores).sum(1, keepdims=True))
-    return sealed(scores)
+    return readonly(scores)
 
 
 def _refuse(wrong: Flags, matrix: np.ndarray, reason: str) -> None:

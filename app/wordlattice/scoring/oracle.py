@@ -5,7 +5,7 @@ import numpy as np
 from wordlattice.core.arrays import Doubles, Ints, Longs
 from wordlattice.fst.ops import grouped
 from wordlattice.jit.compile import kernel
-from wordlattice.lattice.forward_backward import sweep
+from wordlattice.lattice.forward_backward import forward_backward
 from wordlattice.lattice.lattice import Lattice
 
 MOST_CELLS, MOST_STEPS = 30_000_000, 2_000_000_000
@@ -20,11 +20,15 @@ def oracle_path(lattice: Lattice, word: Ints, reference: Ints, most_errors: int)
     `word` is each arc's, in the reference's numbers; 0 is none. Some path must have at most `most_errors`.
     """
     source, target, last, counts = lattice.source, lattice.target, len(lattice.frame) - 1, (word > 0).astype(float)
-    fewest, most, after = (sweep(source, target, cost, last)[1] for cost in (counts, -counts, lattice.cost))
-    slack = np.clip(1000 * (lattice.cost + after[target] - after[source]), 0, _ERROR // len(lattice.frame))
+    min_words, max_words, beta = (
+        forward_backward(source, target, cost, last)[1] for cost in (counts, -counts, lattice.cost)
+    )
+    slack = np.clip(1000 * (lattice.cost + beta[target] - beta[source]), 0, _ERROR // len(lattice.frame))
     width = min(len(reference) + 1, max(min(MOST_CELLS // (last + 1), MOST_STEPS // len(word)), 8))
     first, into = grouped(target, last + 1)
-    return _oracle(first, into, source, word, slack.astype(np.int64), reference, fewest, -most, most_errors, width)
+    return _oracle(
+        first, into, source, word, slack.astype(np.int64), reference, min_words, -max_words, most_errors, width
+    )
 
 
 @kernel
@@ -35,12 +39,12 @@ def _oracle(
     word: Ints,
     slack: Longs,
     reference: Ints,
-    fewest: Doubles,
-    most: Doubles,
+    min_words: Doubles,
+    max_words: Doubles,
     most_errors: int,
     width: int,
 ) -> tuple[Ints, bool]:
-    """`fewest` and `most` are the words that may still follow each node."""
+    """`min_words` and `max_words` are the words that may still follow each node."""
     nodes, length, exact = len(first) - 1, len(reference), True
     values, row = np.empty(nodes * width + length + 1, np.int64), np.full(length + 2, _NEVER)
     low, high, base = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
@@ -61,7 +65,7 @@ def _oracle(
             if at > begin:
                 row[at] = min(row[at], row[at - 1] + _ERROR)
             best = at if row[at] < row[best] else best
-            if row[at] // _ERROR + max(length - at - most[node], fewest[node] - length + at, 0) <= most_errors:
+            if row[at] // _ERROR + max(length - at - max_words[node], min_words[node] - length + at, 0) <= most_errors:
                 start, stop = min(start, at), at + 1
         if node == nodes - 1:
             start, stop = begin, end

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from wordlattice.core.csv_tables import named_columns, unquoted
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, quoted, split_lines
 from wordlattice.text.normalize import plain_word
 
 _SENTENCE_MARKS = ("<s>", "</s>")
@@ -37,9 +37,9 @@ def parse_transcripts(data: bytes) -> dict[str, str]:
     rows = named_columns(lines, _ID, _TEXT)
     for number, (name, text) in _unheaded(lines) if rows is None else rows:
         if not name:
-            raise InvalidInput(f"line {number}: the transcript {shown(text)} has no recording's name")
+            raise InvalidInput(f"line {number}: the transcript {quoted(text)} has no recording's name")
         if transcripts.setdefault(name, text.strip()) != text.strip():
-            raise InvalidInput(f"line {number}: the recording {shown(name)} already has another transcript")
+            raise InvalidInput(f"line {number}: the recording {quoted(name)} already has another transcript")
     if not transcripts:
         raise InvalidInput("it lists no recordings")
     return transcripts

@@ -46,7 +46,7 @@ def sweep_points(sweep: Sweep, words: int) -> list[SweepPoint]:
     return [SweepPoint(*point, errors, error_rate(errors, words)) for point, errors in sweep.items()]
 
 
-class Scored(NamedTuple):
+class ScoredRecording(NamedTuple):
     """What is kept of one recording, once its lattice is gone."""
 
     best: Aligned
@@ -68,7 +68,7 @@ class Totals:
         self._best, self._oracle = list[Errors](), list[Errors]()
         self._sweep: Sweep | None = None
 
-    def add(self, scored: Scored) -> None:
+    def add(self, scored: ScoredRecording) -> None:
         """A point of the sweep counts only if every recording has it."""
         self._best.append(scored.best.errors)
         self._oracle += [scored.oracle.errors] if scored.oracle else []

@@ -45,11 +45,11 @@ class Aligned:
     """Words in the form in which they are compared."""
 
     reference: list[str]
-    heard: list[str]
+    hyp: list[str]
 
     @lazy
     def steps(self) -> Bytes:
-        return align(self.reference, self.heard)
+        return align(self.reference, self.hyp)
 
     @lazy
     def errors(self) -> Errors:
@@ -58,16 +58,14 @@ class Aligned:
 
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """The reference's word and the hypothesis's at each step."""
-        said, heard = iter(self.reference), iter(self.heard)
+        ref, hyp = iter(self.reference), iter(self.hyp)
         steps = self.steps.tolist()
-        return [
-            (None if step == INSERTION else next(said), None if step == DELETION else next(heard)) for step in steps
-        ]
+        return [(None if step == INSERTION else next(ref), None if step == DELETION else next(hyp)) for step in steps]
 
     def character_errors(self) -> tuple[int, int]:
         """And the reference's characters, with a space between words."""
         reference = " ".join(self.reference)
-        return edit_distance(reference, " ".join(self.heard)), len(reference)
+        return edit_distance(reference, " ".join(self.hyp)), len(reference)
 
 
 class Evaluation:
@@ -96,7 +94,8 @@ class Evaluation:
     @property
     def warnings(self) -> list[Notice]:
         message = "the lattice and the reference are too long for an exact oracle; a path with fewer errors may exist"
-        return [*self.result.warnings, *[Notice("lattice_pruned", message)] * (not self._oracle[1])]
+        warnings, exact = list(self.result.warnings), self._oracle[1]
+        return warnings if exact else [*warnings, Notice("lattice_pruned", message)]
 
     def scored(self, path: Ints) -> list[bool]:
         """Whether each word of a path is compared, or left out."""
@@ -111,9 +110,9 @@ class Evaluation:
         for scale in scales or [float(f"{own.acoustic * factor:.6g}") for factor in _SCALE_FACTORS]:
             cost = graph + scale * lattice.acoustic_cost
             for penalty in penalties:
-                heard = _best_words(lattice.source, lattice.target, cost, is_word, float(penalty), word)
-                if (key := heard.tobytes()) not in known:
-                    known[key] = edit_distance(reference.tolist(), heard.tolist())
+                hyp = _best_words(lattice.source, lattice.target, cost, is_word, float(penalty), word)
+                if (key := hyp.tobytes()) not in known:
+                    known[key] = edit_distance(reference.tolist(), hyp.tolist())
                 errors[scale, penalty] = known[key]
         return errors
 
@@ -137,19 +136,19 @@ class Evaluation:
         if not (most := self.best.errors.total):
             return self.result.best_arcs, True
         path, exact = oracle_path(self.result.lattice, *self._numbered, most)
-        is_better = edit_distance(self.reference, self._aligned(path).heard) < most
+        is_better = edit_distance(self.reference, self._aligned(path).hyp) < most
         return path if is_better else self.result.best_arcs, exact
 
 
 @kernel
 def _best_words(source: Ints, target: Ints, cost: Doubles, is_word: Flags, penalty: float, word: Ints) -> Ints:
     last = source[-1] + 1
-    after, onward = np.full(last + 1, np.inf), np.empty(last, np.int32)
-    after[last] = 0
+    beta, onward = np.full(last + 1, np.inf), np.empty(last, np.int32)
+    beta[last] = 0
     for arc in range(len(source) - 1, -1, -1):
-        total = cost[arc] + penalty * is_word[arc] + after[target[arc]]
-        if total <= after[source[arc]]:
-            after[source[arc]], onward[source[arc]] = total, arc
+        total = cost[arc] + penalty * is_word[arc] + beta[target[arc]]
+        if total <= beta[source[arc]]:
+            beta[source[arc]], onward[source[arc]] = total, arc
     words, count, node = np.empty(last, np.int32), 0, 0
     while node != last:
         words[count], node = word[onward[node]], target[onward[node]]

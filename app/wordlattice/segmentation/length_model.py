@@ -70,7 +70,7 @@ def parse_labels(data: bytes) -> Any:
 
 def split_labels(transcripts: Iterable[Iterable[Label]], units: Sequence[str]) -> list[list[Label]]:
     """A text that is no unit's name may be several labels, with spaces, commas or semicolons between them."""
-    names, room = set(units), MAX_LABELS
+    names, capacity = set(units), MAX_LABELS
     split: list[list[Label]] = []
     for items in transcripts:
         split.append(labels := [])
@@ -78,11 +78,11 @@ def split_labels(transcripts: Iterable[Iterable[Label]], units: Sequence[str]) -
             if isinstance(item, int) or item in names:
                 labels.append(item)
             else:
-                parts = filter(None, _BETWEEN_LABELS.split(item, room + 1))
+                parts = filter(None, _BETWEEN_LABELS.split(item, capacity + 1))
                 labels += (part if part in names else part.strip('"') for part in parts)
-            if len(labels) > room:
+            if len(labels) > capacity:
                 raise TooLarge(f"the limit is {MAX_LABELS} labels in all")
-        room -= len(labels)
+        capacity -= len(labels)
     return split
 
 

@@ -7,12 +7,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wordlattice.core.arrays import Longs
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.core.progress import checkpoint
-from wordlattice.core.text import shown
+from wordlattice.core.progress import report_progress
+from wordlattice.core.text import quoted
 from wordlattice.scores.read import as_matrix
 from wordlattice.scores.validate import ScoresKind, log_scores
 from wordlattice.segmentation.viterbi import Cut, best_cuts
@@ -52,7 +53,7 @@ class Segmentation:
 
 
 def segment(
-    scores: Any,
+    scores: ArrayLike,
     transcript: Sequence[Label] | None = None,
     *,
     candidates: Sequence[Sequence[Label]] | None = None,
@@ -81,7 +82,7 @@ def segment(
     logs = log_scores(matrix, len(units) or matrix.shape[1], kind or "log_probs")
     classes = Classes(units, logs.shape[1])
     columns = [classes.columns(labels) for labels in transcripts]
-    checkpoint(0)
+    report_progress(0)
     cuts = best_cuts(
         logs, columns, mean_lengths, probabilities=kind != "log_likelihoods", step=frame_sampling, max_length=max_length
     )
@@ -112,9 +113,9 @@ class Classes:
             return self.named[label]
         if not (isinstance(label, Integral) or is_class_number(label)):
             known = f"nor among the {self._count} units" if self.named else "and names need `units` or a model"
-            raise InvalidInput(f"the label {shown(label)} is not a class number, {known}")
+            raise InvalidInput(f"the label {quoted(label)} is not a class number, {known}")
         if not 0 <= int(label) < self._count:
-            raise InvalidInput(f"the label {shown(label)} is not a class: they go from 0 to {self._count - 1}")
+            raise InvalidInput(f"the label {quoted(label)} is not a class: they go from 0 to {self._count - 1}")
         return int(label)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Floats, Longs, sealed
+from wordlattice.core.arrays import Bytes, Doubles, Floats, Longs, readonly
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 from wordlattice.jit.compile import inner, kernel, u64
 
 MAX_CELLS = 1_000_000_000
@@ -52,11 +52,11 @@ def best_cuts(
         )
     classes = np.flatnonzero(np.bincount(np.concatenate(transcripts)))
     modes = None if mean_lengths is None else _modes(mean_lengths, classes, scores.shape[1])
-    sums = _running_sums(sealed(scores), classes, step, float(scores.max()), probabilities)
+    sums = _running_sums(readonly(scores), classes, step, float(scores.max()), probabilities)
     bend = np.zeros(longest // step + 1) if modes is None else log_factorials(longest // step + 1, step, 0)
     cuts: list[Cut | str] = []
     for transcript, band in zip(transcripts, bands, strict=True):
-        checkpoint(len(cuts) / len(bands))
+        report_progress(len(cuts) / len(bands))
         if isinstance(band, str):
             cuts.append(band)
             continue
@@ -181,7 +181,7 @@ def best_boundaries(
     best, at_once = np.zeros(width), max(_CELLS_AT_ONCE // width, 1)
     chosen = np.zeros((count, width // 4 + 1), np.uint8)  # best starts never fall, so start + end takes one bit
     for done in range(0, count - 1, at_once):
-        checkpoint()
+        report_progress()
         _advance_segments(sums, rows, slopes, bend, step, low, high, best, chosen, done, min(done + at_once, count - 1))
     return _trace(low, best, last, chosen)
 

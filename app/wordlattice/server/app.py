@@ -7,8 +7,8 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from wordlattice.server.async_jobs import create_jobs
-from wordlattice.server.auth import Guard
-from wordlattice.server.middleware import Gate
+from wordlattice.server.auth import Authorizer
+from wordlattice.server.middleware import RequestMiddleware
 from wordlattice.server.openapi import gather_components
 from wordlattice.server.responses import add_handlers
 from wordlattice.server.routes import indexes, jobs, openai, operations, pages, status, vosk
@@ -25,7 +25,9 @@ class _App(FastAPI):
 
     def build_middleware_stack(self) -> ASGIApp:
         """The gate is outermost, so that it sees every reply."""
-        return Gate(super().build_middleware_stack(), Guard(self.state.service.settings), self.state.metrics)
+        return RequestMiddleware(
+            super().build_middleware_stack(), Authorizer(self.state.service.settings), self.state.metrics
+        )
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from starlette.requests import Request
 
-from wordlattice.core.progress import STOPWATCH, Stopwatch, begin
+from wordlattice.core.progress import STOPWATCH, Stopwatch, begin_stage
 from wordlattice.jobs.store import Job, JobStore
 from wordlattice.server.request_body import parse_body, spool
 from wordlattice.server.responses import speaks_openai, status_of
@@ -61,7 +61,7 @@ def _perform(service: Service, metrics: Metrics, store: JobStore, job: Job) -> R
     status = 200
     try:
         with ExitStack() as files:
-            begin("read")
+            begin_stage("read")
             store.read(job.id, body := spool(service.settings, files))
             task = operation.task(*parse_body(request, body, service.settings, files), stored["target"])
             return operation.run(service, replace(task, asked_at=job.created_at))
@@ -69,5 +69,5 @@ def _perform(service: Service, metrics: Metrics, store: JobStore, job: Job) -> R
         status = status_of(error)
         raise
     finally:
-        begin(None)
+        begin_stage(None)
         metrics.record(f"{operation.name}_job", status, time.perf_counter() - began, stopwatch)

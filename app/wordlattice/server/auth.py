@@ -16,7 +16,7 @@ _PRIVATE_NAME = re.compile(r"[^.]+|.+\.(localhost|local|internal|svc)")
 """Nobody can register one of these, and so point it at this service to make their page its own origin."""
 
 
-class Guard:
+class Authorizer:
     def __init__(self, settings: Settings) -> None:
         self._keys = [(key.get_secret_value().encode(), True) for key in settings.api_keys]
         self._keys += [(key.get_secret_value().encode(), False) for key in settings.read_only_keys]

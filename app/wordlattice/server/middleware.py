@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wordlattice.core.progress import STOPWATCH, Stopwatch
-from wordlattice.server.auth import Guard
+from wordlattice.server.auth import Authorizer
 from wordlattice.server.responses import render_error
 from wordlattice.service.logs import REQUEST_ID
 from wordlattice.service.metrics import Metrics
@@ -21,8 +21,8 @@ _UNLOGGED = ("health", "readiness", "metrics")
 _OPENING_STATUS = {"websocket.accept": 101, "websocket.close": 403}
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, guard: Guard, metrics: Metrics) -> None:
+class RequestMiddleware:
+    def __init__(self, app: ASGIApp, guard: Authorizer, metrics: Metrics) -> None:
         self._app, self._guard, self._metrics = app, guard, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -14,7 +14,7 @@ from starlette.requests import Request
 
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.core.limits import MAX_HINTS
-from wordlattice.core.text import decode_text, shown
+from wordlattice.core.text import decode_text, quoted
 from wordlattice.scores.read import parse_json
 from wordlattice.server.responses import speaks_openai
 from wordlattice.service.operations.base import INPUT_KINDS, Input
@@ -152,7 +152,7 @@ class _Form:
         try:
             self.fields.append((self._name, self._part.read() if self._is_file else decode_text(self._part.read())))
         except InvalidInput as error:
-            raise InvalidInput(f"the part {shown(self._name)} can't be read: {error}") from None
+            raise InvalidInput(f"the part {quoted(self._name)} can't be read: {error}") from None
 
     def _end(self) -> None:
         self._ended = True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wordlattice.align.aligner import warm_up_alignment
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
-from wordlattice.core.text import blame, shown, suggestion
+from wordlattice.core.text import errors_name_file, quoted, suggestion
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.load import is_model, load_model, models_in
 from wordlattice.recognizer.grammar import warm_up_grammars
@@ -32,7 +32,7 @@ class Catalog:
             known = ", ".join(self.recognizers) or "none is loaded"
             raise InvalidInput(f"there is no default model; set `model` ({known}), or send `units` with CTC scores")
         if name not in self.recognizers:
-            raise UnknownModel(f"there is no model {shown(name)}; {suggestion(name, self.recognizers)}")
+            raise UnknownModel(f"there is no model {quoted(name)}; {suggestion(name, self.recognizers)}")
         return self.recognizers[name]
 
 
@@ -43,7 +43,7 @@ def load_catalog(settings: Settings) -> Catalog:
         next(iter(folders)) if len(folders) == 1 else "en" if "en" in folders else None
     )
     if default is not None and default not in folders:
-        raise ModelError(f"the default model {shown(default)} is not among the models; {suggestion(default, folders)}")
+        raise ModelError(f"the default model {quoted(default)} is not among the models; {suggestion(default, folders)}")
     recognizers = {}
     for name, folder in folders.items():
         log.info("loading model %s", name)
@@ -60,7 +60,7 @@ def load_catalog(settings: Settings) -> Catalog:
 def _model_folders(roots: list[Path]) -> dict[str, Path]:
     folders: dict[str, Path] = {}
     for root in roots:
-        with blame(root):
+        with errors_name_file(root):
             inside = sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", "_")))
         is_one = is_model(root) or root not in models_in(root).values()
         for child in [root.resolve()] if is_one else inside:

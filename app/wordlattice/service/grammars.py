@@ -37,7 +37,7 @@ class GrammarCache:
         else:
             restricted, text = GrammarRecognizer.of_grammar(recognizer, grammar), len(grammar)
         size = _graph_bytes(restricted) + text + _LEAST_BYTES
-        size += _BYTES_PER_WORD * (len(restricted.model.language.vocabulary.names) + len(restricted.unknown_words))
+        size += _BYTES_PER_WORD * (len(restricted.model.search_space.vocabulary.names) + len(restricted.unknown_words))
         if recognizer.model.name is None:  # it was made of a request's units, and the key keeps it alive
             size += _graph_bytes(recognizer) + _BYTES_PER_WORD * len(recognizer.model.units.names)
         with self._lock:
@@ -49,5 +49,5 @@ class GrammarCache:
 
 
 def _graph_bytes(recognizer: Recognizer) -> int:
-    graph = recognizer.model.language.graph
+    graph = recognizer.model.search_space.graph
     return graph.states.nbytes + graph.arcs.nbytes + graph.units.nbytes

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import Any, TypeVar
 
 from wordlattice.core.errors import Unavailable
-from wordlattice.core.progress import begin, watched
+from wordlattice.core.progress import begin_stage, watching_progress
 
 T = TypeVar("T")
 
@@ -63,12 +63,12 @@ class Scheduler:
 
         def in_turn() -> T:
             with self.turn(abandoned.is_set):
-                begin("read")
+                begin_stage("read")
                 return work(*args)
 
         place: AbstractContextManager[None] = nullcontext() if placed else self.place()
         with place:
-            begin("queue")
+            begin_stage("queue")
             future = self._pools[large].submit(contextvars.copy_context().run, in_turn)
             try:
                 return await asyncio.wrap_future(future)
@@ -79,7 +79,7 @@ class Scheduler:
                         await asyncio.wrap_future(future)
                 raise
             finally:
-                begin(None)
+                begin_stage(None)
                 del future  # its error's traceback holds this frame, and that cycle would keep the work's memory
 
     @contextmanager
@@ -91,9 +91,9 @@ class Scheduler:
             nonlocal spent, since
             if (held := time.monotonic() - since) > _TURN_SECONDS:
                 spent += held
-                stage = begin("queue")
+                stage = begin_stage("queue")
                 self._give_way(spent)
-                begin(stage)
+                begin_stage(stage)
                 since = time.monotonic()
             if is_abandoned():
                 raise _Abandoned
@@ -102,7 +102,7 @@ class Scheduler:
         try:
             since = time.monotonic()
             share(None)
-            with watched(share):
+            with watching_progress(share):
                 yield
         finally:
             self._release()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 
-from wordlattice.core.text import blame
+from wordlattice.core.text import errors_name_file
 from wordlattice.kws.match import matches
 from wordlattice.kws.passages import cut_passages
 from wordlattice.kws.phrases import all_postings, pooled
@@ -27,7 +27,7 @@ _LATTICE = b"0 1 1 a\n1 2 1 _\n2 3 1 b\n2 3 2 a\n3\n"
 def load_service(service: Service) -> None:
     """Open the database, load the models and warm them up. Blocks until the service is ready; raises `ModelError`."""
     settings = service.settings
-    with blame(settings.data):
+    with errors_name_file(settings.data):
         settings.data.mkdir(parents=True, exist_ok=True)
     store = open_store(settings)
     with _warming_up():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.decoder.online import Glimpse
+from wordlattice.decoder.online import PartialPath
 from wordlattice.lattice.nbest import best_paths
 from wordlattice.lattice.word_align.build import word_lattice
 from wordlattice.models.model import Model
@@ -20,7 +20,7 @@ _TAIL_SECONDS = 0.15  # of silence, at least, stay with the utterance before it
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class PartialHypothesis:
     """The best path of an utterance so far. Frames count from its start."""
 
     words: tuple[tuple[str, int, int], ...] = ()  # each with its start and end
@@ -29,17 +29,17 @@ class Heard:
     ending_cost: float = math.inf
 
     @staticmethod
-    def of(glimpse: Glimpse, model: Model) -> "Heard":
-        read = glimpse.path.steps[glimpse.path.steps["unit"] >= 0]
+    def of(partial_path: PartialPath, model: Model) -> "PartialHypothesis":
+        read = partial_path.path.steps[partial_path.path.steps["unit"] >= 0]
         spoken = read["frame"][in_words(model.units)[read["unit"]]]
         if not len(spoken):
-            return Heard()
-        lattice = word_lattice(glimpse.path, model.units, model.language.vocabulary)
+            return PartialHypothesis()
+        lattice = word_lattice(partial_path.path, model.units, model.search_space.vocabulary)
         arcs = best_paths(lattice, 1)[0]
         arcs = arcs[(lattice.word[arcs] > 0) & (lattice.end_frame[arcs] > lattice.start_frame[arcs])]
         words = (lattice.words[word] for word in lattice.word[arcs])
         timed = zip(words, lattice.start_frame[arcs].tolist(), lattice.end_frame[arcs].tolist(), strict=True)
-        return Heard(tuple(timed), int(spoken[0]) - 1, int(spoken[-1]), glimpse.ending_cost)
+        return PartialHypothesis(tuple(timed), int(spoken[0]) - 1, int(spoken[-1]), partial_path.ending_cost)
 
     @property
     def text(self) -> str:

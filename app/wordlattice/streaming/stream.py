@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wordlattice.acoustic.base import SHORTEST_SECONDS
-from wordlattice.acoustic.streaming import listener_for
+from wordlattice.acoustic.streaming import chunk_scorer_for
 from wordlattice.audio.pcm_stream import PcmReader
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.progress import checkpoint
-from wordlattice.decoder.online import Follower
-from wordlattice.lm.on_the_fly import NO_HINTS, Context
-from wordlattice.recognizer.recognizer import Observed, Recognizer
+from wordlattice.core.progress import report_progress
+from wordlattice.decoder.online import OnlineDecoder
+from wordlattice.lm.on_the_fly import NO_HINTS, OnTheFlyLm
+from wordlattice.recognizer.recognizer import Emissions, Recognizer
 from wordlattice.recognizer.records import Cost, Hypothesis
 from wordlattice.recognizer.result import Result
-from wordlattice.streaming.endpointing import Heard
+from wordlattice.streaming.endpointing import PartialHypothesis
 
 USUAL_RATE = 8000
 """Vosk's default."""
@@ -67,7 +67,7 @@ class Stream:
         if model.observation is None:
             raise InvalidInput(f"model {model.name!r} has no observation model, so it can't take a stream of audio")
         self._recognizer, self._hints = recognizer, hints
-        self._observation, self._listener = model.observation.for_speaker(()), listener_for(model.observation)
+        self._observation, self._chunk_scorer = model.observation.for_speaker(()), chunk_scorer_for(model.observation)
         self._rate, self._shift = model.observation.sample_rate, model.observation.frame_shift
         self._hop = round(self._rate * self._shift)
         self._reader = PcmReader(self._rate, sample_rate, USUAL_RATE)
@@ -76,7 +76,7 @@ class Stream:
     @property
     def partial(self) -> str:
         """The words of the unfinished utterance so far. Any of them may still change."""
-        return self._heard.text
+        return self._partial.text
 
     def feed(self, chunk: bytes) -> list[Utterance]:
         """Take more 16-bit little-endian PCM. Returns the utterances that it completes."""
@@ -100,45 +100,50 @@ class Stream:
         self._begin(0)
 
     def _begin(self, start: int) -> None:
-        model, language = self._recognizer.model, self._recognizer.model.language
-        context = Context(language.lm, NO_HINTS, language.vocabulary.spelled_label)
-        self._follower, self._heard = Follower(language.graph, context, model.search, model.units), Heard()
+        model, space = self._recognizer.model, self._recognizer.model.search_space
+        context = OnTheFlyLm(space.lm, NO_HINTS, space.vocabulary.spelled_label)
+        self._decoder, self._partial = (
+            OnlineDecoder(space.graph, context, model.search, model.units),
+            PartialHypothesis(),
+        )
         self._start = self._settled = start
-        first = max(start - max(self._listener.left, self._listener.margin), self._first)
+        first = max(start - max(self._chunk_scorer.left, self._chunk_scorer.margin), self._first)
         self._samples, self._first = self._samples[(first - self._first) * self._hop :], first
 
     def _take(self, samples: Floats) -> list[Utterance]:
         self._samples = np.concatenate((self._samples, samples))
-        finished, step, right = [], self._listener.step, self._listener.right
+        finished, step, right = [], self._chunk_scorer.step, self._chunk_scorer.right
         while (end := self._settled + step + right) <= self._first + len(self._samples) // self._hop:
-            checkpoint()
+            report_progress()
             self._listen(end)
             self._settled += step
-            if (length := self._heard.endpoint(self._settled - self._start, right, self._shift)) is not None:
+            if (length := self._partial.endpoint(self._settled - self._start, right, self._shift)) is not None:
                 finished.append(self._utterance(cut := self._start + length, end))
                 self._begin(cut)
         return finished
 
     @property
     def _window_start(self) -> int:
-        return max(self._settled - self._listener.left, self._first)
+        return max(self._settled - self._chunk_scorer.left, self._first)
 
     def _listen(self, end: int) -> None:
-        first, step = self._window_start, self._listener.step
-        scores = self._listener.scores(self._between(first, end), self._settled - first)
-        self._heard = Heard.of(self._follower.advance(scores[:step], scores[step:]), self._recognizer.model)
+        first, step = self._window_start, self._chunk_scorer.step
+        scores = self._chunk_scorer.scores(self._between(first, end), self._settled - first)
+        self._partial = PartialHypothesis.of(
+            self._decoder.advance(scores[:step], scores[step:]), self._recognizer.model
+        )
 
     def _utterance(self, cut: int, heard_until: int) -> Utterance:
-        heard, margin, start = self._heard, self._listener.margin, self._start
-        if not heard.spoken_until:
+        partial, margin, start = self._partial, self._chunk_scorer.margin, self._start
+        if not partial.spoken_until:
             return Utterance(self._origin + start * self._shift, None)
         lead = max(margin, round(_LEAD_SECONDS / self._shift))
-        start, end = start + max(heard.spoken_from - lead, 0), min(start + heard.spoken_until + lead, cut)
+        start, end = start + max(partial.spoken_from - lead, 0), min(start + partial.spoken_until + lead, cut)
         first = max(start - margin, self._first)
         blocks = self._observation.scores(self._between(first, min(end + margin, heard_until)))
         scores = np.concatenate(list(blocks))[start - first : end - first]
-        observed = Observed([scores], self._shift, len(self._between(start, end)) / self._rate)
-        return Utterance(self._origin + start * self._shift, self._recognizer.decode(observed, hints=self._hints))
+        emissions = Emissions([scores], self._shift, len(self._between(start, end)) / self._rate)
+        return Utterance(self._origin + start * self._shift, self._recognizer.decode(emissions, hints=self._hints))
 
     def _between(self, first: int, end: int) -> Floats:
         return self._samples[(first - self._first) * self._hop : (end - self._first) * self._hop]

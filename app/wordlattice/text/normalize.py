@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from wordlattice.core.errors import Notice
-from wordlattice.core.text import composed
+from wordlattice.core.text import composed, listed
 
 _WORD = re.compile(r"\w+(?:'\w+)*|[&%@+=$€£]")  # such signs are spoken; other punctuation isn't
-_MOST_NAMED = 100
 
 
 def sayable(written: str, lookup: Callable[[str], str | None]) -> list[tuple[str, str]] | None:
@@ -28,13 +27,9 @@ def _unaccented(word: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
 
 
-def listed(words: Sequence[str]) -> str:
-    return ", ".join(words[:_MOST_NAMED]) + f", and {len(words) - _MOST_NAMED} more" * (len(words) > _MOST_NAMED)
-
-
 def unknown_notices(what: str, words: Sequence[str]) -> tuple[Notice, ...]:
     message = f"{what} with words that the model can't produce were left out: {listed(words)}"
-    return (Notice("unknown_words", message),) * bool(words)
+    return (Notice("unknown_words", message),) if words else ()
 
 
 @lru_cache(1 << 16)

@@ -7,7 +7,7 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, suggestion
+from wordlattice.core.text import quoted, suggestion
 
 NUMBER = r"(?:[$\u20ac\xa3]|(?<!\w)[-\u2212])?\d+(?:[.,:]\d+)*(?:(?i:st|nd|rd|th|'?s)\b|[\u20ac\xba\xaa])?"
 """What `Numbers.say` reads."""
@@ -22,7 +22,7 @@ _MOST_DIGITS = 15
 def _engine(language: str) -> RbnfEngine:
     known = {name.lower(): name for name in RbnfEngine.get_supported_languages()}
     if language not in known:
-        raise InvalidInput(f"numbers can't be read in the language {shown(language)}; {suggestion(language, known)}")
+        raise InvalidInput(f"numbers can't be read in the language {quoted(language)}; {suggestion(language, known)}")
     return RbnfEngine.for_language(known[language])
 
 
@@ -76,7 +76,10 @@ class Numbers:
             minutes = ["", "o'clock"] if int(parts[1]) == 0 else self._integer(parts[1])[:2]
             said += [f"{hour} {minute}" for minute in minutes]
         apart = [self._integer(part)[0] for part in parts]
-        return [*said, " ".join(apart), *[" point ".join(apart)] * (self.english and "." in digits)]
+        said.append(" ".join(apart))
+        if self.english and "." in digits:
+            said.append(" point ".join(apart))
+        return said
 
     def _integer(self, digits: str) -> list[str]:
         names = {digit: [*self._spelled(digit), digit][0] for digit in set(digits)}
@@ -95,7 +98,8 @@ class Numbers:
         return list(dict.fromkeys(said + one_by_one))
 
     def _money(self, digits: str, plain: list[str], unit: str, small: str) -> list[str]:
-        unit += "s" * (re.fullmatch(r"1(\.\d\d)?", digits) is None)
+        if not re.fullmatch(r"1(\.\d\d)?", digits):
+            unit += "s"
         said = [f"{text} {unit}" for text in plain[:4]]
         if re.search(r"\d\.\d\d$", digits):
             whole, rest = self._plain(digits[:-3])[0], self._integer(str(int(digits[-2:])))[0]

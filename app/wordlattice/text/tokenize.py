@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.text import shown, split_lines
+from wordlattice.core.text import quoted, split_lines
 
 MAX_CHARACTERS, MAX_WORDS, MAX_WORD_CHARACTERS, MAX_NUMBERS = 2_000_000, 200_000, 1000, 10_000
 _STOPS = "\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"  # of scripts that put no space after them
@@ -15,7 +15,7 @@ _SENTENCE_END = re.compile(r"[.!?:\u2026\u3002\uff01\uff1f]\W*$")
 _CUE = re.compile(r"(\d+:)?\d\d:\d\d[.,]\d{3} +--> +(\d+:)?\d\d:\d\d[.,]\d{3}")
 
 
-class Written(NamedTuple):
+class Tokens(NamedTuple):
     """Each word with the punctuation around it."""
 
     words: list[str]
@@ -28,26 +28,26 @@ class Written(NamedTuple):
         return bool(_SENTENCE_END.search(self.words[at - 1][-8:]))
 
 
-def split_words(text: str) -> Written:
+def tokenize(text: str) -> Tokens:
     """Words end at white space and after a dash. Punctuation that stands alone joins a word of its line."""
     if len(text) > MAX_CHARACTERS:
         raise TooLarge(f"a transcript may have at most {MAX_CHARACTERS} characters")
     if "\0" in text:
         raise InvalidInput("the transcript holds a zero byte; send plain text, as UTF-8")
-    written = Written([], [])
+    tokens = Tokens([], [])
     for number, line in enumerate(_without_cue_marks(split_lines(text.removeprefix("\ufeff"))), 1):
         words = _words_of(line)
-        written.words.extend(words)
-        written.lines.extend([number] * len(words))
-    if not written.words:
+        tokens.words.extend(words)
+        tokens.lines.extend([number] * len(words))
+    if not tokens.words:
         raise InvalidInput("the transcript has no words")
-    if len(written.words) > MAX_WORDS:
+    if len(tokens.words) > MAX_WORDS:
         raise TooLarge(f"a transcript may have at most {MAX_WORDS} words")
-    if len(re.findall(r"\d{1,15}", " ".join(set(written.words)))) > MAX_NUMBERS:
+    if len(re.findall(r"\d{1,15}", " ".join(set(tokens.words)))) > MAX_NUMBERS:
         raise TooLarge(f"a transcript's distinct words may hold at most {MAX_NUMBERS} numbers")
-    if len(longest := max(written.words, key=len)) > MAX_WORD_CHARACTERS:
-        raise TooLarge(f"the word {shown(longest)} is past the limit of {MAX_WORD_CHARACTERS} characters")
-    return written
+    if len(longest := max(tokens.words, key=len)) > MAX_WORD_CHARACTERS:
+        raise TooLarge(f"the word {quoted(longest)} is past the limit of {MAX_WORD_CHARACTERS} characters")
+    return tokens
 
 
 def _without_cue_marks(lines: list[str]) -> list[str]:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 from wordlattice.core.text import composed
 from wordlattice.text.numbers import NUMBER, Numbers
 
-Said = tuple[str, ...]
+SpokenForm = tuple[str, ...]
 _MOST_READINGS = 16
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
 _NUMBER_OR_SIGN = re.compile(rf"({NUMBER}|[&%+=@/#\xa7\xb0]|(?<=\d)[-\u2013](?=\d))")
@@ -30,29 +30,29 @@ _ENGLISH = {
 }
 
 
-class Readings(NamedTuple):
-    ways: tuple[Said, ...]  # the likeliest first; none if the model can't say the word
+class SpokenForms(NamedTuple):
+    ways: tuple[SpokenForm, ...]  # the likeliest first; none if the model can't say the word
     loose: bool  # whether it may well be said in some other way
     unknown: bool  # whether the ways are mere guesses, if there are any
 
 
-class Reader:
+class Verbalizer:
     """`form` gives a word as the model has it, or None."""
 
     def __init__(self, form: Callable[[str], str | None], numbers: Numbers, capitals_matter: bool) -> None:
         self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
         self._spoken = _ENGLISH if numbers.english else {}
 
-    def read(self, word: str) -> Readings:
+    def read(self, word: str) -> SpokenForms:
         if word.isascii() and word.isalpha():
             ways = tuple(self._letters(word))
-            return Readings(ways, not ways, not ways)
-        checkpoint()
+            return SpokenForms(ways, not ways, not ways)
+        report_progress()
         text = _MARKUP.sub("", composed(word).translate(_INVISIBLE))
         whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
         literal = [(form,) for form in whole if form]
         pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text))
-        parts: list[list[Said]] = []
+        parts: list[list[SpokenForm]] = []
         foreign = False
         for at, piece in enumerate(pieces):
             if at % 2 == 0:
@@ -66,9 +66,9 @@ class Reader:
         joined = (sum(choice, ()) for choice in _evenly(parts))
         ways = tuple(way for way in dict.fromkeys((*joined, *literal)) if way)
         unknown = not literal and (not ways or foreign or bool(_GLUED.search(text)))
-        return Readings(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
+        return SpokenForms(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
 
-    def _letters(self, run: str) -> list[Said]:
+    def _letters(self, run: str) -> list[SpokenForm]:
         """A run of letters: in full if it is short for something, as it stands, and letter by letter."""
         ways = self._phrases(self._spoken[short]) if (short := run.lower()) in self._spoken else []
         plain = self._form(run) or self._form(anyascii(run)) or self._form(anyascii(run).replace("'", ""))
@@ -78,7 +78,7 @@ class Reader:
             ways += self._phrases([" ".join(run), *self._numbers.say_roman(run)])
         return ways
 
-    def _phrases(self, phrases: list[str]) -> list[Said]:
+    def _phrases(self, phrases: list[str]) -> list[SpokenForm]:
         """Those of the phrases whose every word the model has."""
         ways = []
         for phrase in phrases:
@@ -88,7 +88,7 @@ class Reader:
         return list(dict.fromkeys(ways))
 
 
-def _evenly(parts: list[list[Said]]) -> Iterator[tuple[Said, ...]]:
+def _evenly(parts: list[list[SpokenForm]]) -> Iterator[tuple[SpokenForm, ...]]:
     """Choices of one way for each part. If they are too many, the parts with the most ways give up their last."""
     for most in (_MOST_READINGS, 8, 4, 3, 2, 1):
         choices = list(islice(product(*(ways[:most] for ways in parts)), _MOST_READINGS + 1))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import MAX_LABEL
-from wordlattice.core.text import blame, decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 
 Symbols = dict[int, str]
 """Each label's name. Label 0 is epsilon, whatever it is called."""
@@ -17,10 +17,10 @@ def parse_symbols(data: bytes) -> Symbols:
         if not fields:
             continue
         if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > 10 or int(fields[1]) > MAX_LABEL:
-            raise InvalidInput(f"line {number}: expected a symbol and its number, got {shown(line)}")
+            raise InvalidInput(f"line {number}: expected a symbol and its number, got {quoted(line)}")
         name, label = fields[0], int(fields[1])
         if symbols.setdefault(label, name) != name:
-            raise InvalidInput(f"line {number}: number {label} is both {shown(symbols[label])} and {shown(name)}")
+            raise InvalidInput(f"line {number}: number {label} is both {quoted(symbols[label])} and {quoted(name)}")
     if not symbols:
         raise InvalidInput("it holds no symbols")
     return symbols
@@ -30,7 +30,7 @@ def read_symbols(path: Path | None) -> Symbols | None:
     """A symbol table's file, if there is one."""
     if path is None:
         return None
-    with blame(path):
+    with errors_name_file(path):
         return parse_symbols(path.read_bytes())
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Flags, Ints, Longs, Records, sealed
+from wordlattice.core.arrays import Bytes, Flags, Ints, Longs, Records, readonly
 from wordlattice.jit.compile import inner, kernel
 from wordlattice.jit.hashmap import intern, new_map
 
@@ -20,6 +20,7 @@ TRANSITION = np.dtype(
     ],
     align=True,
 )
+Transitions: TypeAlias = Records
 BETWEEN_PHONES, INSIDE_PHONE = -1, -2
 """Where a path stands. A state's number means that the phone was left from it, and only its self-loop may linger."""
 WORD_ROOT, SILENCE_ROOT = 0, 1
@@ -42,7 +43,8 @@ class Pronunciations(NamedTuple):
             node = WORD_ROOT if word else SILENCE_ROOT
             for phone in phones:
                 node = children.setdefault(node << 32 | phone, len(in_word))
-                in_word += [word > 0] * (node == len(in_word))
+                if node == len(in_word):
+                    in_word.append(word > 0)
             spoken.append(node << 32 | word)
         edges, ends = np.array(list(children), np.int64), np.array(spoken, np.int64)
         maps = (_numbered(keys, new_map(len(keys))) for keys in (edges, ends))
@@ -58,7 +60,7 @@ def _numbered(keys: Longs, table: Longs) -> Longs:
 
 @dataclass(frozen=True, eq=False)
 class Phonetics:
-    transitions: Records  # [unit] of TRANSITION
+    transitions: Transitions  # [unit] of TRANSITION
     phones: Mapping[int, str]
     roles: Bytes  # [phone] INITIAL if it begins a word, SEPARATOR if it belongs to none, else LETTER
     pronunciations: Pronunciations | None = None  # where the phones don't show their place in a word
@@ -68,7 +70,7 @@ class Phonetics:
         if not runs:
             return []
         unit, start, end = np.array(runs, np.int32).T
-        frames = sealed(np.repeat(unit, end - start))
+        frames = readonly(np.repeat(unit, end - start))
         first = np.flatnonzero(_phone_starts(self.transitions, frames))
         phones, starts = self.transitions["phone"][frames[first]].tolist(), (first + start[0]).tolist()
         return list(zip(phones, starts, [*starts[1:], int(end[-1])], strict=True))
@@ -86,7 +88,7 @@ def after_transition(place: int, transition: np.record) -> tuple[int, bool]:
 
 
 @kernel
-def _phone_starts(transitions: Records, units: Ints) -> Flags:
+def _phone_starts(transitions: Transitions, units: Ints) -> Flags:
     starts, place = np.empty(len(units), np.bool_), BETWEEN_PHONES
     for frame, unit in enumerate(units):
         place, starts[frame] = after_transition(place, transitions[unit])

@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 import orjson
 
-from wordlattice.core.arrays import Bytes, Flags, Ints, records, sealed
+from wordlattice.core.arrays import Bytes, Flags, Ints, readonly, records
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_SEPARATORS, MAX_UNIT_LENGTH, MAX_UNITS
-from wordlattice.core.text import decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, quoted, split_lines
 from wordlattice.units.transitions import TRANSITION, Phonetics
 
 _MOST_FILE_BYTES = 8 << 20
@@ -50,7 +50,7 @@ class Units:
         if self.blank in self.separators:
             raise InvalidInput("the blank can't be a word separator too")
         if self.word_start and not any(name.startswith(self.word_start) for name in self.names):
-            raise InvalidInput(f"no unit begins with the word_start mark {shown(self.word_start)}")
+            raise InvalidInput(f"no unit begins with the word_start mark {quoted(self.word_start)}")
 
     @lazy
     def roles(self) -> Bytes:
@@ -62,7 +62,7 @@ class Units:
         roles[list(self.separators)] = SEPARATOR
         if self.blank is not None:
             roles[self.blank] = SILENT
-        return sealed(roles)
+        return readonly(roles)
 
     @lazy
     def spellings(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class Units:
     @lazy
     def letters(self) -> Ints:
         """The spellings as code points, a row for each unit, padded with 0."""
-        return sealed(np.array(self.spellings, str).view(np.int32).reshape(len(self.names), -1))
+        return readonly(np.array(self.spellings, str).view(np.int32).reshape(len(self.names), -1))
 
     @lazy
     def alphabet(self) -> frozenset[str]:
@@ -97,7 +97,7 @@ class Units:
 
 def column_of(names: Sequence[str], name: str, purpose: str) -> int:
     if name not in names:
-        raise InvalidInput(f"{purpose} {shown(name)} is not among the {len(names)} units")
+        raise InvalidInput(f"{purpose} {quoted(name)} is not among the {len(names)} units")
     return names.index(name)
 
 
@@ -164,7 +164,7 @@ def _names_by_number(pairs: list[tuple[str, int]]) -> list[str]:
         pairs = [(name, number - 1) for name, number in pairs[1:] if not re.fullmatch(r"#\d+", name)]
     for column, (name, number) in enumerate(pairs):
         if number != column:
-            raise InvalidInput(f"unit numbers must count up without gaps, but {shown(name)} breaks the order")
+            raise InvalidInput(f"unit numbers must count up without gaps, but {quoted(name)} breaks the order")
     return [name for name, _ in pairs]
 
 
@@ -180,8 +180,8 @@ def with_filler(units: Units) -> Units:
     names, column, phonetics = (*units.names, SKIPPED), len(units.names), units.phonetics
     if phonetics:
         phone, old = max(phonetics.phones) + 1, phonetics.transitions
-        transitions = sealed(np.append(old, records(TRANSITION, column, phone, old["state"].max() + 1, True, True)))
-        roles = sealed(np.append(phonetics.roles[:phone], np.uint8(SEPARATOR)))
+        transitions = readonly(np.append(old, records(TRANSITION, column, phone, old["state"].max() + 1, True, True)))
+        roles = readonly(np.append(phonetics.roles[:phone], np.uint8(SEPARATOR)))
         phones = {**phonetics.phones, phone: SKIPPED}
         return replace(
             units, names=names, phonetics=replace(phonetics, transitions=transitions, phones=phones, roles=roles)

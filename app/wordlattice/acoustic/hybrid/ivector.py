@@ -15,7 +15,7 @@ _BLOCK = 256  # frames
 _ITERATIONS = 15  # of conjugate gradients. Kaldi stops there, and its networks are used to that
 
 
-class Evidence(NamedTuple):
+class IvectorStats(NamedTuple):
     """What has been heard of a speaker."""
 
     cmvn: Doubles
@@ -55,7 +55,7 @@ class IvectorExtractor:
     def size(self) -> int:
         return self.subspace.linear.shape[1]
 
-    def __call__(self, features: Floats, earlier: Evidence | None) -> tuple[Floats, Evidence]:
+    def __call__(self, features: Floats, earlier: IvectorStats | None) -> tuple[Floats, IvectorStats]:
         """The utterance's i-vector, and the evidence to carry on to the speaker's next one."""
         normalized = self.cmvn(features, earlier.cmvn if earlier else None) if self.cmvn else features
         counts, sums = np.zeros(len(self.background)), np.zeros((len(self.background), self.splice.width))
@@ -65,14 +65,14 @@ class IvectorExtractor:
             densities = moments(frames) @ self.background.T
             frames = frames if self.sums_normalized else self.splice(features, first, end)
             _assign(densities, densities.max(1), frames, self.gaussians_per_frame, self.min_posterior, counts, sums)
-        heard = Evidence(statistics(features), self.posterior_scale * counts, self.posterior_scale * sums)
+        heard = IvectorStats(statistics(features), self.posterior_scale * counts, self.posterior_scale * sums)
         if earlier:
-            heard = Evidence(*(new + old for new, old in zip(heard, earlier, strict=True)))
+            heard = IvectorStats(*(new + old for new, old in zip(heard, earlier, strict=True)))
         fading = min(1, self.remembered_frames * self.posterior_scale / heard.counts.sum())
         cmvn = heard.cmvn * min(1, self.remembered_frames / heard.cmvn[0, -1])
-        return self._solve(heard), Evidence(cmvn, fading * heard.counts, fading * heard.sums)
+        return self._solve(heard), IvectorStats(cmvn, fading * heard.counts, fading * heard.sums)
 
-    def _solve(self, heard: Evidence) -> Floats:
+    def _solve(self, heard: IvectorStats) -> Floats:
         subspace, prior_mean = self.subspace, np.zeros(self.size)
         prior_mean[0] = subspace.prior_offset
         prior = max(1, heard.counts.sum() / self.max_count) if self.max_count else 1

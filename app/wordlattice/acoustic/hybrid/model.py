@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordlattice.acoustic.base import ObservationModel
-from wordlattice.acoustic.hybrid.ivector import Evidence, IvectorExtractor
+from wordlattice.acoustic.hybrid.ivector import IvectorExtractor, IvectorStats
 from wordlattice.acoustic.runtime.openvino import Network
 from wordlattice.core.arrays import Doubles, Floats
 from wordlattice.core.errors import InvalidInput
@@ -50,7 +50,7 @@ class TdnnScorer:
 @dataclass(slots=True)
 class _Speaker:
     cmvn: Doubles | None = None
-    evidence: Evidence | None = None
+    evidence: IvectorStats | None = None
 
     def add(self, features: Floats) -> None:
         self.cmvn = statistics(features) + (0 if self.cmvn is None else self.cmvn)

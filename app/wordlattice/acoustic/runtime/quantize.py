@@ -17,7 +17,7 @@ _LEAST_WEIGHTS = 1 << 19  # a smaller product takes too little of the time to be
 _MOST_ROWS = 512
 
 
-class Survey:
+class ActivationStats:
     """The inputs that each product gets while the exact networks run."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Survey:
         return rows[:: -(-len(rows) // _MOST_ROWS)]
 
 
-def rounded_product(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -> str:
+def quantized_matmul(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -> str:
     """`x @ matrix`, with 8-bit weights unless that would be too far off on the sample `inputs`.
 
     The runtime rounds `x` as well, with a scale for each group of channels. A few channels are far louder than the

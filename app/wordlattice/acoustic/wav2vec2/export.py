@@ -7,7 +7,7 @@ import numpy as np
 
 from wordlattice.acoustic.checkpoint import Checkpoint
 from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
-from wordlattice.acoustic.runtime.quantize import Survey, rounded_product
+from wordlattice.acoustic.runtime.quantize import ActivationStats, quantized_matmul
 from wordlattice.acoustic.wav2vec2.model import ENCODER, FEATURES, FIRST_LAYER, PIECE_FRAMES, POSITIONS, Wav2Vec2
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import ModelError
@@ -22,10 +22,10 @@ _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
 class _Network(OnnxGraph):
     """Until the survey was `taken`, it writes exact networks for taking it."""
 
-    def __init__(self, checkpoint: Checkpoint, survey: Survey, taken: bool, int8: bool) -> None:
+    def __init__(self, checkpoint: Checkpoint, activations: ActivationStats, taken: bool, int8: bool) -> None:
         super().__init__()
         self.checkpoint, self.config = checkpoint, checkpoint.config
-        self.survey, self.taken, self.int8 = survey, taken, int8
+        self.activations, self.taken, self.int8 = activations, taken, int8
         self.weights = {name.removeprefix("wav2vec2."): array for name, array in checkpoint.weights().items()}
 
     def weight(self, *names: str) -> np.ndarray:
@@ -45,7 +45,7 @@ class _Network(OnnxGraph):
         if not self.taken:
             self.expose(x, name)
         if self.taken and self.int8:
-            return rounded_product(self, x, matrix, self.survey.inputs(name))
+            return quantized_matmul(self, x, matrix, self.activations.inputs(name))
         return self.op("MatMul", x, matrix)
 
     def linear(self, x: str, name: str) -> str:
@@ -109,7 +109,7 @@ class _Network(OnnxGraph):
             self.weights[f"{name}.q_proj.{part}"] = self.weight(f"{name}.q_proj.{part}") * np.float32(size**-0.5)
         if self.taken:  # softmax ignores what all keys share, and in bfloat16 that would drown how they differ
             weights = self.weights[f"{name}.k_proj.weight"] = self.weight(f"{name}.k_proj.weight")
-            self.weights[f"{name}.k_proj.bias"] = -weights @ self.survey.inputs(f"{name}.k_proj").mean(0)
+            self.weights[f"{name}.k_proj.bias"] = -weights @ self.activations.inputs(f"{name}.k_proj").mean(0)
         query, key, value = (
             self.op(
                 "Transpose",
@@ -154,8 +154,8 @@ class _Network(OnnxGraph):
 
 def export(checkpoint: Checkpoint, folder: Path, speech: Floats, int8: bool) -> None:
     """`speech` is a few seconds of any, from which to learn the sizes of the values inside the networks."""
-    survey = Survey()
+    activations = ActivationStats()
     with TemporaryDirectory(dir=folder) as exact:
-        _Network(checkpoint, survey, taken=False, int8=False).write(Path(exact))
-        Wav2Vec2(Path(exact), checkpoint.hop, checkpoint.normalize, survey.load)(speech)
-    _Network(checkpoint, survey, taken=True, int8=int8).write(folder)
+        _Network(checkpoint, activations, taken=False, int8=False).write(Path(exact))
+        Wav2Vec2(Path(exact), checkpoint.hop, checkpoint.normalize, activations.load)(speech)
+    _Network(checkpoint, activations, taken=True, int8=int8).write(folder)

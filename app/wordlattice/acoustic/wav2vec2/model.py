@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.acoustic.runtime.openvino import Runnable
-from wordlattice.core.arrays import Doubles, Floats, sealed
+from wordlattice.core.arrays import Doubles, Floats, readonly
 from wordlattice.features.mel import standardized
 from wordlattice.jit.compile import kernel
 
@@ -54,7 +54,7 @@ class Wav2Vec2:
         if self._first_layer is None:
             return []
         filters, stride, gain, bias = (self._first_layer[name] for name in ("filters", "stride", "gain", "bias"))
-        mean, covariance = _window_moments(sealed(samples, np.float32), filters.shape[1], int(stride))
+        mean, covariance = _window_moments(readonly(samples, np.float32), filters.shape[1], int(stride))
         variance = np.einsum("ci,ij,cj->c", filters, covariance, filters)
         scale = gain / np.sqrt(np.maximum(variance, 0) + 1e-5)
         shift = bias - scale * np.einsum("ci,i", filters, mean)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordlattice.compiler.prefix_tree.tree import Speller
+from wordlattice.compiler.prefix_tree.tree import PrefixTree
 from wordlattice.core.arrays import Longs, Records, offsets_of, ranges, records
-from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, Graph, graph_of, lay_out
+from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, Graph, GraphArcs, GraphFinals, graph_of, lay_out
 from wordlattice.units.units import INITIAL, SEPARATOR, Units
 
 _GAP = 0  # the state between words; state n is speller node n after a blank
@@ -24,7 +24,7 @@ class _Builder:
         self.states += count
         return np.arange(self.states - count, self.states)
 
-    def add(self, source: Longs | int, arcs: Records) -> None:
+    def add(self, source: Longs | int, arcs: GraphArcs) -> None:
         self._sources.append(np.broadcast_to(source, len(arcs)))
         self._arcs.append(arcs)
 
@@ -34,7 +34,7 @@ class _Builder:
         for column in columns:
             self.add(source, records(ARC, np.full(len(source), column), *(output_and_weight or (0, 0)), target))
 
-    def all_but(self, arcs: Records, barred: Longs) -> Longs:
+    def all_but(self, arcs: GraphArcs, barred: Longs) -> Longs:
         """A state for each barred column, with all the arcs that read another one.
 
         The arcs are stored twice in a row, sorted by column, so that each state's are one stretch of them.
@@ -43,7 +43,7 @@ class _Builder:
         self._rings.append((states, barred, arcs[np.argsort(arcs["column"], kind="stable")]))
         return states
 
-    def finish(self, finals: Records) -> Graph:
+    def finish(self, finals: GraphFinals) -> Graph:
         states, arcs = lay_out(self.states, np.concatenate(self._sources), np.concatenate(self._arcs))
         for ring, barred, shared in self._rings:
             states["first"][ring] = states["emitting"][ring] = len(arcs) + shared["column"].searchsorted(
@@ -54,15 +54,15 @@ class _Builder:
         return graph_of(_GAP, states, arcs, finals)
 
 
-def ctc_graph(speller: Speller, units: Units, blanks: Sequence[int]) -> Graph:
+def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     """`blanks` are the columns that spell nothing and part two equal units."""
-    edges = speller.edges[np.argsort(speller.edges["source"], kind="stable")]
-    width, build = len(units.names), _Builder(speller.nodes)
+    edges = tree.edges[np.argsort(tree.edges["source"], kind="stable")]
+    width, build = len(units.names), _Builder(tree.nodes)
     arrivals, arrival_of = np.unique(edges["target"].astype(np.int64) * width + edges["unit"], return_inverse=True)
     node, unit = np.divmod(arrivals, width)
     holding = build.new_states(len(arrivals))  # in a node, while the unit that led there lasts
     moves = records(ARC, edges["unit"], edges["output"], edges["weight"], holding[arrival_of])
-    degree = np.bincount(edges["source"], minlength=speller.nodes)
+    degree = np.bincount(edges["source"], minlength=tree.nodes)
     first = offsets_of(degree)
 
     waits = np.unique(node[degree[node] > 0] if units.word_start else node)  # where a blank can come inside a word
@@ -72,7 +72,7 @@ def ctc_graph(speller: Speller, units: Units, blanks: Sequence[int]) -> Graph:
     build.add(holding, records(ARC, unit, 0, 0, holding))
     build.add(edges["source"], moves)
 
-    busy = np.bincount(node, minlength=speller.nodes) * degree > _MOST_COPIED_ARCS
+    busy = np.bincount(node, minlength=tree.nodes) * degree > _MOST_COPIED_ARCS
     copies = np.where(busy[node], 0, degree[node])
     onward, owner = moves[ranges(first[node], copies)], np.repeat(np.arange(len(node)), copies)
     differs = onward["column"] != unit[owner]
@@ -83,10 +83,10 @@ def ctc_graph(speller: Speller, units: Units, blanks: Sequence[int]) -> Graph:
 
     gaps = np.flatnonzero(units.roles == SEPARATOR).tolist()
     build.connect(np.array([_GAP]), gaps, _GAP)
-    low, high = (node.searchsorted(speller.endings["node"], side) for side in ("left", "right"))
-    last, endings = ranges(low, high - low), np.repeat(speller.endings, high - low)
+    low, high = (node.searchsorted(tree.endings["node"], side) for side in ("left", "right"))
+    last, endings = ranges(low, high - low), np.repeat(tree.endings, high - low)
     if not units.word_start:  # a separator ends the word, or the end of the input does
-        ends, endings = np.concatenate((holding[last], speller.endings["node"])), np.append(endings, speller.endings)
+        ends, endings = np.concatenate((holding[last], tree.endings["node"])), np.append(endings, tree.endings)
         build.connect(ends, gaps, _GAP, endings["label"], endings["weight"])
         finals = records(FINAL, ends, endings["label"], endings["weight"])
         return build.finish(np.append(finals, records(FINAL, _GAP, 0, 0)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from wordlattice.compiler.prefix_tree.tree import EDGE, ENDING, Speller
+from wordlattice.compiler.prefix_tree.tree import EDGE, ENDING, PrefixTree
 from wordlattice.core.arrays import Doubles, Longs, records
 from wordlattice.fst.decoding_graph import SPELL, SPELL_UNKNOWN
 from wordlattice.units.units import INITIAL, LETTER, Units
@@ -13,15 +13,15 @@ _MOST_EDGES = 1_500_000
 _HIGHEST_ORDER = 4
 
 
-def any_spelling(units: Units, label: int) -> Speller:
+def any_spelling(units: Units, label: int) -> PrefixTree:
     """Every sequence of units, at no cost."""
     letters = _letters(units)
-    return _speller(units, letters, np.zeros(len(letters) + 1), label, 0.0)
+    return _spelling_tree(units, letters, np.zeros(len(letters) + 1), label, 0.0)
 
 
-def likely_spelling(units: Units, examples: Iterable[str], label: int, entry_cost: float) -> Speller:
+def likely_spelling(units: Units, examples: Iterable[str], label: int, entry_cost: float) -> PrefixTree:
     """Every sequence of units, weighted by the examples' `spelling_model`."""
-    return _speller(units, _letters(units), spelling_model(units, examples), label, entry_cost)
+    return _spelling_tree(units, _letters(units), spelling_model(units, examples), label, entry_cost)
 
 
 def spelling_model(units: Units, examples: Iterable[str]) -> Doubles:
@@ -83,7 +83,7 @@ def _witten_bell(text: Longs, size: int, order: int) -> Doubles:
     return probability
 
 
-def _speller(units: Units, letters: Longs, cost: Doubles, label: int, entry_cost: float) -> Speller:
+def _spelling_tree(units: Units, letters: Longs, cost: Doubles, label: int, entry_cost: float) -> PrefixTree:
     """Node 1 + h stands for history h, a number whose digits are symbols."""
     size = cost.shape[-1]
     cost = cost.reshape(-1, size)
@@ -98,4 +98,4 @@ def _speller(units: Units, letters: Longs, cost: Doubles, label: int, entry_cost
         EDGE, 1 + history, 1 + (history * size + inner) % len(cost), letters[inner - 1], SPELL, cost[history, inner]
     )
     endings = records(ENDING, 1 + histories, label, cost[histories, 0])
-    return Speller(1 + len(cost), np.concatenate((entries, onward)), endings)
+    return PrefixTree(1 + len(cost), np.concatenate((entries, onward)), endings)

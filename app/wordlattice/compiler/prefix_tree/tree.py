@@ -14,7 +14,7 @@ EDGE = np.dtype([("source", "i4"), ("target", "i4"), ("unit", "i4"), ("output", 
 ENDING = np.dtype([("node", "i4"), ("label", "i4"), ("weight", "f4")])
 
 
-class Speller(NamedTuple):
+class PrefixTree(NamedTuple):
     """Every word starts from node 0, which no edge enters, and stops at an ending."""
 
     nodes: int
@@ -22,17 +22,17 @@ class Speller(NamedTuple):
     endings: Records
 
 
-def either(one: Speller, other: Speller) -> Speller:
+def union(one: PrefixTree, other: PrefixTree) -> PrefixTree:
     """The words of both."""
     edges, endings = other.edges.copy(), other.endings.copy()
     for nodes in (edges["source"], edges["target"], endings["node"]):
         nodes[nodes > 0] += one.nodes - 1
-    return Speller(
+    return PrefixTree(
         one.nodes + other.nodes - 1, np.concatenate((one.edges, edges)), np.concatenate((one.endings, endings))
     )
 
 
-def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units) -> Speller:
+def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units) -> PrefixTree:
     """A tree of characters, in which a word piece jumps several levels: any way to cut a word into pieces is allowed.
 
     On the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge
@@ -46,7 +46,7 @@ def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles,
     ahead[0] = 0
     source, target, unit = _piece_edges(tree, units)
     edges = records(EDGE, source, target, unit, SPELL, ahead[target] - ahead[source])
-    return Speller(len(ahead), edges, records(ENDING, tree.ends, labels, -ahead[tree.ends]))
+    return PrefixTree(len(ahead), edges, records(ENDING, tree.ends, labels, -ahead[tree.ends]))
 
 
 def _piece_edges(tree: Trie, units: Units) -> tuple[Ints, Ints, Ints]:

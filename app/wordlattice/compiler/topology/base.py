@@ -21,5 +21,5 @@ class Topology(ABC):
         """One word's."""
 
     @abstractmethod
-    def expand(self, fst: Fst, most: int, *, minimal: bool) -> Fst:
-        """Raises `TooLarge` past `most` arcs. `minimal` takes longer, for a smaller graph."""
+    def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        """Raises `TooLarge` past `max_arcs` arcs. `minimal` takes longer, for a smaller graph."""

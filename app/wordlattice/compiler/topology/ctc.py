@@ -8,11 +8,12 @@ import numpy as np
 
 from wordlattice.compiler.compose_lexicon import Gap
 from wordlattice.compiler.topology.base import Topology
-from wordlattice.core.arrays import Flags, Floats, Ints, Longs, Records, code_points, ranges
-from wordlattice.fst.fst import Fst
+from wordlattice.core.arrays import Flags, Floats, Ints, Longs, code_points, ranges
+from wordlattice.fst.fst import Fst, FstArcs
 from wordlattice.fst.minimize import minimize
 from wordlattice.fst.ops import (
     Arcs,
+    Pairings,
     arcs_of,
     by_source,
     check_size,
@@ -33,7 +34,7 @@ _MOST_COPIED = 256  # a state with more arcs than this shares them out, as each 
 class CtcTopology(Topology):
     """Phone k is unit k - 1. Words are spelled, or else given as units by a lexicon."""
 
-    def __init__(self, units: Units, silence: str | None = None, silence_chance: float = 0.5) -> None:
+    def __init__(self, units: Units, silence: str | None = None, silence_prob: float = 0.5) -> None:
         assert units.blank is not None
         self._units, self._blank, count = units, units.blank + 1, len(units.names)
         self.phones = {name: label for label, name in enumerate(units.names, 1) if label != self._blank}
@@ -42,7 +43,7 @@ class CtcTopology(Topology):
         if self._gaps or silence is None:
             self.gap = Gap(self._gaps, required=not units.word_start)
         else:
-            self.gap = Gap([self.phones[silence]], silence_chance)
+            self.gap = Gap([self.phones[silence]], silence_prob)
         spelling = zip(units.names, units.roles.tolist(), strict=True)
         self._pieces = {name: label for label, (name, role) in enumerate(spelling, 1) if role in (LETTER, INITIAL)}
         if units.word_start in self.phones:
@@ -60,16 +61,16 @@ class CtcTopology(Topology):
             return tuple(self._first_letter + ord(letter) for letter in (self._units.word_start or "") + spelling)
         return tuple(map(self._pieces.__getitem__, spelling))
 
-    def expand(self, fst: Fst, most: int, *, minimal: bool) -> Fst:
+    def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
         if self._in_pieces:
-            fst = join_pieces(fst, self._pieces, self._first_letter, most)
+            fst = join_pieces(fst, self._pieces, self._first_letter, max_arcs)
         if self.garbage[0] in fst.arcs["input"]:
-            fst = splice(fst, {self.garbage[0]: self._any_word()}, most)
+            fst = splice(fst, {self.garbage[0]: self._any_word()}, max_arcs)
         fst = _share_out(minimize(fst) if minimal else fst)
         labels, passed = fst.arcs["input"], np.zeros(len(fst.final), bool)
         passed[fst.arcs["target"][labels == 0]] = True
         follows_epsilon = np.bincount(labels[passed[fst.source]], minlength=self._first_letter) > 0
-        return product(fst, _add_blanks, (self._blank, follows_epsilon), most)
+        return product(fst, _add_blanks, (self._blank, follows_epsilon), max_arcs)
 
     def _any_word(self) -> Fst:
         roles = self._units.roles
@@ -96,7 +97,7 @@ def _share_out(fst: Fst) -> Fst:
 
 
 @inner
-def _may_read(arcs: Records, label: int) -> bool:
+def _may_read(arcs: FstArcs, label: int) -> bool:
     for arc in arcs:  # noqa: SIM110 (numba has no generators)
         if arc.input == label or arc.input == 0:
             return True
@@ -108,21 +109,21 @@ def _add_blanks(
     start: int,
     final: Floats,
     first: Longs,
-    arcs: Records,
+    arcs: FstArcs,
     blank: int,
     follows_epsilon: Flags,
     seen: Longs,
-    pairings: Records,
+    pairings: Pairings,
     sources: Ints,
-    made: Records,
+    made: FstArcs,
 ) -> tuple[int, int]:
     """A state remembers the last frame's label, which can't come next. Past an epsilon arc, it can't go on either."""
     _, states = reach(seen, pairings, 0, start, 2 * blank + 1)
     source = count = 0
     while source < states:
         state, last, lasts = pairings[source].state, pairings[source].memory >> 1, pairings[source].memory & 1
-        pairings[source].final, most = final[state], first[state + 1] - first[state] + 2
-        if states + most > len(pairings) or count + most > len(made):
+        pairings[source].final, needed = final[state], first[state + 1] - first[state] + 2
+        if states + needed > len(pairings) or count + needed > len(made):
             return 0, count
         if lasts:
             count = emit(sources, made, count, source, last, 0, 0.0, source)
@@ -141,7 +142,7 @@ def _add_blanks(
     return states, count
 
 
-def join_pieces(fst: Fst, pieces: Mapping[str, int], first_letter: int, most: int) -> Fst:
+def join_pieces(fst: Fst, pieces: Mapping[str, int], first_letter: int, max_arcs: int) -> Fst:
     """Give each run of letters that spells a piece an arc with the piece's label. No piece goes past a word's label.
 
     A letter's label is `first_letter` plus its code point. Arcs with lower labels stay as they are.
@@ -159,7 +160,7 @@ def join_pieces(fst: Fst, pieces: Mapping[str, int], first_letter: int, most: in
         found = keys[place] == wanted
         run, step, node = run[found], step[found], child[place[found]]
         origin, weight, whole = origin[run], weight[run] + step["weight"], label_at[node] > 0
-        check_size(size := size + whole.sum(), most)
+        check_size(size := size + whole.sum(), max_arcs)
         parts.append(
             (origin[whole], label_at[node[whole]], step["output"][whole], weight[whole], step["target"][whole])
         )

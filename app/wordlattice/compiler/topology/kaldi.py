@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordlattice.compiler.compose_lexicon import Gap, Readings, substitute
+from wordlattice.compiler.compose_lexicon import Gap, Substitutions, substitute
 from wordlattice.compiler.context_dependency import add_context
 from wordlattice.compiler.topology.base import Topology
 from wordlattice.compiler.topology.monophone import Loops, add_loops
@@ -27,7 +27,7 @@ class TiedTopology(Topology):
     """Its graphs read transition ids. Where phones show their place in a word, a lexicon need not say it."""
 
     def __init__(
-        self, system: KaldiSystem, silence: int, silence_chance: float, loop_scale: float, transition_scale: float
+        self, system: KaldiSystem, silence: int, silence_prob: float, loop_scale: float, transition_scale: float
     ) -> None:
         """`silence` is the phone that may come between words, or 0."""
         assert system.tree is not None
@@ -39,7 +39,7 @@ class TiedTopology(Topology):
             if (place := self._positions[phone]) != "nonword":
                 plain = name.removesuffix(POSITIONS[place])
                 self.phones.setdefault(plain, [phone] * 4)[_PLACES.index(place)] = phone
-        self.gap = Gap([silence] if silence else [], silence_chance)
+        self.gap = Gap([silence] if silence else [], silence_prob)
         self.filler, self.garbage = (max(system.phones) + 1,), (max(system.phones) + 2,)
 
         model, owner, looping = self._model, self._model.table["state"], np.flatnonzero(self._model.table["loops"])
@@ -65,12 +65,12 @@ class TiedTopology(Topology):
             return (known[phones[0]][3],)
         return (known[phones[0]][0], *[known[name][1] for name in phones[1:-1]], known[phones[-1]][2])
 
-    def expand(self, fst: Fst, most: int, *, minimal: bool) -> Fst:
-        fst, windows = add_context(minimize(fst) if minimal else fst, self._tree.width, self._tree.centre, most)
-        fst = self._with_hmms(fst, windows, most, minimal)
-        return add_loops(minimize(fst) if minimal else fst, self._loops, most)
+    def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        fst, windows = add_context(minimize(fst) if minimal else fst, self._tree.width, self._tree.centre, max_arcs)
+        fst = self._with_hmms(fst, windows, max_arcs, minimal)
+        return add_loops(minimize(fst) if minimal else fst, self._loops, max_arcs)
 
-    def _with_hmms(self, fst: Fst, windows: Ints, most: int, minimal: bool) -> Fst:
+    def _with_hmms(self, fst: Fst, windows: Ints, max_arcs: int, minimal: bool) -> Fst:
         """A chain of states joins the prefix trees. Any other HMM is one symbol there, and replaced afterwards."""
         phone = windows[:, self._tree.centre]
         windows = np.where(windows >= self.filler[0], self._silence, windows)
@@ -95,14 +95,16 @@ class TiedTopology(Topology):
                 blocks.append((units + 1, self._cost[units].sum(1)))
             else:
                 as_pieces([self._acceptor(hmm, row) for row in tuples.tolist()])
-        readings = Readings(
+        readings = Substitutions(
             np.arange(count + 1),
             offsets_of(np.concatenate([np.full(*symbols.shape) for symbols, _ in blocks])),
             np.concatenate([symbols.ravel() for symbols, _ in blocks]).astype(np.int32),
             np.concatenate([costs for _, costs in blocks]).astype(np.float32),
         )
         fst.arcs["input"] = label[fst.arcs["input"]]
-        return splice(substitute(minimize(fst) if minimal else fst, readings, most, share_last=True), pieces, most)
+        return splice(
+            substitute(minimize(fst) if minimal else fst, readings, max_arcs, share_last=True), pieces, max_arcs
+        )
 
     def _tuples(self, hmm: Hmm, windows: Ints) -> Longs:
         """[window, HMM state but the last] The transition model's tuple; 0 for a state that reads no frame."""
@@ -124,11 +126,11 @@ class TiedTopology(Topology):
         """Without its self-loops."""
         arcs = []
         for source, (state, row) in enumerate(zip(hmm, tuples, strict=False)):
-            for unit, (target, chance) in enumerate(state.transitions, self._model.first[row]):
+            for unit, (target, prob) in enumerate(state.transitions, self._model.first[row]):
                 if target != source and state.forward_class >= 0:
                     arcs.append((source, unit + 1, 0, self._cost[unit], target))
-                elif target != source and chance > 0:
-                    arcs.append((source, 0, 0, -self._transition_scale * math.log(chance), target))
+                elif target != source and prob > 0:
+                    arcs.append((source, 0, 0, -self._transition_scale * math.log(prob), target))
         return transducer(0, [np.inf] * len(tuples) + [0], *arcs)
 
     @lazy

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.compiler.compose_lexicon import Gap, Reading, Readings, substitute
+from wordlattice.compiler.compose_lexicon import Gap, Substitution, Substitutions, substitute
 from wordlattice.compiler.topology.base import Topology
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, sealed
-from wordlattice.fst.fst import Fst
+from wordlattice.core.arrays import Floats, Ints, Longs, readonly
+from wordlattice.fst.fst import Fst, FstArcs
 from wordlattice.fst.minimize import minimize
-from wordlattice.fst.ops import emit, product, reach, splice, transducer
+from wordlattice.fst.ops import Pairings, emit, product, reach, splice, transducer
 from wordlattice.jit.compile import kernel
 
 _STATE_NAME = re.compile(r"(.+)_s?(\d{1,3})")
@@ -26,8 +26,8 @@ class Loops(NamedTuple):
     cost: Floats
 
 
-def add_loops(fst: Fst, loops: Loops, most: int) -> Fst:
-    return product(fst, _add_loops, (sealed(loops.label, np.int32), sealed(loops.cost, np.float32)), most)
+def add_loops(fst: Fst, loops: Loops, max_arcs: int) -> Fst:
+    return product(fst, _add_loops, (readonly(loops.label, np.int32), readonly(loops.cost, np.float32)), max_arcs)
 
 
 def hmm_states(units: Sequence[str]) -> dict[str, list[int]]:
@@ -42,30 +42,28 @@ def hmm_states(units: Sequence[str]) -> dict[str, list[int]]:
 class MonophoneTopology(Topology):
     """Left-to-right HMMs without skips. A word's label is on an epsilon arc just after its last frame."""
 
-    def __init__(
-        self, units: Sequence[str], loops: Sequence[float], silence: str | None, silence_chance: float
-    ) -> None:
+    def __init__(self, units: Sequence[str], loops: Sequence[float], silence: str | None, silence_prob: float) -> None:
         """`loops` is each unit's probability of lasting another frame."""
         states = hmm_states(units)
         self.phones = {name: number for number, name in enumerate(states, 1)}
-        self.gap = Gap([self.phones[silence]], silence_chance) if silence else Gap()
+        self.gap = Gap([self.phones[silence]], silence_prob) if silence else Gap()
         self.filler, self.garbage = (len(states) + 1,), (len(states) + 2, 0)
-        hmms: list[list[Reading]] = [
+        hmms: list[list[Substitution]] = [
             [(tuple(unit + 1 for unit in chain), -sum(math.log1p(-loops[unit]) for unit in chain))]
             for chain in states.values()
         ]
-        self._readings = Readings.of([[((), 0.0)], *hmms, [((len(loops) + 1,), 0.0)]])
-        chance = np.array([0, *loops, 1.0])
-        self._loops = Loops(np.where(chance > 0, np.arange(len(chance)), 0), -np.log(np.where(chance > 0, chance, 1)))
+        self._readings = Substitutions.of([[((), 0.0)], *hmms, [((len(loops) + 1,), 0.0)]])
+        prob = np.array([0, *loops, 1.0])
+        self._loops = Loops(np.where(prob > 0, np.arange(len(prob)), 0), -np.log(np.where(prob > 0, prob, 1)))
         speech = [number for name, number in self.phones.items() if name != silence]
         self._any_word = transducer(0, [np.inf, 0], ([[0], [1]], speech, 0, math.log(max(len(speech), 1)), 1))
 
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
         return (*map(self.phones.__getitem__, phones), 0)
 
-    def expand(self, fst: Fst, most: int, *, minimal: bool) -> Fst:
-        fst = splice(minimize(fst) if minimal else fst, {self.garbage[0]: self._any_word}, most)
-        return add_loops(substitute(fst, self._readings, most, share_last=True), self._loops, most)
+    def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        fst = splice(minimize(fst) if minimal else fst, {self.garbage[0]: self._any_word}, max_arcs)
+        return add_loops(substitute(fst, self._readings, max_arcs, share_last=True), self._loops, max_arcs)
 
 
 @kernel
@@ -73,13 +71,13 @@ def _add_loops(
     start: int,
     final: Floats,
     first: Longs,
-    arcs: Records,
+    arcs: FstArcs,
     loop_label: Ints,
     loop_cost: Floats,
     seen: Longs,
-    pairings: Records,
+    pairings: Pairings,
     sources: Ints,
-    made: Records,
+    made: FstArcs,
 ) -> tuple[int, int]:
     """A state remembers the self-loop that the arc into it calls for."""
     only = np.full(len(final), -1, np.int32)  # the loop that every arc into the state calls for; 0 if they differ

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kaldi.io import Reader
+from wordlattice.kaldi.io import KaldiReader
 
 # A binary file doesn't say which of its numbers are integers.
 _INTEGERS = {"Dim", "BlockDim", "InputDim", "OutputDim", "NumBlocks"}
@@ -33,7 +33,7 @@ class Component:
         return self["TimeOffsets"].tolist() if self.kind == "TdnnComponent" else [0]
 
 
-def read_component(reader: Reader, kind: str) -> Component:
+def read_component(reader: KaldiReader, kind: str) -> Component:
     """The reader stands after the component's opening token."""
     fields: dict[str, Any] = {}
     while (name := reader.token().strip("<>")).lstrip("/") != kind:
@@ -42,7 +42,7 @@ def read_component(reader: Reader, kind: str) -> Component:
     return Component(kind, fields)
 
 
-def _value(reader: Reader, kind: str, name: str, ahead: bytes) -> Any:
+def _value(reader: KaldiReader, kind: str, name: str, ahead: bytes) -> Any:
     if (kind, name) == (CONVOLUTION, "Offsets"):
         return reader.integers(2)
     if name in _INTEGER_LISTS and (name, ahead) != ("ColumnMap", b"F"):  # older files have it as real numbers

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 
 MAX_DEPTH = 64
 MAX_OFFSET = 10_000
@@ -42,7 +42,7 @@ def parse_descriptor(text: str) -> Descriptor:
             return descriptor
     except (IndexError, ValueError):
         pass
-    raise InvalidInput(f"the descriptor {shown(text)} is malformed")
+    raise InvalidInput(f"the descriptor {quoted(text)} is malformed")
 
 
 def _expression(tokens: list[str], depth: int) -> Descriptor:
@@ -67,4 +67,4 @@ def _expression(tokens: list[str], depth: int) -> Descriptor:
             return Descriptor(name, value=float(value.node), width=int(width.node))
         case ("ReplaceIndex", [part, Descriptor(node="t"), _]) | ("Round", [part, _]):
             return Descriptor("Steady", (part,))
-    raise InvalidInput(f"its network uses the descriptor {shown(name)} in a way that can't be run")
+    raise InvalidInput(f"its network uses the descriptor {quoted(name)} in a way that can't be run")

@@ -8,8 +8,8 @@ import numpy as np
 
 from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
-from wordlattice.kaldi.io import Reader
+from wordlattice.core.text import quoted
+from wordlattice.kaldi.io import KaldiReader
 from wordlattice.kaldi.nnet3.components import check_width
 from wordlattice.kaldi.nnet3.descriptors import Descriptor
 from wordlattice.kaldi.nnet3.layers import LAYERS, Value, linear, rescaled
@@ -108,7 +108,7 @@ class _Exporter(OnnxGraph):
         return Value(self.op("Concat", *(part.name for part in parts), axis=1), sum(part.width for part in parts))
 
 
-def export(reader: Reader, subsampling: int, path: Path) -> Shape:
+def export(reader: KaldiReader, subsampling: int, path: Path) -> Shape:
     """From the start of a model file. The network that is written gives log-likelihoods."""
     pdfs, nnet = read_transition_model(reader).pdfs, read_nnet(reader, LAYERS)
     exporter = _Exporter(nnet, subsampling)
@@ -116,9 +116,9 @@ def export(reader: Reader, subsampling: int, path: Path) -> Shape:
         try:
             exporter.add(name, node)
         except InvalidInput as error:
-            raise InvalidInput(f"node {shown(name)}: {error}") from None
+            raise InvalidInput(f"node {quoted(name)}: {error}") from None
         except (ValueError, TypeError, IndexError, AttributeError, ZeroDivisionError):
-            raise InvalidInput(f"node {shown(name)}: the sizes of its parameters don't agree") from None
+            raise InvalidInput(f"node {quoted(name)}: the sizes of its parameters don't agree") from None
     output = exporter.values[OUTPUT]
     if output.width != pdfs or len(nnet.priors) not in (0, pdfs):
         raise InvalidInput(f"it has {pdfs} pdfs, but {output.width} outputs and {len(nnet.priors)} priors")

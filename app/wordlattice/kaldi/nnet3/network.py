@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown, split_lines
-from wordlattice.kaldi.io import Reader
+from wordlattice.core.text import quoted, split_lines
+from wordlattice.kaldi.io import KaldiReader
 from wordlattice.kaldi.nnet3.components import Component, check_width, read_component
 from wordlattice.kaldi.nnet3.descriptors import MAX_OFFSET, Descriptor, parse_descriptor
 
@@ -67,7 +67,7 @@ class Nnet:
         return needed
 
 
-def read_nnet(reader: Reader, runnable: Collection[str]) -> Nnet:
+def read_nnet(reader: KaldiReader, runnable: Collection[str]) -> Nnet:
     """The reader stands after the transition model. A component whose type isn't `runnable` is refused."""
     reader.expect("<Nnet3>")
     lines = [line.split(None, 1) for line in split_lines(reader.paragraph()) if line.strip()]
@@ -77,7 +77,7 @@ def read_nnet(reader: Reader, runnable: Collection[str]) -> Nnet:
         reader.expect("<ComponentName>")
         name, kind = reader.token(), reader.token().strip("<>")
         if kind not in runnable:
-            raise InvalidInput(f"its component {shown(name)} is a {kind[:60]}, which can't be run; TDNNs and CNNs can")
+            raise InvalidInput(f"its component {quoted(name)} is a {kind[:60]}, which can't be run; TDNNs and CNNs can")
         components[name] = read_component(reader, kind)
     reader.expect("</Nnet3>")
     for token in ("<LeftContext>", "<RightContext>"):
@@ -88,9 +88,9 @@ def read_nnet(reader: Reader, runnable: Collection[str]) -> Nnet:
     try:
         return _connect([(kind, dict(_SETTING.findall(rest))) for kind, rest in lines], components, priors)
     except KeyError as error:
-        raise InvalidInput(f"its network lacks {shown(error.args[0])}") from None
+        raise InvalidInput(f"its network lacks {quoted(error.args[0])}") from None
     except CycleError as error:
-        raise InvalidInput(f"its network is recurrent, at node {shown(error.args[1][0])}, and can't be run") from None
+        raise InvalidInput(f"its network is recurrent, at node {quoted(error.args[1][0])}, and can't be run") from None
     except ValueError as error:
         raise InvalidInput(f"its list of nodes is damaged ({str(error)[:100]})") from None
 
@@ -103,7 +103,7 @@ def _connect(lines: list[tuple[str, dict[str, str]]], components: dict[str, Comp
             continue
         kind, values = settings[name]
         if kind == "input-node":
-            inputs[name] = check_width(int(values["dim"]), f"the dim of {shown(name)}", MAX_INPUT)
+            inputs[name] = check_width(int(values["dim"]), f"the dim of {quoted(name)}", MAX_INPUT)
             continue
         if kind == "dim-range-node":
             first = int(values["dim-offset"])

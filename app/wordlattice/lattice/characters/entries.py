@@ -78,20 +78,20 @@ def best_entries(
     chain, symbols = characters.chain, len(characters.names)
     nodes, wanted = len(chain.frame), MOST_ENTRIES + 1 if size is None else min(size, MOST_ENTRIES + 1)
     search = _Search(  # pages that stay untouched cost no memory
-        np.zeros(1, _TALLY),
-        np.empty(_MOST_PREFIXES + nodes, _PREFIX),
-        np.empty(_MOST_WAITING + nodes, np.int32),
-        np.empty(_MOST_WAITING + nodes),
-        np.empty(_MOST_WAITING + len(chain.target) + nodes, _CANDIDATE),
-        np.empty((_MOST_WAITING + len(chain.target) + nodes, 2), np.int64),
-        np.zeros(nodes),
-        np.zeros(nodes),
-        np.zeros(nodes),
-        np.zeros(symbols),
-        np.empty(symbols, np.int32),
-        by_character,
-        np.full(1, 2.0),
-        np.zeros(2048, np.int64),
+        tally=np.zeros(1, _TALLY),
+        prefixes=np.empty(_MOST_PREFIXES + nodes, _PREFIX),
+        reached=np.empty(_MOST_WAITING + nodes, np.int32),
+        mass=np.empty(_MOST_WAITING + nodes),
+        candidates=np.empty(_MOST_WAITING + len(chain.target) + nodes, _CANDIDATE),
+        heap=np.empty((_MOST_WAITING + len(chain.target) + nodes, 2), np.int64),
+        bound=np.zeros(nodes),
+        here=np.zeros(nodes),
+        fresh=np.zeros(nodes),
+        by_symbol=np.zeros(symbols),
+        symbols=np.empty(symbols, np.int32),
+        by_character=by_character,
+        floor=np.full(1, 2.0),
+        passed_over=np.zeros(2048, np.int64),
     )
     found, posterior = np.empty(wanted, np.int32), np.empty(wanted)
     least = max(min_posterior * (1 - 1e-9), 5e-324)
@@ -119,12 +119,12 @@ def _set_bounds(chain: Chain, search: _Search) -> None:
     for node in range(len(bound) - 2, -1, -1):
         ending = best = onward = 0.0
         for arc in range(chain.first[node], chain.first[node + 1]):
-            symbol, share = chain.symbol[arc], chain.chance[arc] * bound[chain.target[arc]]
+            symbol, share = chain.symbol[arc], chain.prob[arc] * bound[chain.target[arc]]
             if symbol > 0:
                 by_symbol[symbol] += share
                 best = max(best, by_symbol[symbol])
             elif symbol == GAP:
-                ending += chain.chance[arc]
+                ending += chain.prob[arc]
             else:
                 onward += share
         for arc in range(chain.first[node], chain.first[node + 1]):
@@ -152,7 +152,7 @@ def _offer_extensions(chain: Chain, search: _Search, number: int) -> None:
         node = search.reached[row]
         search.tally[0].work += chain.first[node + 1] - chain.first[node]
         for arc in range(chain.first[node], chain.first[node + 1]):
-            symbol, share = chain.symbol[arc], search.mass[row] * chain.chance[arc] * search.bound[chain.target[arc]]
+            symbol, share = chain.symbol[arc], search.mass[row] * chain.prob[arc] * search.bound[chain.target[arc]]
             if symbol > 0 and share > 0:
                 if search.by_symbol[symbol] == 0:
                     search.symbols[count], count = symbol, count + 1
@@ -175,7 +175,7 @@ def _read_symbol(chain: Chain, search: _Search, candidate: np.record) -> tuple[i
             search.tally[0].work += chain.first[node + 1] - chain.first[node]
             for arc in range(chain.first[node], chain.first[node + 1]):
                 if chain.symbol[arc] == candidate.symbol:
-                    head, mass = chain.target[arc], search.mass[row] * chain.chance[arc]
+                    head, mass = chain.target[arc], search.mass[row] * chain.prob[arc]
                     search.here[head] += mass
                     search.fresh[head] += mass
                     low, high, total = min(low, head), max(high, head), total + mass
@@ -198,8 +198,8 @@ def _settle(chain: Chain, search: _Search, number: int, low: int, high: int, tot
             for arc in range(chain.first[node], chain.first[node + 1]):
                 if chain.symbol[arc] <= 0 and chain.symbol[arc] != GAP:
                     head = chain.target[arc]
-                    search.here[head] += here * chain.chance[arc]
-                    search.fresh[head] += fresh * chain.chance[arc] * (chain.symbol[arc] == HELD)
+                    search.here[head] += here * chain.prob[arc]
+                    search.fresh[head] += fresh * chain.prob[arc] * (chain.symbol[arc] == HELD)
                     high = max(high, head)
         if node == high or chain.frame[node + 1] != chain.frame[node]:
             _offer(search, number, _ENDS, chain.frame[node], ending)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, Records, sealed
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import kernel
-from wordlattice.jit.hashmap import intern, new_map, pair
-from wordlattice.lattice.forward_backward import sweep
+from wordlattice.jit.hashmap import intern, new_map, pair_key
+from wordlattice.lattice.forward_backward import forward_backward
 from wordlattice.lattice.lattice import Lattice
-from wordlattice.lattice.state_lattice import TokenLattice
+from wordlattice.lattice.state_lattice import StateLattice, Steps
 from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
 
 NOTHING, GAP, HELD = 0, -1, -2
@@ -27,7 +27,7 @@ class Chain(NamedTuple):
     first: Longs  # [node] its first arc, and after the last node the number of arcs
     target: Ints  # [arc]
     symbol: Ints  # [arc] a character from 1, or NOTHING, GAP or HELD
-    chance: Doubles  # [arc] that a path at its source takes it
+    prob: Doubles  # [arc] that a path at its source takes it
     opening: Doubles  # [node] the posterior of being there between words
     closing: Doubles  # [node] the chance that a word which has got there has no more characters or frames
 
@@ -43,13 +43,13 @@ def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
     return Characters(_chain(lattice.frame, lattice.source, lattice.target, symbol, lattice.summed_cost), lattice.words)
 
 
-def from_tokens(tokens: TokenLattice, units: Units) -> Characters:
+def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
     """What a CTC search left. A character lasts while its unit repeats."""
     if units.blank is None or units.word_labels or INITIAL in units.roles:
         raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
-    steps, room = tokens.steps, 2 * len(tokens.steps)
-    while not len(arcs := _by_last_unit(steps, units.roles, np.empty((room, 4), np.int32), new_map(room))):
-        room *= 4
+    steps, capacity = tokens.steps, 2 * len(tokens.steps)
+    while not len(arcs := _by_last_unit(steps, units.roles, np.empty((capacity, 4), np.int32), new_map(capacity))):
+        capacity *= 4
     source, target, symbol, step = arcs.T
     last_in = np.full(target.max() + 1, -1)
     last_in[target] = np.arange(len(arcs))
@@ -62,7 +62,7 @@ def from_tokens(tokens: TokenLattice, units: Units) -> Characters:
 
 
 @kernel
-def _by_last_unit(steps: Records, roles: Bytes, arcs: Ints, seen: Longs) -> Ints:
+def _by_last_unit(steps: Steps, roles: Bytes, arcs: Ints, seen: Longs) -> Ints:
     """Split each token by the letter that it last read. Rows are source, target, symbol and step; none if too many."""
     end = steps[-1].target
     newest, held, sibling = np.full(end + 1, -1), np.zeros(len(arcs) + 1, np.int64), np.full(len(arcs) + 1, -1)
@@ -74,7 +74,7 @@ def _by_last_unit(steps: Records, roles: Bytes, arcs: Ints, seen: Longs) -> Ints
                 return arcs[:0]
             letter = held[source] if step.unit < 0 else (step.unit + 1) * (roles[step.unit] == LETTER)
             symbol = GAP if step.unit >= 0 and roles[step.unit] == SEPARATOR else letter
-            target = intern(seen, pair(step.target, letter * (step.target != end)), nodes)
+            target = intern(seen, pair_key(step.target, letter * (step.target != end)), nodes)
             if target == nodes:
                 held[target], sibling[target], newest[step.target] = letter, newest[step.target], target
                 nodes += 1
@@ -85,25 +85,25 @@ def _by_last_unit(steps: Records, roles: Bytes, arcs: Ints, seen: Longs) -> Ints
 
 
 def _chain(frame: Ints, source: Ints, target: Ints, symbol: Ints, cost: Doubles) -> Chain:
-    _, after = sweep(source, target, cost, len(frame) - 1, summed=True)
-    first = sealed(np.searchsorted(source, np.arange(len(frame) + 1)))
-    chance = sealed(np.exp(np.minimum(after[source] - cost - after[target], 0)))
-    arcs = first, sealed(target, np.int32), sealed(symbol, np.int32), chance
-    return Chain(sealed(frame, np.int32), *arcs, *map(sealed, _word_edges(*arcs)))
+    _, beta = forward_backward(source, target, cost, len(frame) - 1, summed=True)
+    first = readonly(np.searchsorted(source, np.arange(len(frame) + 1)))
+    prob = readonly(np.exp(np.minimum(beta[source] - cost - beta[target], 0)))
+    arcs = first, readonly(target, np.int32), readonly(symbol, np.int32), prob
+    return Chain(readonly(frame, np.int32), *arcs, *map(readonly, _word_edges(*arcs)))
 
 
 @kernel
-def _word_edges(first: Longs, target: Ints, symbol: Ints, chance: Doubles) -> tuple[Doubles, Doubles]:
+def _word_edges(first: Longs, target: Ints, symbol: Ints, prob: Doubles) -> tuple[Doubles, Doubles]:
     nodes = len(first) - 1
     through, opening, closing = np.zeros(nodes), np.zeros(nodes), np.zeros(nodes)
     through[0] = opening[0] = closing[-1] = 1.0
     for node in range(nodes):
         for arc in range(first[node], first[node + 1]):
-            through[target[arc]] += chance[arc] * through[node]
+            through[target[arc]] += prob[arc] * through[node]
             if symbol[arc] in (GAP, NOTHING):
-                opening[target[arc]] += chance[arc] * (through[node] if symbol[arc] == GAP else opening[node])
+                opening[target[arc]] += prob[arc] * (through[node] if symbol[arc] == GAP else opening[node])
     for node in range(nodes - 1, -1, -1):
         for arc in range(first[node], first[node + 1]):
             if symbol[arc] in (GAP, NOTHING):
-                closing[node] += chance[arc] * (1.0 if symbol[arc] == GAP else closing[target[arc]])
+                closing[node] += prob[arc] * (1.0 if symbol[arc] == GAP else closing[target[arc]])
     return opening, closing

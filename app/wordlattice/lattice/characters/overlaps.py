@@ -136,8 +136,8 @@ def _posterior(
                         return 0.0, -1
                     states[used : used + width] = 0.0
                     row[head], used, high = used, used + width, max(high, head)
-                states[row[head] + onward] += mass * chain.chance[arc]
-                total += mass * chain.chance[arc] * (onward == _COUNTED_IN_GAP and state >= _WHOLE)
+                states[row[head] + onward] += mass * chain.prob[arc]
+                total += mass * chain.prob[arc] * (onward == _COUNTED_IN_GAP and state >= _WHOLE)
         node, work = node + 1, work + width
     return total, work
 

@@ -13,7 +13,7 @@ from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import decode_text, pick_entry
 from wordlattice.lattice.io import kaldi, kaldi_binary, slf
 from wordlattice.lattice.io.json import read_json
-from wordlattice.lattice.io.raw import Draft, EmptyLattice, check_arc_count
+from wordlattice.lattice.io.raw import EmptyLattice, RawLattice, check_arc_count
 
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _NOT_LATTICES = re.compile(rb"RIFF....WAVE|fLaC\0|OggS\0|\x93NUMPY|PK\x03\x04|\S*\s\0B[FDC]M", re.DOTALL)
@@ -21,7 +21,7 @@ _NOT_LATTICES = re.compile(rb"RIFF....WAVE|fLaC\0|OggS\0|\x93NUMPY|PK\x03\x04|\S
 
 def lattice_entries(
     data: bytes | memoryview, frame_shift: float | None = None, max_bytes: int = -1
-) -> Iterator[tuple[str, Callable[[], Draft]]]:
+) -> Iterator[tuple[str, Callable[[], RawLattice]]]:
     """Each lattice's key, and how to read it. Only a Kaldi archive has keys, or more than one lattice.
 
     `max_bytes` limits what a gzipped file may unpack to, and `frame_shift` is for formats that count in seconds.
@@ -40,7 +40,7 @@ def lattice_entries(
         yield from kaldi.entries(data)
 
 
-def read_draft(data: bytes, key: str | None, frame_shift: float | None, max_bytes: int) -> Draft:
+def read_raw_lattice(data: bytes, key: str | None, frame_shift: float | None, max_bytes: int) -> RawLattice:
     """The only lattice in the file, or the one with this key."""
     picked = pick_entry(lattice_entries(data, frame_shift, max_bytes), key, "lattices")
     if picked is None:
@@ -66,7 +66,7 @@ def _text(data: bytes) -> str:
         raise InvalidInput(f"the lattice can't be read: {error}") from None
 
 
-def _from_json(data: bytes) -> Draft:
+def _from_json(data: bytes) -> RawLattice:
     check_arc_count((data.count(b"{") + data.count(b"[")) // 2)  # once parsed, each takes 30 times its bytes
     try:
         return read_json(orjson.loads(data.removeprefix(b"\xef\xbb\xbf")))

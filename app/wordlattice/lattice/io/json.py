@@ -6,8 +6,8 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import shown
-from wordlattice.lattice.io.raw import END, LARGEST_COST, Draft, EmptyLattice, check_arc_count
+from wordlattice.core.text import quoted
+from wordlattice.lattice.io.raw import END, LARGEST_COST, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice, Scales
 
 LatticeArc = TypedDict(
@@ -77,14 +77,14 @@ def write_json(lattice: Lattice, frame_shift: float) -> LatticeJson:
     )
 
 
-def read_json(document: Any) -> Draft:
+def read_json(document: Any) -> RawLattice:
     """From a lattice, or a whole reply that has one. Costs that are left out are 0."""
     if isinstance(document, dict) and "lattice" in document:
         document = document["lattice"]
     if not isinstance(document, dict) or not all(isinstance(document.get(n), list) for n in ("arcs", "node_frames")):
         raise InvalidInput("a JSON lattice is an object with the lists `node_frames` and `arcs`")
     if document.get("version", 1) != 1:
-        raise InvalidInput(f"the lattice is of version {shown(document['version'])}, but only 1 can be read")
+        raise InvalidInput(f"the lattice is of version {quoted(document['version'])}, but only 1 can be read")
     arcs = document["arcs"]
     check_arc_count(len(arcs))
     if not arcs:
@@ -112,15 +112,15 @@ def read_json(document: Any) -> Draft:
         float(_numbers([document[name]], f"`{name}`", *limits)[0]) if document.get(name) is not None else default
         for name, (default, *limits) in _SETTINGS.items()
     )
-    return Draft(
-        0,
-        np.append(source, len(frame) - 1),
-        np.append(target, END),
-        label,
-        graph,
-        acoustic,
-        np.append(frame[target] - frame[source], 0),
-        list(table),
+    return RawLattice(
+        start=0,
+        source=np.append(source, len(frame) - 1),
+        target=np.append(target, END),
+        label=label,
+        graph_cost=graph,
+        acoustic_cost=acoustic,
+        length=np.append(frame[target] - frame[source], 0),
+        names=list(table),
         log_mass=log_mass,
         lm_cost=lm,
         scales=Scales(*scales),  # type: ignore[arg-type]
@@ -132,5 +132,7 @@ def read_json(document: Any) -> Draft:
 def _numbers(values: list[Any], what: str, least: float, most: float, *, whole: bool = False) -> np.ndarray:
     numbers = np.array(values, np.float64) if set(map(type, values)) <= {int, float} else np.array([np.nan])
     if not np.all((numbers >= least) & (numbers <= most)) or (whole and np.any(numbers % 1)):
-        raise InvalidInput(f"in the lattice, {what} must be a {'whole ' * whole}number from {least:g} to {most:g}")
+        raise InvalidInput(
+            f"in the lattice, {what} must be a {'whole ' if whole else ''}number from {least:g} to {most:g}"
+        )
     return numbers.astype(np.int64) if whole else numbers

@@ -7,17 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Longs, Records, offsets_of, ranges, sealed
+from wordlattice.core.arrays import Ints, Longs, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.io import kaldi_binary, kaldi_text
-from wordlattice.lattice.io.raw import END, Draft
-from wordlattice.lattice.lattice import Lattice
+from wordlattice.lattice.io.raw import END, RawLattice
+from wordlattice.lattice.lattice import Lattice, Runs
 
 Buffer = bytes | memoryview
 
 
-def entries(data: Buffer) -> Iterator[tuple[str, Callable[[], Draft]]]:
+def entries(data: Buffer) -> Iterator[tuple[str, Callable[[], RawLattice]]]:
     """Each lattice's key, and how to read it."""
     encoding = kaldi_binary if kaldi_binary.ENTRY.match(data) else kaldi_text
     for key, read in encoding.entries(data):
@@ -36,11 +36,11 @@ def write_kaldi(lattice: Lattice, labels: Mapping[str, int], key: str, *, binary
 def frame_units(lattice: Lattice) -> Ints:
     """Each arc's unit in each of its frames, laid end to end; 0 where the lattice doesn't say."""
     offsets = offsets_of(lattice.end_frame - lattice.start_frame)
-    return _frame_units(sealed(lattice.runs), lattice.last_run, lattice.start_frame, offsets)
+    return _frame_units(readonly(lattice.runs), lattice.last_run, lattice.start_frame, offsets)
 
 
 @kernel
-def _frame_units(runs: Records, last_run: Ints, start: Ints, offsets: Longs) -> Ints:
+def _frame_units(runs: Runs, last_run: Ints, start: Ints, offsets: Longs) -> Ints:
     units = np.zeros(offsets[-1], np.int32)
     for arc, run in enumerate(last_run):
         end = offsets[arc + 1]
@@ -50,32 +50,32 @@ def _frame_units(runs: Records, last_run: Ints, start: Ints, offsets: Longs) -> 
     return units
 
 
-def _compact(read: Callable[[], tuple[Draft, bool]]) -> Draft:
+def _compact(read: Callable[[], tuple[RawLattice, bool]]) -> RawLattice:
     """As Kaldi does, join each chain of arcs that has no branch, and no word after its first arc."""
-    draft, is_compact = read()
-    assert draft.units is not None
-    if np.any(draft.units < 1) or np.any(draft.label < 0):
+    raw, is_compact = read()
+    assert raw.units is not None
+    if np.any(raw.units < 1) or np.any(raw.label < 0):
         raise InvalidInput("the lattice has a negative label, or input label 0 in a frame")
     if is_compact:
-        return draft
-    states, ends = np.unique(np.concatenate((draft.source, draft.target)), return_inverse=True)
+        return raw
+    states, ends = np.unique(np.concatenate((raw.source, raw.target)), return_inverse=True)
     source, target = ends.reshape(2, -1)
     inside = (np.bincount(source, minlength=len(states)) == 1) & (np.bincount(target, minlength=len(states)) == 1)
-    inside[source[(draft.label != 0) | (draft.target == END) | (draft.source == draft.start)]] = False
+    inside[source[(raw.label != 0) | (raw.target == END) | (raw.source == raw.start)]] = False
     onward = np.full(len(states), -1)
     onward[source[inside[source]]] = np.flatnonzero(inside[source])
     heads = np.flatnonzero(~inside[source])
     order = _chains(heads, onward[target])
     firsts = np.flatnonzero(~inside[source[order]])
     return replace(
-        draft,
-        source=draft.source[heads],
-        target=draft.target[order[np.append(firsts[1:], len(order)) - 1]],
-        label=draft.label[heads],
-        graph_cost=np.add.reduceat(draft.graph_cost[order], firsts),
-        acoustic_cost=np.add.reduceat(draft.acoustic_cost[order], firsts),
-        length=np.add.reduceat(draft.length[order], firsts),
-        units=draft.units[ranges(offsets_of(draft.length)[order], draft.length[order])],
+        raw,
+        source=raw.source[heads],
+        target=raw.target[order[np.append(firsts[1:], len(order)) - 1]],
+        label=raw.label[heads],
+        graph_cost=np.add.reduceat(raw.graph_cost[order], firsts),
+        acoustic_cost=np.add.reduceat(raw.acoustic_cost[order], firsts),
+        length=np.add.reduceat(raw.length[order], firsts),
+        units=raw.units[ranges(offsets_of(raw.length)[order], raw.length[order])],
     )
 
 

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Ints, Longs, offsets_of, ranges, sealed
+from wordlattice.core.arrays import Bytes, Ints, Longs, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import inner, kernel
-from wordlattice.lattice.io.raw import END, Draft, EmptyLattice, check_arc_count
+from wordlattice.lattice.io.raw import END, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice
 
 _MAGIC = struct.pack("<i", 2125659606)
@@ -21,8 +21,8 @@ _EXPANDED_AND_MUTABLE = 3
 _CUT_SHORT = "the Kaldi lattice is cut short or damaged"
 
 
-def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[Draft, bool]]]]:
-    at, everything = 0, sealed(np.frombuffer(data, np.uint8))
+def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[RawLattice, bool]]]]:
+    at, everything = 0, readonly(np.frombuffer(data, np.uint8))
     while entry := ENTRY.match(data, at):
         kind = next((kind for kind in (_COMPACT, _PLAIN) if data[entry.end() : entry.end() + len(kind)] == kind), None)
         if kind is None:
@@ -41,7 +41,7 @@ def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[
         raise InvalidInput(f"the Kaldi archive has something other than a lattice at byte {at}")
 
 
-def _read(body: Bytes, start: int, states: int, count: int, compact: bool) -> tuple[Draft, bool]:
+def _read(body: Bytes, start: int, states: int, count: int, compact: bool) -> tuple[RawLattice, bool]:
     check_arc_count(count - states)
     if not 0 <= start < states:
         raise EmptyLattice("the lattice is empty: it has no start state")
@@ -63,7 +63,7 @@ def _read(body: Bytes, start: int, states: int, count: int, compact: bool) -> tu
     units = units[np.repeat(kept, length)]
     label = np.where(is_arc, words[weight - 1], 0).astype(np.int64)
     arcs = source[kept], target[kept], label[kept], graph[kept], acoustic[kept], length[kept]
-    return Draft(start, *arcs, units=units), compact
+    return RawLattice(start, *arcs, units=units), compact
 
 
 @inner

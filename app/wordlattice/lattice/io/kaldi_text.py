@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, sealed
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, readonly
 from wordlattice.core.errors import InvalidInput
-from wordlattice.core.text import decode_text, shown
+from wordlattice.core.text import decode_text, quoted
 from wordlattice.jit.compile import inner, kernel
 from wordlattice.jit.text_scan import is_space, line_end, read_number, read_whole, split_line
-from wordlattice.lattice.io.raw import END, Draft, EmptyLattice, check_arc_count
+from wordlattice.lattice.io.raw import END, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice
 
 _SOURCE, _TARGET, _LABEL, _LENGTH, _NAME_START, _NAME_END, _COLUMNS = range(7)
@@ -22,8 +22,8 @@ _COMMA, _UNDERSCORE, _HASH = b",_#"
 _EPSILONS = ("<eps>", "<epsilon>")
 
 
-def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[Draft, bool]]]]:
-    text, at = sealed(np.frombuffer(data, np.uint8)), 3 * (data[:3] == b"\xef\xbb\xbf")
+def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[RawLattice, bool]]]]:
+    text, at = readonly(np.frombuffer(data, np.uint8)), 3 * (data[:3] == b"\xef\xbb\xbf")
     while True:
         key_start, key_end, at, lines = _next_entry(text, at)
         if key_end == key_start and not lines:
@@ -31,7 +31,7 @@ def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[
         yield bytes(data[key_start:key_end]).decode(errors="replace"), partial(_read, text[:at], key_end, lines)
 
 
-def _read(text: Bytes, start: int, lines: int) -> tuple[Draft, bool]:
+def _read(text: Bytes, start: int, lines: int) -> tuple[RawLattice, bool]:
     check_arc_count(lines)
     if not lines:
         raise EmptyLattice("the lattice is empty: it has no arcs and no final state")
@@ -41,7 +41,7 @@ def _read(text: Bytes, start: int, lines: int) -> tuple[Draft, bool]:
     if fault >= 0:
         before, line = text[:fault].tobytes(), (text[fault : fault + 200].tobytes().splitlines() or [b""])[0]
         raise InvalidInput(
-            f"line {len((before + b'.').splitlines())} of the lattice is {shown(line.decode(errors='replace'))}; "
+            f"line {len((before + b'.').splitlines())} of the lattice is {quoted(line.decode(errors='replace'))}; "
             "expected our JSON, HTK SLF, or Kaldi's `source target word graph,acoustic,frames`"
         )
     source, target, label, length = rows[:_NAME_START]
@@ -51,8 +51,16 @@ def _read(text: Bytes, start: int, lines: int) -> tuple[Draft, bool]:
         spans = zip(*rows[_NAME_START:].tolist(), strict=True)
         label = np.array([table.setdefault(decode_text(bytes(view[a:b])), len(table)) for a, b in spans])
         names = list(table)
-    return Draft(
-        int(source[0]), source, target, label, costs[0], costs[1], length, names, units[: length.sum()]
+    return RawLattice(
+        start=int(source[0]),
+        source=source,
+        target=target,
+        label=label,
+        graph_cost=costs[0],
+        acoustic_cost=costs[1],
+        length=length,
+        names=names,
+        units=units[: length.sum()],
     ), compact
 
 

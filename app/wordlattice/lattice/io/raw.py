@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Ints, Longs, Records, offsets_of, ranges, sealed
+from wordlattice.core.arrays import Doubles, Flags, Ints, Longs, Records, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_ARC_FRAMES, MAX_LATTICE_ARCS, MAX_WORD_LENGTH
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.lattice import RUN, Lattice, Scales
 
@@ -23,7 +23,7 @@ class EmptyLattice(InvalidInput):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Draft:
+class RawLattice:
     """Arcs in any order, between states with any numbers. An infinite cost removes an arc."""
 
     start: int
@@ -48,19 +48,19 @@ def check_arc_count(count: int) -> None:
 
 
 def as_lattice(
-    draft: Draft, names: Mapping[int, str] | Sequence[str] | None, scales: Scales, max_frames: int
+    raw: RawLattice, names: Mapping[int, str] | Sequence[str] | None, scales: Scales, max_frames: int
 ) -> tuple[Lattice, dict[str, int]]:
     """The lattice, without arcs that lie on no path, and each word's label. With no `names`, words are numbers."""
-    check_arc_count(len(draft.source))
-    if draft.first_frame:
-        draft = _with_leading_silence(draft)
-    arcs = np.flatnonzero(np.maximum(draft.graph_cost, draft.acoustic_cost) != np.inf)
-    if not np.all(np.maximum(np.abs(draft.graph_cost), np.abs(draft.acoustic_cost))[arcs] <= LARGEST_COST):
+    check_arc_count(len(raw.source))
+    if raw.first_frame:
+        raw = _with_leading_silence(raw)
+    arcs = np.flatnonzero(np.maximum(raw.graph_cost, raw.acoustic_cost) != np.inf)
+    if not np.all(np.maximum(np.abs(raw.graph_cost), np.abs(raw.acoustic_cost))[arcs] <= LARGEST_COST):
         raise InvalidInput(f"the lattice has a cost that is NaN, or beyond {LARGEST_COST:g}")
-    if np.any(draft.length < 0):
+    if np.any(raw.length < 0):
         raise InvalidInput("the lattice has an arc that goes back in time")
-    states, source, target = _renumbered(draft.start, draft.source[arcs], draft.target[arcs])
-    frame, rank, useful, fault = _order(source, target, sealed(draft.length[arcs], np.int64), len(states))
+    states, source, target = _renumbered(raw.start, raw.source[arcs], raw.target[arcs])
+    frame, rank, useful, fault = _order(source, target, readonly(raw.length[arcs], np.int64), len(states))
     if fault > 0:
         raise InvalidInput(f"the lattice has a cycle that leads to state {states[fault - 1]}; it must be acyclic")
     if fault < 0:
@@ -68,11 +68,11 @@ def as_lattice(
     if not useful.any():
         raise EmptyLattice("the lattice is empty: no path leads from its start to a final state")
     arcs, source, target = arcs[useful], source[useful], target[useful]
-    if frame.max() > max_frames or draft.length[arcs].sum() > MAX_ARC_FRAMES:
+    if frame.max() > max_frames or raw.length[arcs].sum() > MAX_ARC_FRAMES:
         raise TooLarge(f"a lattice may last {max_frames} frames, and its arcs {MAX_ARC_FRAMES} together")
     for side in (0, 1):  # a lone first or last arc that says nothing is left out
         outer = np.flatnonzero((source, target)[side] == side)
-        if len(outer) == 1 < len(arcs) and _is_void(draft, arcs[outer[0]]):
+        if len(outer) == 1 < len(arcs) and _is_void(raw, arcs[outer[0]]):
             arcs, source, target = (np.delete(column, outer) for column in (arcs, source, target))
 
     used = np.flatnonzero(np.bincount(np.append(source, target)))
@@ -81,18 +81,18 @@ def as_lattice(
     number[nodes] = np.arange(len(nodes))
     order = np.argsort(number[source], kind="stable")
     arcs, source, target = arcs[order], source[order], target[order]
-    words, word, labels = _word_table(draft.label[arcs], names)
-    runs, last_run = _runs(draft, arcs, frame[source])
+    words, word, labels = _word_table(raw.label[arcs], names)
+    runs, last_run = _runs(raw, arcs, frame[source])
     nothing = np.zeros(len(arcs))
     lattice = Lattice(
         frame=frame[nodes].astype(np.int32),
         source=number[source],
         target=number[target],
         word=word,
-        graph_cost=draft.graph_cost[arcs],
-        acoustic_cost=draft.acoustic_cost[arcs],
-        lm_cost=nothing if draft.lm_cost is None else draft.lm_cost[arcs],
-        log_mass=nothing if draft.log_mass is None else draft.log_mass[arcs],
+        graph_cost=raw.graph_cost[arcs],
+        acoustic_cost=raw.acoustic_cost[arcs],
+        lm_cost=nothing if raw.lm_cost is None else raw.lm_cost[arcs],
+        log_mass=nothing if raw.log_mass is None else raw.log_mass[arcs],
         last_run=last_run,
         runs=runs,
         words=words,
@@ -102,18 +102,18 @@ def as_lattice(
     return lattice, labels
 
 
-def _with_leading_silence(draft: Draft) -> Draft:
-    start = int(max(draft.source.max(), draft.target.max())) + 1
-    arc = {"source": start, "target": draft.start, "length": draft.first_frame}
+def _with_leading_silence(raw: RawLattice) -> RawLattice:
+    start = int(max(raw.source.max(), raw.target.max())) + 1
+    arc = {"source": start, "target": raw.start, "length": raw.first_frame}
     columns = ("source", "target", "length", "label", "graph_cost", "acoustic_cost", "log_mass", "lm_cost")
     longer: dict[str, Any] = {
-        name: np.append(column, arc.get(name, 0)) for name in columns if (column := getattr(draft, name)) is not None
+        name: np.append(column, arc.get(name, 0)) for name in columns if (column := getattr(raw, name)) is not None
     }
-    return replace(draft, start=start, **longer)
+    return replace(raw, start=start, **longer)
 
 
-def _is_void(draft: Draft, arc: int) -> bool:
-    return not (draft.label[arc] or draft.length[arc] or draft.graph_cost[arc] or draft.acoustic_cost[arc])
+def _is_void(raw: RawLattice, arc: int) -> bool:
+    return not (raw.label[arc] or raw.length[arc] or raw.graph_cost[arc] or raw.acoustic_cost[arc])
 
 
 def _renumbered(start: int, source: Longs, target: Longs) -> tuple[Longs, Longs, Longs]:
@@ -186,18 +186,18 @@ def _word_table(
         except LookupError:
             raise InvalidInput(f"the lattice has label {number}, which the symbol table lacks") from None
         if len(text) > MAX_WORD_LENGTH:
-            raise TooLarge(f"a word may have {MAX_WORD_LENGTH} characters, but the lattice has {shown(text)}")
+            raise TooLarge(f"a word may have {MAX_WORD_LENGTH} characters, but the lattice has {quoted(text)}")
         numbers.append(table.setdefault(text, len(table)))
         labels.setdefault(text, number)
     return tuple(table), np.array(numbers, np.int32)[place], labels
 
 
-def _runs(draft: Draft, arcs: Longs, start: Longs) -> tuple[Records, Ints]:
+def _runs(raw: RawLattice, arcs: Longs, start: Longs) -> tuple[Records, Ints]:
     """Input label k is unit k - 1."""
-    if draft.units is None:
+    if raw.units is None:
         return np.zeros(0, RUN), np.full(len(arcs), -1, np.int32)
-    length = draft.length[arcs]
-    units, offsets = draft.units[ranges(offsets_of(draft.length)[arcs], length)], offsets_of(length)
+    length = raw.length[arcs]
+    units, offsets = raw.units[ranges(offsets_of(raw.length)[arcs], length)], offsets_of(length)
     opens = np.zeros(len(units) + 1, np.bool_)
     opens[offsets] = True
     begins = np.flatnonzero(opens[:-1] | (units != np.roll(units, 1)))

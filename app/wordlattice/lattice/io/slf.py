@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.text import shown, split_lines
-from wordlattice.lattice.io.raw import END, LARGEST_COST, Draft, EmptyLattice, check_arc_count
+from wordlattice.core.text import quoted, split_lines
+from wordlattice.lattice.io.raw import END, LARGEST_COST, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice, Scales
 
 BEGINNING = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(?:VERSION|V|UTTERANCE|NODES|N|I|J)=", re.MULTILINE | re.IGNORECASE)
@@ -38,7 +38,7 @@ class _Line(dict[str, str]):
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a time or a cost that comes out as NaN is refused
-def read_slf(text: str, frame_shift: float | None) -> Draft:
+def read_slf(text: str, frame_shift: float | None) -> RawLattice:
     """A word on a node ends there, except in files by CMU's Sphinx decoders, where it starts there."""
     header, nodes, links = _sections(text)
     place = {node.value("I"): at for at, node in enumerate(nodes)}
@@ -79,15 +79,15 @@ def read_slf(text: str, frame_shift: float | None) -> Draft:
     if log_mass.max() > LARGEST_COST:
         raise InvalidInput(f"line {links[log_mass.argmax()].number} of the SLF lattice has too large a `logmass=`")
     none = np.zeros(len(ends) + 1, np.int64)
-    return Draft(
-        len(place),  # one more node, before the start, for a word that ends there
-        np.concatenate((source, ends, [len(place)])).astype(np.int64),
-        np.concatenate((target, [END] * len(ends), starts)).astype(np.int64),
-        np.array([table.setdefault(word, len(table)) for word in words]),
-        np.append(language, none),
-        np.append(_costs(links, header, "a"), none),
-        np.concatenate((frame[target] - frame[source], none[1:], frame[starts])),
-        list(table),
+    return RawLattice(
+        start=len(place),  # one more node, before the start, for a word that ends there
+        source=np.concatenate((source, ends, [len(place)])).astype(np.int64),
+        target=np.concatenate((target, [END] * len(ends), starts)).astype(np.int64),
+        label=np.array([table.setdefault(word, len(table)) for word in words]),
+        graph_cost=np.append(language, none),
+        acoustic_cost=np.append(_costs(links, header, "a"), none),
+        length=np.concatenate((frame[target] - frame[source], none[1:], frame[starts])),
+        names=list(table),
         log_mass=np.append(log_mass, none),
         scales=scales,
         frame_shift=shift,
@@ -111,7 +111,7 @@ def _sections(text: str) -> tuple[_Line, list[_Line], list[_Line]]:
     if not links:
         raise EmptyLattice("the lattice is empty: it has no links")
     if len(links) != header.value("L", len(links)):
-        raise InvalidInput(f"the SLF lattice has {len(links)} links, but its header says {shown(header['L'])}")
+        raise InvalidInput(f"the SLF lattice has {len(links)} links, but its header says {quoted(header['L'])}")
     if len({node.value("I") for node in nodes}) < len(nodes):
         raise InvalidInput("the SLF lattice defines a node twice")
     return header, nodes, links

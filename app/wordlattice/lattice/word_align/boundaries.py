@@ -4,15 +4,19 @@ Whether a letter is its word's last shows only later, so the lattice is multipli
 Each path has exactly one run through it that reaches the end; the wrong guesses are dead ends.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Records, sealed
+from wordlattice.core.arrays import Bytes, Records, readonly
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.units.transitions import TRANSITION, after_transition
+from wordlattice.lattice.state_lattice import Steps
+from wordlattice.units.transitions import TRANSITION, Transitions, after_transition
 from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, SILENT, Units
 
 MARK = np.dtype([("source", "i4"), ("target", "i4"), ("step", "i4"), ("cut", "?"), ("in_word", "?")], align=True)
 """A step between two points, a point being a token and a phase. `cut` says that it begins a word or a silence."""
+Marks: TypeAlias = Records
 END_POINT = 1
 """The point where every path ends. Point 0 starts them."""
 _POINT = np.dtype([("phase", "i4"), ("held", "i4"), ("sibling", "i4")], align=True)
@@ -25,10 +29,10 @@ _TAIL = 2  # silent after a word, guessing that the word is over
 _WORD = 3
 _PAUSE = 4  # silent, guessing that the word goes on
 _DONE = 5  # just after a label that ends its word
-_NO_TRANSITIONS = sealed(np.empty(0, TRANSITION))
+_NO_TRANSITIONS = readonly(np.empty(0, TRANSITION))
 
 
-def mark_words(steps: Records, units: Units) -> Records | None:
+def mark_words(steps: Steps, units: Units) -> Marks | None:
     """The marks, in the order of their steps; None if the automaton multiplies the lattice beyond reason."""
     style = {None: _BY_UNITS, "start": _LABEL_STARTS, "end": _LABEL_ENDS}[units.word_labels]
     marks = np.empty(8 * len(steps) + 4096, MARK)
@@ -70,7 +74,7 @@ def _after_end_label(phase: int, role: int, labelled: bool, lingers: bool) -> tu
 
 @inner
 def _phone_role(
-    step: np.record, roles: Bytes, transitions: Records, phase: int, held: int, labelled: bool
+    step: np.record, roles: Bytes, transitions: Transitions, phase: int, held: int, labelled: bool
 ) -> tuple[int, int]:
     """A transition's role, and its place in its phone. A phone has its role on its first frame only."""
     if step.unit < 0:
@@ -81,7 +85,7 @@ def _phone_role(
 
 
 @kernel
-def _mark(steps: Records, roles: Bytes, transitions: Records, style: int, ctc: bool, marks: Records) -> int:
+def _mark(steps: Steps, roles: Bytes, transitions: Transitions, style: int, ctc: bool, marks: Marks) -> int:
     end = steps[-1].target
     newest = np.full(end + 1, -1, np.int32)  # each token's points are a linked list
     points = np.empty(len(marks) + 2, _POINT)

@@ -6,13 +6,21 @@ that it finishes agree, in order, with the labels on the path, which may come ea
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Records
+from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.jit.hashmap import find, pair
+from wordlattice.jit.hashmap import find, pair_key
 from wordlattice.jit.sequences import Sequences, append, unpack
-from wordlattice.lattice.forward_backward import sweep
-from wordlattice.lattice.word_align.boundaries import END_POINT, MARK
-from wordlattice.units.transitions import BETWEEN_PHONES, SILENCE_ROOT, WORD_ROOT, Pronunciations, after_transition
+from wordlattice.lattice.forward_backward import forward_backward
+from wordlattice.lattice.state_lattice import Steps
+from wordlattice.lattice.word_align.boundaries import END_POINT, MARK, Marks
+from wordlattice.units.transitions import (
+    BETWEEN_PHONES,
+    SILENCE_ROOT,
+    WORD_ROOT,
+    Pronunciations,
+    Transitions,
+    after_transition,
+)
 
 _POINT = np.dtype([(name, "i4") for name in ("place", "node", "pending", "sibling")], align=True)
 """`pending` is a sequence of labels that wait for their words, or minus one of nodes that wait for their labels."""
@@ -21,19 +29,19 @@ _DEAD = 1 << 30
 _SAME_WORD = -1
 
 
-def mark_pronunciations(steps: Records, transitions: Records, lexicon: Pronunciations, whole: bool) -> Records | None:
+def mark_pronunciations(steps: Steps, transitions: Transitions, lexicon: Pronunciations, whole: bool) -> Marks | None:
     """As `mark_words`. Unless paths are `whole`, they may end inside a word."""
-    marks, sequences = np.empty(32 * len(steps) + 4096, MARK), Sequences.with_room(len(steps) + 1024)
+    marks, sequences = np.empty(32 * len(steps) + 4096, MARK), Sequences.with_capacity(len(steps) + 1024)
     count = _mark(steps, transitions, lexicon, whole, sequences, marks)
     return marks[:count] if count >= 0 and not sequences.full else None
 
 
-def keeps_best_path(marks: Records, steps: Records, cost: Doubles) -> bool:
+def keeps_best_path(marks: Marks, steps: Steps, cost: Doubles) -> bool:
     if not len(marks):
         return False
-    _, after = sweep(steps["source"], steps["target"], cost, steps["target"][-1])
-    _, marked = sweep(marks["source"], marks["target"], cost[marks["step"]], END_POINT)
-    return bool(np.isclose(marked[0], after[0], rtol=1e-10, atol=1e-6))
+    _, beta = forward_backward(steps["source"], steps["target"], cost, steps["target"][-1])
+    _, marked = forward_backward(marks["source"], marks["target"], cost[marks["step"]], END_POINT)
+    return bool(np.isclose(marked[0], beta[0], rtol=1e-10, atol=1e-6))
 
 
 @inner
@@ -43,7 +51,7 @@ def _settle(lexicon: Pronunciations, sequences: Sequences, items: Ints, pending:
         full = sequences.rows[abs(pending), 2] == (_MOST_EARLY if sign > 0 else _MOST_LATE)
         return _DEAD if full else sign * append(sequences, abs(pending), item)
     length, rest = unpack(sequences, abs(pending), items, 0), 0
-    if find(lexicon.spoken, pair(items[0], item) if sign > 0 else pair(item, items[0])) < 0:
+    if find(lexicon.spoken, pair_key(items[0], item) if sign > 0 else pair_key(item, items[0])) < 0:
         return _DEAD
     for at in range(1, length):
         rest = append(sequences, rest, items[at])
@@ -60,7 +68,7 @@ def _finish(lexicon: Pronunciations, sequences: Sequences, items: Ints, pending:
 
 @kernel
 def _mark(
-    steps: Records, transitions: Records, lexicon: Pronunciations, whole: bool, sequences: Sequences, marks: Records
+    steps: Steps, transitions: Transitions, lexicon: Pronunciations, whole: bool, sequences: Sequences, marks: Marks
 ) -> int:
     end, items = steps[-1].target, np.empty(_MOST_EARLY, np.int32)
     newest, points = np.full(end + 1, -1, np.int32), np.empty(len(marks) + 2, _POINT)
@@ -83,7 +91,7 @@ def _mark(
                 if root != _SAME_WORD:
                     node, pending = root, _finish(lexicon, sequences, items, pending, node)
                 if begins:
-                    node = find(lexicon.children, pair(node, transitions[step.unit].phone))
+                    node = find(lexicon.children, pair_key(node, transitions[step.unit].phone))
                 if node < 0 or pending == _DEAD or (root == _SAME_WORD and begins and point.node == SILENCE_ROOT):
                     continue
                 if step.target == end and (_finish(lexicon, sequences, items, pending, node) if whole else pending < 0):

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records
+from wordlattice.core.arrays import Doubles, Ints, Longs
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import intern, new_map
-from wordlattice.lattice.forward_backward import sweep, within_beam
+from wordlattice.lattice.forward_backward import forward_backward, within_beam
 from wordlattice.lattice.lattice import Lattice, Scales, narrower
-from wordlattice.lattice.state_lattice import TokenLattice
-from wordlattice.lattice.word_align.boundaries import mark_words
+from wordlattice.lattice.state_lattice import StateLattice, Steps
+from wordlattice.lattice.word_align.boundaries import Marks, mark_words
 from wordlattice.lattice.word_align.boundaries_by_lexicon import keeps_best_path, mark_pronunciations
-from wordlattice.lattice.word_align.labels import END, pair_labels
-from wordlattice.lattice.word_align.merge import SEGMENT, Merged, merge_alignments
+from wordlattice.lattice.word_align.labels import END, PairedArcs, pair_labels
+from wordlattice.lattice.word_align.merge import SEGMENT, Merged, Segments, merge_alignments
 from wordlattice.units.units import Units
 
 ARCS, ARCS_PER_FRAME = 100_000, 4
@@ -31,33 +31,33 @@ class Vocabulary:
     recase: Callable[[str], str] = str  # brings a spelled word to the letter case of the others
 
 
-def word_lattice(tokens: TokenLattice, units: Units, vocabulary: Vocabulary) -> Lattice:
+def word_lattice(tokens: StateLattice, units: Units, vocabulary: Vocabulary) -> Lattice:
     """The lattice's `beam` is less than the tokens' if it had to be pruned to fit the budget."""
     steps, beam = tokens.steps, tokens.beam
     cost = tokens.scales.total(steps["graph"], steps["acoustic"], steps["output"] > 0)
-    most = ARCS + ARCS_PER_FRAME * int(steps["frame"][-1])
-    room = min(most, 1024 + len(steps))
+    max_arcs = ARCS + ARCS_PER_FRAME * int(steps["frame"][-1])
+    capacity = min(max_arcs, 1024 + len(steps))
     while True:
         if beam < tokens.beam or beam == 0:
             kept = within_beam(steps["source"], steps["target"], cost, steps["target"][-1], beam)
             steps, cost = steps[kept], cost[kept]
         if beam == 0:  # one path is left, and its size is linear in its steps
-            room, most = len(steps) + 1024, 64 * len(steps) + 1024
+            capacity, max_arcs = len(steps) + 1024, 64 * len(steps) + 1024
         marks = _marks(steps, cost, units, tokens.finished)
         while marks is not None:
-            merged = merge_alignments(steps, marks, cost, beam, room)
-            arcs = merged and pair_labels(merged.segments, merged.sequences, _patient(merged, tokens, units), room)
+            merged = merge_alignments(steps, marks, cost, beam, capacity)
+            arcs = merged and pair_labels(merged.segments, merged.sequences, _patient(merged, tokens, units), capacity)
             if merged is not None and arcs is not None:
                 return _assemble(arcs, merged, tokens.scales, beam, units, vocabulary)
-            if room == most:
+            if capacity == max_arcs:
                 break
-            room = min(most, 8 * room)
+            capacity = min(max_arcs, 8 * capacity)
         if beam == 0:
             raise InvalidInput("the best path takes too many epsilon arcs in one frame to be put in words")
         beam = narrower(beam)
 
 
-def _marks(steps: Records, cost: Doubles, units: Units, finished: bool) -> Records | None:
+def _marks(steps: Steps, cost: Doubles, units: Units, finished: bool) -> Marks | None:
     """Pronunciations that can't account for the best path give way to the places of its labels."""
     if units.phonetics and units.phonetics.pronunciations:
         marks = mark_pronunciations(steps, units.phonetics.transitions, units.phonetics.pronunciations, finished)
@@ -66,7 +66,7 @@ def _marks(steps: Records, cost: Doubles, units: Units, finished: bool) -> Recor
     return mark_words(steps, units)
 
 
-def _patient(merged: Merged, tokens: TokenLattice, units: Units) -> bool:
+def _patient(merged: Merged, tokens: StateLattice, units: Units) -> bool:
     """Whether a label may be a whole word late: only if no path has word segments that never get one.
 
     Those come from garbage loops, and would otherwise take the labels of the words after them.
@@ -75,12 +75,12 @@ def _patient(merged: Merged, tokens: TokenLattice, units: Units) -> bool:
         return False
     segments = merged.segments
     spare = merged.sequences.rows[segments["labels"], 2] - segments["in_word"]
-    _, fewest = sweep(segments["source"], segments["target"], spare, segments["target"][-1])
+    _, fewest = forward_backward(segments["source"], segments["target"], spare, segments["target"][-1])
     return fewest[0] >= (0 if tokens.finished else -1)
 
 
 def _assemble(
-    arcs: Records, merged: Merged, scales: Scales, beam: float, units: Units, vocabulary: Vocabulary
+    arcs: PairedArcs, merged: Merged, scales: Scales, beam: float, units: Units, vocabulary: Vocabulary
 ) -> Lattice:
     segments = merged.segments.take(arcs["segment"])
     if (left_over := arcs["left_over"]).any():
@@ -113,7 +113,7 @@ def _assemble(
 
 
 @kernel
-def _sort(arcs: Records, segments: Records, kept: Longs) -> tuple[Ints, Ints, Longs]:
+def _sort(arcs: PairedArcs, segments: Segments, kept: Longs) -> tuple[Ints, Ints, Longs]:
     """Number the nodes by time, and within a frame by their last arc in.
 
     Returns their frames, each old node's new number, and the kept arcs in order of their new sources.

@@ -4,12 +4,15 @@ In a determinised graph a label drifts away from its word, in either direction. 
 a queue until their segment comes; the same pass over the reversed lattice carries the late ones back.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from wordlattice.core.arrays import Longs, Records
 from wordlattice.jit.compile import inner, kernel
-from wordlattice.jit.hashmap import intern, new_map, pair
+from wordlattice.jit.hashmap import intern, new_map, pair_key
 from wordlattice.jit.sequences import Sequences, append, unpack
+from wordlattice.lattice.word_align.merge import Segments
 
 PAIRED = np.dtype(
     [
@@ -23,6 +26,7 @@ PAIRED = np.dtype(
     ],
     align=True,
 )
+PairedArcs: TypeAlias = Records
 END = 1
 """The node where every path ends. Node 0 starts them."""
 _STATE = np.dtype([("queue", "i4"), ("owed", "i4"), ("sibling", "i4")], align=True)
@@ -30,8 +34,8 @@ _MOST_OWED = 14
 _MOST_QUEUED = 16
 
 
-def pair_labels(segments: Records, sequences: Sequences, patient: bool, room: int) -> Records | None:
-    """Arcs that each hold at most their own label, those into a node before those out of it; None if over `room`.
+def pair_labels(segments: Segments, sequences: Sequences, patient: bool, capacity: int) -> PairedArcs | None:
+    """Arcs that each hold at most their own label, those into a node before those out of it; None if over `capacity`.
 
     A segment that lacks a label waits for one until the next word begins, or if `patient` for several words.
     """
@@ -39,14 +43,14 @@ def pair_labels(segments: Records, sequences: Sequences, patient: bool, room: in
     arcs["source"], arcs["target"], arcs["segment"] = segments["source"], segments["target"], np.arange(len(segments))
     arcs["in_word"], arcs["loose"] = segments["in_word"], segments["labels"]
     for end, patience in ((int(arcs["target"][-1]), _MOST_OWED if patient else 0), (END, -1)):
-        arcs = _pair_and_reverse(arcs, end, patience, sequences, np.empty(room, PAIRED), new_map(room + 2))
+        arcs = _pair_and_reverse(arcs, end, patience, sequences, np.empty(capacity, PAIRED), new_map(capacity + 2))
         if not len(arcs) or sequences.full:
             return None
     return arcs
 
 
 @inner
-def _emit(out: Records, count: int, source: int, target: int, arc: np.record, label: int, loose: int) -> int:
+def _emit(out: PairedArcs, count: int, source: int, target: int, arc: np.record, label: int, loose: int) -> int:
     """Write an arc backwards, from the far end of `out`, with the start and end nodes swapped."""
     new = out[len(out) - 1 - count]
     new.source, new.target = target ^ (target <= END), source ^ (source <= END)
@@ -57,8 +61,8 @@ def _emit(out: Records, count: int, source: int, target: int, arc: np.record, la
 
 @kernel
 def _pair_and_reverse(
-    arcs: Records, end: int, patience: int, sequences: Sequences, out: Records, seen: Longs
-) -> Records:
+    arcs: PairedArcs, end: int, patience: int, sequences: Sequences, out: PairedArcs, seen: Longs
+) -> PairedArcs:
     """A node splits into one state for each queue of early labels, or number of labels owed, that reaches it.
 
     With a negative `patience` nothing is ever owed. Returns no arcs if there isn't room.
@@ -89,7 +93,7 @@ def _pair_and_reverse(
             if arc.target != end:
                 for at in range(unplaced, queued):
                     queue = append(sequences, queue, labels[at])
-                target = intern(seen, pair(arc.target, queue * (_MOST_OWED + 2) + owed), state_count)
+                target = intern(seen, pair_key(arc.target, queue * (_MOST_OWED + 2) + owed), state_count)
                 if target == state_count:
                     states[target].queue, states[target].owed = queue, owed
                     states[target].sibling, newest[arc.target] = newest[arc.target], target

@@ -4,17 +4,18 @@ A walker stands for all partial alignments that left the same cut, reached the s
 It keeps the best of them and the sum of all.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Records
 from wordlattice.jit.compile import i64, inner, kernel
-from wordlattice.jit.hashmap import extend_hash, pair, slot_of
+from wordlattice.jit.hashmap import extend_hash, pair_key, slot_of
 from wordlattice.jit.sequences import Sequences, append
-from wordlattice.lattice.forward_backward import add_costs, sweep, tolerance
-from wordlattice.lattice.lattice import RUN
-from wordlattice.lattice.word_align.boundaries import END_POINT
+from wordlattice.lattice.forward_backward import add_costs, forward_backward, tolerance
+from wordlattice.lattice.lattice import RUN, Runs
+from wordlattice.lattice.state_lattice import Steps
+from wordlattice.lattice.word_align.boundaries import END_POINT, Marks
 
 SEGMENT = np.dtype(
     [
@@ -34,6 +35,7 @@ SEGMENT = np.dtype(
     ],
     align=True,
 )
+Segments: TypeAlias = Records
 _TALLY = np.dtype([(name, "i8") for name in ("walkers", "frame_start", "segments", "runs", "nodes")], align=True)
 _MOST_WALKERS = 1 << 17  # in two consecutive frames
 _WORK_PER_SEGMENT = 24
@@ -42,8 +44,8 @@ _WORK_PER_SEGMENT = 24
 class Merged(NamedTuple):
     """Segments in order of their targets, from node 0 to the last segment's target."""
 
-    segments: Records
-    runs: Records
+    segments: Segments
+    runs: Runs
     sequences: Sequences
 
 
@@ -53,27 +55,27 @@ class _Walk(NamedTuple):
     slots: Ints  # an open-addressed table of the current frame's walkers
     newest: Ints  # [point] the head of its list of walkers
     node: Ints  # [point] its node, once it was cut at
-    segments: Records
-    runs: Records
+    segments: Segments
+    runs: Runs
     sequences: Sequences
 
 
-def merge_alignments(steps: Records, marks: Records, step_cost: Doubles, beam: float, room: int) -> Merged | None:
-    """Every alignment within the beam is counted. None if that takes more than `room` segments, or as much work."""
+def merge_alignments(steps: Steps, marks: Marks, step_cost: Doubles, beam: float, capacity: int) -> Merged | None:
+    """Every alignment within the beam is counted. None if that takes more than `capacity` segments, or as much work."""
     cost = step_cost[marks["step"]]
-    before, after = sweep(marks["source"], marks["target"], cost, END_POINT)
-    ring = min(_MOST_WALKERS, 1 << room.bit_length())
+    alpha, beta = forward_backward(marks["source"], marks["target"], cost, END_POINT)
+    ring = min(_MOST_WALKERS, 1 << capacity.bit_length())
     walk = _Walk(
-        np.zeros(1, _TALLY),
-        np.empty(ring + 1, SEGMENT),  # the last one is scratch
-        np.full(2 * ring, -1, np.int32),
-        np.full(len(after), -1, np.int32),
-        np.full(len(after), -1, np.int32),
-        np.empty(room, SEGMENT),
-        np.empty(8 * room, RUN),
-        Sequences.with_room(room),
+        tally=np.zeros(1, _TALLY),
+        ring=np.empty(ring + 1, SEGMENT),  # the last one is scratch
+        slots=np.full(2 * ring, -1, np.int32),
+        newest=np.full(len(beta), -1, np.int32),
+        node=np.full(len(beta), -1, np.int32),
+        segments=np.empty(capacity, SEGMENT),
+        runs=np.empty(8 * capacity, RUN),
+        sequences=Sequences.with_capacity(capacity),
     )
-    if not _merge(steps, marks, cost, before, after, float(beam), walk) or walk.sequences.full:
+    if not _merge(steps, marks, cost, alpha, beta, float(beam), walk) or walk.sequences.full:
         return None
     return Merged(walk.segments[: walk.tally["segments"][0]], walk.runs[: walk.tally["runs"][0]], walk.sequences)
 
@@ -100,7 +102,7 @@ def _extend(walk: _Walk, walker: np.record, mark: np.record, step: np.record, co
         labels = append(walk.sequences, labels, step.output)
     elif step.output < 0:
         spelling = append(walk.sequences, spelling, step.unit)
-    key = extend_hash(pair(mark.target, walker.source), pair(labels, spelling) * 40503)
+    key = extend_hash(pair_key(mark.target, walker.source), pair_key(labels, spelling) * 40503)
     slot = slot_of(key, len(walk.slots))
     while walk.slots[slot] >= tally.frame_start:
         other = _walker(walk, walk.slots[slot])
@@ -134,13 +136,13 @@ def _extend(walk: _Walk, walker: np.record, mark: np.record, step: np.record, co
 
 
 @inner
-def _arrive(walk: _Walk, point: int, most: float) -> bool:
+def _arrive(walk: _Walk, point: int, cutoff: float) -> bool:
     """Make a node of the point, and segments of its walkers that cost at most so much."""
     tally, number = walk.tally[0], walk.newest[point]
     walk.node[point] = tally.nodes
     while number >= 0:
         walker = _walker(walk, number)
-        if walker.best <= most:
+        if walker.best <= cutoff:
             if tally.segments == len(walk.segments):
                 return False
             walk.segments[tally.segments] = walker
@@ -153,39 +155,39 @@ def _arrive(walk: _Walk, point: int, most: float) -> bool:
 
 @inner
 def _walk_marks(
-    steps: Records,
-    marks: Records,
+    steps: Steps,
+    marks: Marks,
     cost: Doubles,
-    before: Doubles,
-    after: Doubles,
+    alpha: Doubles,
+    beta: Doubles,
     cut: Doubles,
     beam: float,
     walk: _Walk,
 ) -> bool:
     tally, work = walk.tally[0], _WORK_PER_SEGMENT * len(walk.segments)
-    limit = before[END_POINT] + beam + tolerance(before[END_POINT])
+    limit = alpha[END_POINT] + beam + tolerance(alpha[END_POINT])
     walk.ring[0] = _depart(walk, 0, 0.0)
     walk.ring[0].target, walk.ring[0].frame, walk.ring[0].in_word = 0, 0, False
     walk.newest[0], tally.walkers, tally.nodes = 0, 1, 1
     frame = oldest = 0  # `oldest` is the first walker of the previous frame
     for number in range(len(marks)):
         mark = marks[number]
-        step, most = steps[mark.step], limit - cost[number] - after[mark.target]
+        step, cutoff = steps[mark.step], limit - cost[number] - beta[mark.target]
         if step.frame != frame:
             frame, oldest, tally.frame_start = step.frame, tally.frame_start, tally.walkers
-        if before[mark.source] > most or walk.newest[mark.source] < 0:
+        if alpha[mark.source] > cutoff or walk.newest[mark.source] < 0:
             continue
         if mark.cut:
             if walk.node[mark.source] < 0 and not _arrive(walk, mark.source, limit - cut[mark.source]):
                 return False
-            walker = _depart(walk, walk.node[mark.source], before[mark.source])
+            walker = _depart(walk, walk.node[mark.source], alpha[mark.source])
         else:
             walker = _walker(walk, walk.newest[mark.source])
         while True:
             work -= 1
             if work < 0 or tally.walkers - oldest >= len(walk.ring) - 1 or tally.runs == len(walk.runs):
                 return False
-            if walker.best <= most:
+            if walker.best <= cutoff:
                 _extend(walk, walker, mark, step, cost[number])
             if walker.sibling < 0:
                 break
@@ -194,12 +196,10 @@ def _walk_marks(
 
 
 @kernel
-def _merge(
-    steps: Records, marks: Records, cost: Doubles, before: Doubles, after: Doubles, beam: float, walk: _Walk
-) -> bool:
-    cut = np.full(len(after), np.inf)  # the best cost on from a point, by way of a cut there
+def _merge(steps: Steps, marks: Marks, cost: Doubles, alpha: Doubles, beta: Doubles, beam: float, walk: _Walk) -> bool:
+    cut = np.full(len(beta), np.inf)  # the best cost on from a point, by way of a cut there
     for number in range(len(marks)):
         mark = marks[number]
         if mark.cut:
-            cut[mark.source] = min(cut[mark.source], cost[number] + after[mark.target])
-    return _walk_marks(steps, marks, cost, before, after, cut, beam, walk)
+            cut[mark.source] = min(cut[mark.source], cost[number] + beta[mark.target])
+    return _walk_marks(steps, marks, cost, alpha, beta, cut, beam, walk)

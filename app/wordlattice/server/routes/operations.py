@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from wordlattice.core.progress import begin
+from wordlattice.core.progress import begin_stage
 from wordlattice.server.async_jobs import prefers_job, submit
 from wordlattice.server.openapi import describe
 from wordlattice.server.request_body import parse_body, receive_body, spool
@@ -43,7 +43,7 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
         if prefers_job(request) and (size := int(request.headers.get("content-length", 0))) > LARGE_BYTES:
             await run_in_threadpool(service.job_store.check_room, size)
         with service.scheduler.place(), ExitStack() as files:
-            begin("receive")
+            begin_stage("receive")
             body = spool(service.settings, files)
             await receive_body(request, body, service.settings)
             work = (operation, service, request, body, files)

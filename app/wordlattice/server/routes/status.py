@@ -79,7 +79,7 @@ def _describe(catalog: Catalog, name: str) -> ModelInfo:
         scores_kind=model.scores_kind,
         frame_shift=model.frame_shift,
         sample_rate=model.observation.sample_rate if model.observation else None,
-        open_vocabulary=model.language.open_vocabulary,
+        open_vocabulary=model.search_space.open_vocabulary,
         rescore=list(model.rescoring.others) if model.rescoring else [],
         calibrated=model.calibration is not None,
         search=model.search,

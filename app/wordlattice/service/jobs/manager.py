@@ -11,7 +11,7 @@ from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
 
 from wordlattice.core.errors import NotFound, Unavailable
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.db.database import DatabaseFailed
 from wordlattice.jobs.store import Job, JobStore
 from wordlattice.service.jobs.runner import Perform, Runner, to_result
@@ -78,7 +78,7 @@ class Jobs:
     def get(self, id: str) -> Job:
         if not re.fullmatch("[0-9a-f]{32}", id) or (job := self.store.get(id)) is None:
             seconds = self._settings.keep_jobs_seconds
-            raise NotFound(f"there is no job {shown(id)}; a job is kept for {seconds:.0f} seconds after it ends")
+            raise NotFound(f"there is no job {quoted(id)}; a job is kept for {seconds:.0f} seconds after it ends")
         return job
 
     def result(self, job: Job) -> Rendered:

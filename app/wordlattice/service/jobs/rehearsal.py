@@ -5,7 +5,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
-from wordlattice.core.progress import watched
+from wordlattice.core.progress import watching_progress
 from wordlattice.service.operations.base import Input, Operation, Task
 from wordlattice.service.service import Service
 
@@ -21,7 +21,7 @@ def rehearse(service: Service, operation: Operation[Any], task: Task[Any]) -> No
     if task.input.kind == "audio":
         options = task.options.model_copy(update=_SILENCE_OPTIONS)
         task = replace(task, options=options, input=Input("audio", BytesIO(_SILENCE)))
-    with suppress(_Begun), service.store.database.together(), watched(_stop):
+    with suppress(_Begun), service.store.database.together(), watching_progress(_stop):
         operation.run(service, task)
         raise _Begun  # it had no checkpoint; this undoes whatever it wrote
 

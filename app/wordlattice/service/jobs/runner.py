@@ -15,7 +15,7 @@ from typing import Any
 
 from wordlattice.core import errors
 from wordlattice.core.errors import WordlatticeError
-from wordlattice.core.progress import watched
+from wordlattice.core.progress import watching_progress
 from wordlattice.db.database import DatabaseFailed
 from wordlattice.jobs.store import Job, JobStore
 from wordlattice.service.operations.base import Rendered
@@ -119,7 +119,7 @@ class Runner:
             run.progress = max(run.progress, round(min(done or 0.0, _MOST_PROGRESS), 3))
 
         with self._store.database.together():
-            with self._service.scheduler.turn(), watched(watch):
+            with self._service.scheduler.turn(), watching_progress(watch):
                 result = self._perform(self._store, job)
             if not self._store.end(job.id, "done", of_result(result), result.body):
                 raise _Ended

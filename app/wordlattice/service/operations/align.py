@@ -43,8 +43,8 @@ class AlignReply(TypedDict):
 
 def _align(service: Service, task: Task[AlignOptions]) -> Rendered:
     options = task.options
-    recognizer, observed = observe(service, options, task.input)
-    result = Aligner(recognizer).align(observed, options.transcript, language=options.language, strict=options.strict)
+    recognizer, emissions = observe(service, options, task.input)
+    result = Aligner(recognizer).align(emissions, options.transcript, language=options.language, strict=options.strict)
     if options.format != "json":
         media_type, write = TRANSCRIPTS[options.format]
         transcript = result.transcript(options.key or task.input.name, phones=options.format == "textgrid")
@@ -66,11 +66,11 @@ def _align(service: Service, task: Task[AlignOptions]) -> Rendered:
 
 
 ALIGN = Operation(
-    "align",
-    "Find when each word of a known transcript is said.",
-    AlignOptions,
-    ("audio", "scores"),
-    _align,
-    AlignReply,
-    [writer.media_type for writer in TRANSCRIPTS.values()],
+    name="align",
+    description="Find when each word of a known transcript is said.",
+    options=AlignOptions,
+    inputs=("audio", "scores"),
+    run=_align,
+    reply=AlignReply,
+    media_types=[writer.media_type for writer in TRANSCRIPTS.values()],
 )

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from wordlattice.core.errors import InvalidInput, Notice, TooLarge
 from wordlattice.core.lazy import lazy
-from wordlattice.core.text import decode_text, shown, split_lines
+from wordlattice.core.text import decode_text, quoted, split_lines
 from wordlattice.core.validation import check
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.service import Service
@@ -136,7 +136,7 @@ class Operation(Generic[Options]):
             elif name in self._lists:
                 options[name] = [item for value in values for item in _items(value)]
             elif any(str(value) != str(values[0]) for value in values[1:]):
-                raise InvalidInput(f"the option {shown(name)} is given more than once, with different values")
+                raise InvalidInput(f"the option {quoted(name)} is given more than once, with different values")
             else:
                 options[name] = values[0]
         return options
@@ -147,7 +147,7 @@ class Operation(Generic[Options]):
 
     def _read_file(self, name: str, data: bytes) -> Any:
         if name not in self._files:
-            raise InvalidInput(f"the file part {shown(name)} is unknown; an input is named {self.input_names}")
+            raise InvalidInput(f"the file part {quoted(name)} is unknown; an input is named {self.input_names}")
         try:
             return self._files[name].read(data)
         except InvalidInput as error:

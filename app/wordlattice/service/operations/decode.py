@@ -7,7 +7,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.progress import checkpoint
+from wordlattice.core.progress import report_progress
 from wordlattice.lattice.io.json import LatticeJson, write_json
 from wordlattice.recognizer.lattice_formats import EXPORTS
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
@@ -100,13 +100,13 @@ def recognize(service: Service, options: RecognitionOptions, given: Input, *, fo
     if given.kind == "lattice":
         result = _read_lattice(service, options, given.read())
     else:
-        recognizer, observed = observe(service, options, given)
+        recognizer, emissions = observe(service, options, given)
         recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
         if options.rescore:
             check_rescoring(recognizer.model, options.rescore)  # before the work
-        observed = replace(observed, for_index=for_index)
-        search = options.over(recognizer.search_defaults(observed))
-        result = recognizer.decode(observed, options=search, hints=options.hints)
+        emissions = replace(emissions, for_index=for_index)
+        search = options.over(recognizer.search_defaults(emissions))
+        result = recognizer.decode(emissions, options=search, hints=options.hints)
     return rescore(result, options.rescore) if options.rescore else result
 
 
@@ -115,7 +115,7 @@ def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -
     model = service.catalog.get(options.model).model if options.model else None
     if options.rescore:
         check_rescoring(model, options.rescore)
-    checkpoint(0)
+    report_progress(0)
     limits = service.settings.limits
     reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
     return read_lattice(content, reading, key=options.key)
@@ -128,11 +128,11 @@ def _decode(service: Service, task: Task[DecodeOptions]) -> Rendered:
 
 
 DECODE = Operation(
-    "decode",
-    "Decode one recording, score matrix or lattice.",
-    DecodeOptions,
-    INPUT_KINDS,
-    _decode,
-    DecodeReply,
-    MEDIA_TYPES,
+    name="decode",
+    description="Decode one recording, score matrix or lattice.",
+    options=DecodeOptions,
+    inputs=INPUT_KINDS,
+    run=_decode,
+    reply=DecodeReply,
+    media_types=MEDIA_TYPES,
 )

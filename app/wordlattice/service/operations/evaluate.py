@@ -95,9 +95,9 @@ def evaluate(service: Service, options: ScoringOptions, given: Input, reference:
 def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> AlignedErrors:
     """`timed` are the hypothesis's words that were compared, if their times are known."""
     words, alignment = iter(timed), []
-    for step, (said, heard) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
-        word = next(words, None) if heard else None
-        alignment.append(ComparedWord(_STEPS[step], said, heard, *((word.start, word.end) if word else (None, None))))
+    for step, (ref, hyp) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
+        word = next(words, None) if hyp else None
+        alignment.append(ComparedWord(_STEPS[step], ref, hyp, *((word.start, word.end) if word else (None, None))))
     cer = error_rate(*aligned.character_errors())
     return AlignedErrors(**error_counts(aligned.errors), cer=cer, text=text, alignment=alignment)
 
@@ -129,10 +129,10 @@ def _evaluate(service: Service, task: Task[EvaluateOptions]) -> Rendered:
 
 
 EVALUATE = Operation(
-    "evaluate",
-    "Score one recording, score matrix or lattice against what was said.",
-    EvaluateOptions,
-    INPUT_KINDS,
-    _evaluate,
-    EvaluateReply,
+    name="evaluate",
+    description="Score one recording, score matrix or lattice against what was said.",
+    options=EvaluateOptions,
+    inputs=INPUT_KINDS,
+    run=_evaluate,
+    reply=EvaluateReply,
 )

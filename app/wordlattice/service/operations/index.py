@@ -85,10 +85,10 @@ def _put(service: Service, task: Task[PutOptions]) -> Rendered:
 
 
 PUT = Operation(
-    "put_recording",
-    "Decode a recording and store its words, in place of any with this id. The index is made on first use.",
-    PutOptions,
-    INPUT_KINDS,
-    _put,
-    Stored,
+    name="put_recording",
+    description="Decode a recording and store its words, in place of any with this id. The index is made on first use.",
+    options=PutOptions,
+    inputs=INPUT_KINDS,
+    run=_put,
+    reply=Stored,
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.recognizer.recognizer import Observed, Recognizer
+from wordlattice.recognizer.recognizer import Emissions, Recognizer
 from wordlattice.scores.read import as_matrix, parse_matrix
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
@@ -18,7 +18,7 @@ from wordlattice.service.settings import Settings
 _BINARY_MATRIX = re.compile(rb"\x93NUMPY|\S*\s?\0B")
 
 
-def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Observed]:
+def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Emissions]:
     """The recognizer that the options ask for, and the input as its log scores."""
     if options.units and options.model:
         raise InvalidInput("`units` decodes with no model; send either it or `model`")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.text import shown
+from wordlattice.core.text import quoted
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript, cue_words
@@ -181,7 +181,7 @@ def _model_name(catalog: Catalog, options: TranscriptionOptions) -> str:
         wanted = language if language in catalog.recognizers else None
     name = str(catalog.get(wanted).model.name)
     if language and _language_of(name) not in (None, language):
-        raise InvalidInput(f"language is {shown(options.language)}, but the model is {shown(name)}; see /v1/models")
+        raise InvalidInput(f"language is {quoted(options.language)}, but the model is {quoted(name)}; see /v1/models")
     return name
 
 
@@ -208,11 +208,11 @@ class _Transcribing(Operation[TranscriptionOptions]):
 
 
 TRANSCRIBE = _Transcribing(
-    "transcribe",
-    "Transcribe one recording, as OpenAI's route of this name does.",
-    TranscriptionOptions,
-    ("audio",),
-    _transcribe,
-    Transcription,
-    MEDIA_TYPES,
+    name="transcribe",
+    description="Transcribe one recording, as OpenAI's route of this name does.",
+    options=TranscriptionOptions,
+    inputs=("audio",),
+    run=_transcribe,
+    reply=Transcription,
+    media_types=MEDIA_TYPES,
 )

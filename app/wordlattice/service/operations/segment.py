@@ -86,11 +86,11 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Rendered:
 
 
 SEGMENT = Operation(
-    "segment",
-    "Give each label of a transcript one segment of the frames, under a Poisson model of their lengths.",
-    SegmentOptions,
-    ("scores",),
-    _segment,
-    SegmentReply,
-    ["text/plain"],
+    name="segment",
+    description="Give each label of a transcript one segment of the frames, under a Poisson model of their lengths.",
+    options=SegmentOptions,
+    inputs=("scores",),
+    run=_segment,
+    reply=SegmentReply,
+    media_types=["text/plain"],
 )
