@@ -9,6 +9,7 @@ import numpy as np
 
 from common import SETS, arguments, best_of, npy, peer, scores, server, transcripts
 from wordlattice import Aligner
+from wordlattice.service.warmup import warm_up
 
 parser = arguments(__doc__)
 parser.add_argument("--sets", nargs="+", default=list(SETS), choices=list(SETS))
@@ -18,7 +19,7 @@ parser.add_argument("--peer", metavar="PYTHON", help="a Python with ctc-segmenta
 parser.add_argument("--http", action="store_true", help="also time a server")
 args = parser.parse_args()
 aligner = Aligner.load("en")
-aligner.warm_up()
+warm_up(aligner.recognizer)
 SHIFT = aligner.recognizer.model.frame_shift
 
 

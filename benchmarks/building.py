@@ -24,6 +24,7 @@ from wordlattice.compiler.g2p import G2p
 from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.sampling import sample
 from wordlattice.lm.scoring import LanguageModel
+from wordlattice.service.warmup import warm_up
 
 parser = arguments(__doc__)
 parser.add_argument(
@@ -112,7 +113,7 @@ def hclg():
     shell("""mkdir theirs; cp -r hclg/{final.mdl,phones.txt,conf} words.txt theirs; mv HCLG.fst theirs""")
     for folder in ("hclg", "theirs"):
         recognizer, files = Recognizer.load(folder), sorted(digits.parent.glob("wav/*.wav"))
-        recognizer.warm_up()
+        warm_up(recognizer)
         seconds, cost = timed(lambda: sum(recognizer.decode_audio(file).best.cost.total for file in files))  # noqa: B023
         print(f"  {folder}: states and arcs {size(f'{folder}/HCLG.fst')}; a cost of {cost:.1f} in {seconds:.2f} s")
 

@@ -16,6 +16,7 @@ from wordlattice import Recognizer
 from wordlattice.lattice.confidence import fit_logistic
 from wordlattice.recognizer import grammar as grammars
 from wordlattice.recognizer.grammar import GrammarRecognizer, fit_features
+from wordlattice.service.warmup import warm_up
 
 LIST, STRETCHES = 50, 600
 FORMS = {
@@ -128,7 +129,7 @@ parser = arguments(__doc__)
 parser.add_argument("part", choices=["speed", "matching"])
 parser.add_argument("--fit", action="store_true", help="matching: fit the weights of recognizer/matching.py instead")
 args, rng, en = parser.parse_args(), random.Random(1), Recognizer.load("en")
-grammars.warm_up_grammars(en)
+warm_up(en)
 if args.part == "speed":
     compile_times(en, next(iter(scores(args.data, "dev-clean").values()))[:100])
 else:

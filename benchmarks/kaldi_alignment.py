@@ -14,6 +14,7 @@ import soundfile
 from common import best_of
 from kaldi_systems import Workshop
 from wordlattice import Aligner
+from wordlattice.service.warmup import warm_up
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("kaldi", type=Path, help="a folder with Kaldi's programs in bin/")
@@ -22,7 +23,7 @@ parser.add_argument("speech", type=Path, help="a folder with `text` and wav/ID.w
 parser.add_argument("--copies", type=int, default=20)
 args = parser.parse_args()
 aligner = Aligner.load(args.model.resolve())
-aligner.warm_up()
+warm_up(aligner.recognizer)
 system, rows = aligner.recognizer.model.kaldi, (args.speech / "text").read_text().splitlines() * args.copies
 jobs = [(args.speech.resolve() / f"wav/{key}.wav", text) for key, text in (row.split(" ", 1) for row in rows)]
 layout, label = system.layout, {word: number for number, word in system.words.items()}

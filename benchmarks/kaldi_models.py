@@ -14,6 +14,7 @@ import soundfile
 from common import arguments, decode, server, timed
 from kaldi_systems import Workshop, make_systems
 from wordlattice import Recognizer
+from wordlattice.service.warmup import warm_up
 
 parser = arguments(__doc__)
 parser.add_argument("kaldi", type=Path, help="a folder with Kaldi's programs in bin/, and en-us.arpa")
@@ -74,7 +75,7 @@ def kaldi(model, pipeline, wavs):
 
 def measure(name, folder, wavs):
     recognizer, audio = Recognizer.load(folder), sum(soundfile.info(wav).duration for wav in wavs)
-    recognizer.warm_up()
+    warm_up(recognizer)
     model, (samples, rate) = recognizer.model, soundfile.read(wavs[0], dtype="int16")
     soundfile.write(short := shop.folder / "short.wav", samples[: rate // 5], rate)
     with server("--graphs", folder) as (client, _):

@@ -20,7 +20,8 @@ from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import NGrams
 from wordlattice.lm.writing import write_arpa
 from wordlattice.models.load import load_model
-from wordlattice.recognizer.rescoring import rescore, warm_up_rescoring
+from wordlattice.recognizer.rescoring import rescore
+from wordlattice.service.warmup import warm_up
 
 TRIGRAM = Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
 OURS = f"{sys.executable} -m wordlattice lm"
@@ -74,7 +75,7 @@ def rescoring(folder):
     shutil.copyfile(args.data / "scores/units.txt", folder / "units.txt")
     (folder / "model.toml").write_text('units = "units.txt"\n[language_model]\nsource = "lm.arpa"\n')
     small, big = Recognizer(load_model(folder, folder / "cache")), Recognizer.load("en")
-    warm_up_rescoring(small)
+    warm_up(small)
     for name in SETS:
         truth, matrices = transcripts(args.data, name), scores(args.data, name)
         searching, first = timed(lambda m=matrices: list(map(small.decode_scores, m.values())))

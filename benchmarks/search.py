@@ -2,13 +2,14 @@
 
 from common import SETS, arguments, peer, scores, timed, transcripts, wer
 from wordlattice import Recognizer
+from wordlattice.service.warmup import warm_up
 
 parser = arguments(__doc__)
 parser.add_argument("peer_python", help="a Python with pyctcdecode, kenlm and numpy<2")
 parser.add_argument("arpa", help="the English trigram as ARPA")
 args = parser.parse_args()
 recognizer = Recognizer.load("en")
-recognizer.warm_up()
+warm_up(recognizer)
 
 
 def decode(matrix):

@@ -20,6 +20,7 @@ from websockets.sync.client import connect
 from common import arguments, extra_memory, npy, scores, server, timed, transcripts
 from wordlattice import Recognizer
 from wordlattice.recognizer.lattice_formats import export_lattice
+from wordlattice.service.warmup import warm_up
 
 parser = arguments(__doc__)
 parser.add_argument("--graphs", help="a folder with one large graph that takes the same scores")
@@ -116,7 +117,7 @@ def lattice(seconds):
 
 @cache
 def english():
-    (recognizer := Recognizer.load("en")).warm_up()
+    warm_up(recognizer := Recognizer.load("en"))
     return recognizer
 
 

@@ -9,7 +9,7 @@ from wordlattice.align import anchors as pieces
 from wordlattice.align import score_buffer as tape
 from wordlattice.align.aligner import Aligner
 from wordlattice.core.errors import InvalidInput
-from wordlattice.recognizer.recognizer import Emissions
+from wordlattice.recognizer.emissions import Emissions
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +156,7 @@ def test_neither_pieces_nor_a_temporary_file_change_the_result(aligner, monkeypa
     whole = aligner.align_scores(scores, text)
     monkeypatch.setattr(pieces, "PIECE_DOUBTS", 5)
     monkeypatch.setattr(tape, "KEPT_BYTES", 1000)
-    parts = aligner.align(Emissions(iter(np.array_split(scores, 37)), 0.01, whole.duration), text)
+    parts = aligner.align(Emissions(iter(np.array_split(scores, 37)), 0.01, whole.duration), aligner.verbalize(text))
     assert (parts.words, parts.path()) == (whole.words, whole.path())
     assert min(word.confidence for word in whole.words) < 1
 
@@ -207,7 +207,6 @@ def test_a_graph_of_one_sentence_aligns_what_it_can(load, tmp_path):
     files = {"graph.txt": "0 1 a call\n1 1 a <eps>\n1 2 b mom\n2 2 b <eps>\n2\n", "units.txt": "a\nb\n"}
     folder = write_model(tmp_path, files, graph="graph.txt", units="units.txt", labels="names", word_labels="start")
     aligner, scores = Aligner(load(folder)), peak("a a a b b", ["a", "b"])
-    aligner.warm_up()
     assert frames_of(aligner.align_scores(scores, "Call Mom").words) == [(0, 3), (3, 5)]
     assert frames_of(aligner.align_scores(scores, "Call Mom, call!").words) == [(0, 3), (3, 5), (5, 5)]
     with pytest.raises(InvalidInput, match="no path"):

@@ -14,12 +14,12 @@ from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 def test_every_form_gives_the_same_sound_at_the_same_time(form):
     audio = read(FORMS[form])
     assert (audio.duration, audio.truncated) == (pytest.approx(2, abs=0.03), False)
-    assert np.std(audio.samples[:31000] - sweep(16000)[:31000]) < 0.04
+    assert np.std(audio.mono[:31000] - sweep(16000)[:31000]) < 0.04
 
 
 def test_channels_are_mixed_unless_one_is_picked():
     stereo = saved(np.c_[0 * sweep(16000), sweep(16000)])
-    levels = [np.abs(read(stereo, channel=channel).samples).max() for channel in (None, 0, 1)]
+    levels = [np.abs(read(stereo, channel=channel).mono).max() for channel in (None, 0, 1)]
     assert levels == pytest.approx([0.25, 0, 0.5], abs=1e-3)
     with pytest.raises(InvalidInput, match="no channel 2"):
         read(stereo, channel=2)
@@ -28,12 +28,12 @@ def test_channels_are_mixed_unless_one_is_picked():
 @pytest.mark.parametrize("first_sample", [b"\0\0", b"\xff\xff", b"\xff\xfb", b"\xff\xf1"])
 def test_headerless_pcm_even_when_it_begins_like_mp3(first_sample):
     audio = read(first_sample + PLAIN[46:], stated_rate=16000)
-    assert np.array_equal(audio.samples[1:], read(PLAIN).samples[1:])
+    assert np.array_equal(audio.mono[1:], read(PLAIN).mono[1:])
     assert read(first_sample + PLAIN[46:], stated_rate=8000).duration == pytest.approx(4)
 
 
 def test_a_stated_rate_that_agrees_with_the_file_is_fine():
-    assert np.array_equal(read(FORMS["mp3"], stated_rate=16000).samples, read(FORMS["mp3"]).samples)
+    assert np.array_equal(read(FORMS["mp3"], stated_rate=16000).mono, read(FORMS["mp3"]).mono)
 
 
 @pytest.mark.parametrize("form", ["PCM_24", "RF64", "FLAC", "mp3", "webm"])
@@ -81,7 +81,7 @@ def test_damaged_files_give_sound_or_our_error(form):
         for at in rng.integers(-300, 120, 3):
             damaged[at] = rng.integers(256)
         try:
-            assert np.isfinite(read(bytes(damaged)).samples).all()
+            assert np.isfinite(read(bytes(damaged)).mono).all()
         except InvalidInput as error:
             assert str(error)
 
@@ -96,9 +96,7 @@ def test_sample_headers_read_as_in_libsndfile(shared):
         if path.read_bytes().startswith(b"RIFX") or "4byte-48k" in path.name:  # libsndfile misreads the second kind
             continue
         with path.open("rb") as file:
-            assert read_audio(file, rate, max_seconds=60).samples == pytest.approx(expected.mean(1), abs=1e-5), (
-                path.name
-            )
+            assert read_audio(file, rate, max_seconds=60).mono == pytest.approx(expected.mean(1), abs=1e-5), path.name
         compared += 1
     assert compared >= 20
 
@@ -108,5 +106,5 @@ def test_a_plain_wav_gives_the_samples_that_ffmpeg_gives(count):
     file = io.BytesIO()
     soundfile.write(file, np.random.default_rng(0).integers(-32768, 32768, count, np.int16), 16000, format="WAV")
     plain, padded = (read_audio(io.BytesIO(file.getvalue() + more), 16000, max_seconds=60) for more in (b"", b"\0\0"))
-    assert np.array_equal(plain.samples, padded.samples) and len(plain.samples) == count
+    assert np.array_equal(plain.mono, padded.mono) and len(plain.mono) == count
     assert (plain.source_rate, plain.duration, plain.truncated) == (16000, pytest.approx(padded.duration), False)

@@ -21,7 +21,6 @@ from wordlattice.compiler.lexicon import parse_dictionary
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.fst.fst import Acceptor
 from wordlattice.lm.files import read_ngrams
-from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer.recognizer import Recognizer
 
 LEXICON = "right r ay t\nwrite r ay t\nwrite r ay t\nrye r ay\nturn t er n\nturn(2) 0.25 t n\n"
@@ -84,9 +83,11 @@ def test_a_built_model_takes_new_sentences_over_its_whole_lexicon(load):
     output("build", "m", "--units", "phones.txt", "--lexicon", "lexicon.txt", "--text", "text.txt")
     output("build", "n", "--base", "m", "--text", "text.txt")
     recognizer, scores = load(Path("n")), peak("_ t er n n _ sil r _ ay _", ["<pad>", *PHONES])
-    wording = wording_of(recognizer.model)
-    assert (wording.form("RYE"), wording.form("left")) == ("rye", None)
-    model = wording.model(Acceptor.of(["", "turn", "RYE"], [0, 1], [1, 2], [1, 2], [0, 0], [math.inf, math.inf, 0]))
+    model = recognizer.model
+    assert (model.graph_compiler.form("RYE"), model.graph_compiler.form("left")) == ("rye", None)
+    model = model.restricted_to(
+        Acceptor.of(["", "turn", "RYE"], [0, 1], [1, 2], [1, 2], [0, 0], [math.inf, math.inf, 0])
+    )
     words = Recognizer(model).decode_scores(scores).best.words
     assert [(word.word, word.start_frame, word.end_frame) for word in words] == [("turn", 1, 5), ("RYE", 7, 10)]
 

@@ -9,7 +9,6 @@ import pytest
 from support.commands import failure, output
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.fst.fst import GARBAGE, Acceptor
-from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer.recognizer import Recognizer
 
 
@@ -84,7 +83,7 @@ def test_phones_without_word_positions_and_a_lexicon_that_is_only_l_fst(shared, 
     theirs, ours, new = (
         load(yesno / "exp/mono"),
         load(tmp_path / "m"),
-        Recognizer(wording_of(load(base).model).model(loop)),
+        Recognizer(load(base).model.restricted_to(loop)),
     )
     for file in sorted(yesno.glob("waves_yesno/*.wav"))[:4]:
         own, result = theirs.decode_audio(file), ours.decode_audio(file)
@@ -93,11 +92,11 @@ def test_phones_without_word_positions_and_a_lexicon_that_is_only_l_fst(shared, 
 
 
 def test_garbage_takes_the_place_of_a_word(digits, load):
-    wording = wording_of(load(digits / "model").model)
+    model = load(digits / "model").model
     acceptor = Acceptor.of(
         ["", "three", GARBAGE, "six"], range(3), range(1, 4), range(1, 4), [0] * 3, [float("inf")] * 3 + [0]
     )
-    words = Recognizer(wording.model(acceptor)).decode_audio(digits / "wav/utt01.wav").best.words
+    words = Recognizer(model.restricted_to(acceptor)).decode_audio(digits / "wav/utt01.wav").best.words
     middle = (digits / "expected/words.ctm").read_text().splitlines()[1].split()
     assert [word.word for word in words] == ["three", GARBAGE, "six"]
     assert words[1].start < float(middle[2]) + float(middle[3]) / 2 < words[1].end

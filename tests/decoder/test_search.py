@@ -13,7 +13,6 @@ from wordlattice.core.errors import ModelError
 from wordlattice.decoder import beam_search as search_module
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.options import SearchOptions
-from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 
 def random_graph(rng, columns=3, cycles=False):
@@ -130,11 +129,10 @@ def test_pruning_keeps_the_best_tokens(pruning, survivors, load, tmp_path):
 def test_chunks_and_periodic_pruning_change_nothing(toy, monkeypatch):
     scores = np.log(np.random.default_rng(0).dirichlet([0.05] * 29, 300) + 1e-9).astype(np.float32)
     model, language = toy.model, toy.model.search_space
-    context = OnTheFlyLm(language.lm, spelled_label=language.vocabulary.spelled_label)
 
     def steps(size):
         chunks = [scores[at : at + size] for at in range(0, len(scores), size)]
-        return search(language.graph, context, model.search, chunks, model.units, 600).steps
+        return search(language, model.units, model.search, chunks, 600).steps
 
     whole = steps(300)
     assert len(whole) > 1000

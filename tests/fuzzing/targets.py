@@ -81,7 +81,7 @@ def _lattice(data, **options):
 
 
 def _audio(data):
-    assert np.isfinite(read_audio(io.BytesIO(data), 8000, max_seconds=2).samples).all()
+    assert np.isfinite(read_audio(io.BytesIO(data), 8000, max_seconds=2).mono).all()
 
 
 def _stream(data):

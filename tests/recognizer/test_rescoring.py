@@ -17,7 +17,6 @@ from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.scoring import LanguageModel, score_text
 from wordlattice.lm.training import Training, train
 from wordlattice.lm.writing import write_arpa
-from wordlattice.models.graph_compilers import wording_of
 from wordlattice.recognizer import rescoring
 from wordlattice.recognizer.rescoring import rescore
 
@@ -126,7 +125,7 @@ def test_a_kaldi_graphs_own_model_is_taken_off_exactly(shared, load, tmp_path, o
     recognizer, compared = load(folder), 0
     options, count = replace(recognizer.model.search, beam=60, lattice_beam=12), len(DIGITS)
     loop = Acceptor.of(["", *DIGITS], [0] * count, [0] * count, range(1, count + 1), [0] * count, [0])
-    free = Recognizer(wording_of(recognizer.model).model(loop))
+    free = Recognizer(recognizer.model.restricted_to(loop))
     for wav in sorted((source / "wav").glob("*.wav"))[:4]:
         first = recognizer.decode_audio(wav, options=options)
         rest, heard = costs(free.decode_audio(wav, options=replace(options, lattice_beam=20))), costs(first)

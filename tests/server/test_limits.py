@@ -51,7 +51,7 @@ def test_audio_just_within_the_limit_is_read_whole_and_gives_way_meanwhile():
     samples, checkpoints = np.random.default_rng(0).integers(-99, 99, 400 * 16000, np.int16), []
     with watching_progress(checkpoints.append):
         audio = read(unmeasured_flac(samples, 16000), 400)
-    assert np.array_equal(audio.samples * 2**15, samples) and not audio.truncated
+    assert np.array_equal(audio.mono * 2**15, samples) and not audio.truncated
     assert len(checkpoints) > 10
 
 

@@ -16,9 +16,9 @@ from wordlattice.audio.pcm_stream import PcmReader
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.online import OnlineDecoder
-from wordlattice.lm.on_the_fly import NO_HINTS, OnTheFlyLm
 from wordlattice.models.load import load_model
-from wordlattice.streaming.endpointing import LONGEST_SECONDS, PartialHypothesis
+from wordlattice.models.tuning import Endpointing
+from wordlattice.streaming.endpointing import PartialHypothesis
 from wordlattice.streaming.stream import Stream
 
 TALK = [*pause(0.3), *spoken("the cat sat"), *pause(2.5), *spoken("turn right"), *pause(7), *spoken("a hat")]
@@ -46,11 +46,12 @@ def whole(recognizer, frames):
 def test_a_followed_search_has_the_best_path_of_a_whole_one(toy, seed):
     rng, model, language = np.random.default_rng(seed), toy.model, toy.model.search_space
     scores = np.log(rng.dirichlet([0.05] * len(LETTERS), 60) + 1e-6).astype("f4")
-    context = OnTheFlyLm(language.lm, NO_HINTS, language.vocabulary.spelled_label)
-    follower, read = OnlineDecoder(language.graph, context, model.search, model.units), 0
+    follower, read = OnlineDecoder(language, model.units, model.search), 0
 
     def least_cost(graph, frames):
-        tokens = search(graph, context, replace(model.search, lattice_beam=0), [scores[:frames]], model.units, 60)
+        tokens = search(
+            replace(language, graph=graph), model.units, replace(model.search, lattice_beam=0), [scores[:frames]], 60
+        )
         return cost(tokens) if tokens.finished or graph is not language.graph else math.inf
 
     def cost(tokens):
@@ -67,8 +68,7 @@ def test_a_followed_search_has_the_best_path_of_a_whole_one(toy, seed):
 
 def test_tentative_frames_leave_no_trace(toy):
     model, language = toy.model, toy.model.search_space
-    context = OnTheFlyLm(language.lm, NO_HINTS, language.vocabulary.spelled_label)
-    follower = OnlineDecoder(language.graph, context, model.search, model.units)
+    follower = OnlineDecoder(language, model.units, model.search)
     assert PartialHypothesis.of(follower.advance(peak("_ C A"), peak("P | _")), model).text == "cap"
     assert PartialHypothesis.of(follower.advance(peak("T | _"), peak("_")), model).text == "cat"
 
@@ -93,7 +93,7 @@ def test_partial_results_grow_and_start_again_after_an_endpoint(tones):
 def test_speech_with_no_pause_is_cut_between_words(tones):
     frames = spoken("the cat sat in a hat " * 40)
     utterances = streamed(tones, pcm(frames))
-    assert len(utterances) >= 4 and max(each.result.duration for each in utterances) < LONGEST_SECONDS + 1
+    assert len(utterances) >= 4 and max(each.result.duration for each in utterances) < Endpointing().longest + 1
     assert timed(utterances) == whole(tones, frames)
 
 
@@ -111,7 +111,7 @@ def test_a_stream_holds_only_its_unfinished_utterance(tones):
     for chunk in chunks(pcm([*spoken("a cat " * 200), *pause(60)]), 32000):
         stream.feed(chunk)
         held.append(len(stream._samples) / RATE)
-    assert max(held) < LONGEST_SECONDS + 4 and held[-1] < 9
+    assert max(held) < Endpointing().longest + 4 and held[-1] < 9
 
 
 def test_speech_cut_inside_a_word_gives_the_best_partial_path_flagged(tones):

@@ -6,15 +6,31 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
 
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.validation import SettingsTable
 from wordlattice.scores.validate import ScoresKind, log_scores
 
 SHORTEST_SECONDS = 0.1
-WHOLE_SECONDS = 36.0
-"""A recording up to this long is scored in one piece."""
-WINDOW_SECONDS, OVERLAP_SECONDS = 16.0, 4.0
+
+
+class Windows(SettingsTable):
+    """How a network whose cost grows with the square of its input's length is given long audio, in seconds."""
+
+    whole: float = Field(36.0, gt=0)  # a recording up to this long is scored in one piece
+    length: float = Field(16.0, gt=0)
+    overlap: float = Field(4.0, gt=0)
+    # A stream's context before each step, the step, and its context after. These make three pieces of wav2vec2.
+    stream: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.96, 0.64, 0.32)
+    stream_margin: float = Field(2.0, ge=0)  # heard around a stream's utterance when that is scored as a whole
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> "Windows":
+        if not 2 * self.overlap <= self.length <= self.whole:
+            raise ValueError("a window's `length` is from twice the `overlap` up to `whole`")
+        return self
 
 
 class ObservationModel(ABC):
@@ -39,12 +55,15 @@ class WindowedModel(ObservationModel):
     output: ScoresKind
     columns: int
     frame_shift: float
+    windows: Windows
 
     def scores(self, samples: Floats) -> Iterator[Floats]:
         if len(samples) < SHORTEST_SECONDS * self.sample_rate:
             seconds = len(samples) / self.sample_rate
             raise InvalidInput(f"the audio lasts {seconds:.3f} s; the model needs at least {SHORTEST_SECONDS} s")
-        return scored_in_windows(self._score, samples, self.sample_rate, round(self.frame_shift * self.sample_rate))
+        return scored_in_windows(
+            self._score, samples, self.sample_rate, round(self.frame_shift * self.sample_rate), self.windows
+        )
 
     def check(self) -> None:
         """Run it on noise, to see that its output has the stated width and frame rate."""
@@ -66,12 +85,14 @@ class WindowedModel(ObservationModel):
         return log_scores(output, self.columns, self.output)
 
 
-def scored_in_windows(score: Callable[[Floats], Floats], samples: Floats, rate: int, hop: int) -> Iterator[Floats]:
+def scored_in_windows(
+    score: Callable[[Floats], Floats], samples: Floats, rate: int, hop: int, windows: Windows
+) -> Iterator[Floats]:
     """Consecutive blocks of log scores. Windows start on whole frames of `hop` samples, so times never drift."""
-    frames, overlap = len(samples) // hop, math.ceil(OVERLAP_SECONDS * rate / hop)
+    frames, overlap = len(samples) // hop, math.ceil(windows.overlap * rate / hop)
     count = 1
-    if len(samples) > WHOLE_SECONDS * rate:
-        count = math.ceil((frames - overlap) / (WINDOW_SECONDS * rate / hop - overlap))
+    if len(samples) > windows.whole * rate:
+        count = math.ceil((frames - overlap) / (windows.length * rate / hop - overlap))
     starts = [(frames - overlap) * number // count for number in range(count)]
     ends = [(start + overlap) * hop for start in starts[1:]] + [len(samples)]
     held, held_from = score(samples[: ends[0]]), 0

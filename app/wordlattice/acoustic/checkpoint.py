@@ -1,17 +1,16 @@
 """A Hugging Face wav2vec2 CTC checkpoint: its files, read without PyTorch."""
 
-import math
 import pickle
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from wordlattice.core.errors import InvalidInput, ModelError
-from wordlattice.core.text import decode_text, errors_name_file, quoted
+from wordlattice.core.text import decode_text, errors_name_file
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 SETTINGS_FILES = (
@@ -30,20 +29,16 @@ class Checkpoint:
     folder: Path
     config: dict[str, Any]
     weight_files: tuple[Path, ...]
-    unit_names: tuple[str, ...]
-    blank: str
-    separator: str | None
-    sample_rate: int
-    normalize: bool
+
+    def optional_settings(self, name: str) -> dict[str, Any]:
+        """The object in one of its JSON files; an empty one if it lacks the file."""
+        return _read_json(self.folder / name, optional=True)
 
     @property
-    def hop(self) -> int:
-        """The samples from one frame to the next."""
-        return math.prod(self.config.get("conv_stride", ()))
-
-    @property
-    def frame_shift(self) -> float:
-        return self.hop / self.sample_rate
+    def feature_settings(self) -> dict[str, Any]:
+        """Those of its feature extractor."""
+        inner = self.optional_settings("processor_config.json").get("feature_extractor", {})
+        return inner | self.optional_settings("preprocessor_config.json")
 
     def weights(self) -> dict[str, np.ndarray]:
         import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
@@ -59,35 +54,22 @@ class Checkpoint:
         return weights
 
 
+class CheckpointOutputs(NamedTuple):
+    """What a checkpoint's scores stand for."""
+
+    units_file: Path
+    unit_names: tuple[str, ...]
+    blank: str
+    separator: str | None
+    frame_shift: float
+
+
 def open_checkpoint(folder: Path) -> Checkpoint:
+    """Read a checkpoint's `config.json`, and find its weights."""
     config = _read_json(folder / "config.json")
-    with errors_name_file(folder / "config.json"):
-        if config.get("model_type") != "wav2vec2":
-            raise InvalidInput(f"model type {quoted(config.get('model_type'))} can't be run; export the model to ONNX")
-        if config.get("add_adapter") or config.get("adapter_attn_dim"):
-            raise InvalidInput("wav2vec2 models with adapter layers can't be run; export the model to ONNX")
-    vocabulary = _read_json(folder / "vocab.json") | _read_json(folder / "added_tokens.json", optional=True)
-    by_column = {column: name for name, column in vocabulary.items() if isinstance(column, int)}
-    names = tuple(by_column.get(column, f"<unused{column}>") for column in range(config.get("vocab_size", 0)))
-    if not 0 <= config.get("pad_token_id", 0) < min(len(names), len(by_column)):
-        raise ModelError(f"{folder / 'vocab.json'}: it doesn't name the model's units and its blank")
-    separator = _read_json(folder / "tokenizer_config.json", optional=True).get("word_delimiter_token", "|")
-    separator = separator.get("content") if isinstance(separator, dict) else separator
-    extractor = _read_json(folder / "processor_config.json", optional=True).get("feature_extractor", {})
-    extractor |= _read_json(folder / "preprocessor_config.json", optional=True)
-    files = weight_files(folder)
-    if not files:
+    if not (files := weight_files(folder)):
         raise ModelError(f"{folder}: there is no {_WEIGHTS[0]} or {_WEIGHTS[2]}")
-    return Checkpoint(
-        folder,
-        config,
-        files,
-        names,
-        names[config.get("pad_token_id", 0)],
-        separator if separator in names else None,
-        extractor.get("sampling_rate", 16000),
-        extractor.get("do_normalize", True),
-    )
+    return Checkpoint(folder, config, files)
 
 
 def weight_files(folder: Path) -> tuple[Path, ...]:

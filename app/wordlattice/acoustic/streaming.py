@@ -5,16 +5,13 @@ from collections import deque
 
 import numpy as np
 
-from wordlattice.acoustic.base import ObservationModel
+from wordlattice.acoustic.base import ObservationModel, WindowedModel, Windows
 from wordlattice.acoustic.hybrid.gmm import GmmScorer
 from wordlattice.acoustic.hybrid.ivector import IvectorStats
 from wordlattice.acoustic.hybrid.model import HybridModel, TdnnScorer
 from wordlattice.core.arrays import Doubles, Floats
 from wordlattice.features.cmvn import statistics
 
-_WINDOW_SECONDS = (0.96, 0.64, 0.32)
-"""Before the step, the step, and after it. For wav2vec2 they add up to three of its pieces."""
-_MARGIN_SECONDS = 2.0
 _HYBRID_STEP_SECONDS = 0.24
 _STEPS_REMEMBERED = 40
 
@@ -23,9 +20,11 @@ class ChunkScorer:
     """For a network that hears all of its input at once. Lengths are in frames."""
 
     def __init__(self, model: ObservationModel) -> None:
-        self._model = model
-        self.left, self.step, self.right = map(self._frames, _WINDOW_SECONDS)
-        self.margin = self._frames(_MARGIN_SECONDS)  # to be heard around an utterance when it is scored as a whole
+        self._model, windows = model, model.windows if isinstance(model, WindowedModel) else Windows()
+        self.left, self.step, self.right = map(self._frames, windows.stream)
+        self.margin = self._frames(
+            windows.stream_margin
+        )  # to be heard around an utterance when it is scored as a whole
 
     def scores(self, window: Floats, first: int) -> Floats:
         """The log scores from frame `first` of the window, where the step begins, to its end."""

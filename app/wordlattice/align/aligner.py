@@ -4,30 +4,31 @@ The input is first recognised freely. Where that agrees with the transcript, the
 then searched on a graph of its own words, in which the doubtful ones can be left out and other speech can be skipped.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from wordlattice.align.forced_search import ForcedSearch
 from wordlattice.align.result import AlignedWord, Alignment, Stretch
 from wordlattice.align.word_times import in_seconds, place_the_rest, skipped_speech
 from wordlattice.compiler.compose_lexicon import FILLER
-from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import Notice
-from wordlattice.core.progress import report_progress
 from wordlattice.core.text import listed
 from wordlattice.fst.fst import GARBAGE
-from wordlattice.models.graph_compilers import restriction_of, wording_of
-from wordlattice.recognizer.recognizer import AudioSource, Emissions, Recognizer
+from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.recognizer import AudioSource, Recognizer
 from wordlattice.scores.validate import ScoresKind
-from wordlattice.segmentation.segment import segment
 from wordlattice.text.numbers import Numbers
-from wordlattice.text.tokenize import tokenize
-from wordlattice.text.verbalize import Verbalizer
+from wordlattice.text.tokenize import Tokens, tokenize
+from wordlattice.text.verbalize import SpokenForms, Verbalizer
+
+
+class Verbalized(NamedTuple):
+    """A transcript's words, and the ways to say each distinct one."""
+
+    tokens: Tokens
+    forms: dict[str, SpokenForms]
 
 
 class Aligner:
@@ -35,7 +36,7 @@ class Aligner:
 
     def __init__(self, recognizer: Recognizer) -> None:
         self.recognizer = recognizer
-        self._graph_compiler = wording_of(recognizer.model) or restriction_of(recognizer.model)
+        recognizer.model.require("alignment")
 
     @classmethod
     def load(cls, model: str | PathLike[str] = "en") -> "Aligner":
@@ -46,7 +47,7 @@ class Aligner:
         self, audio: AudioSource, transcript: str, *, language: str = "en", strict: bool = False
     ) -> Alignment:
         """Align an audio file, given as its bytes, open, or by its path."""
-        return self.align(self.recognizer.observe_audio(audio), transcript, language=language, strict=strict)
+        return self.align(self.recognizer.observe_audio(audio), self.verbalize(transcript, language), strict=strict)
 
     def align_scores(
         self,
@@ -59,17 +60,21 @@ class Aligner:
     ) -> Alignment:
         """Align a frames x units matrix. `kind` defaults to the model's."""
         return self.align(
-            self.recognizer.observe_scores(scores, kind=kind), transcript, language=language, strict=strict
+            self.recognizer.observe_scores(scores, kind=kind), self.verbalize(transcript, language), strict=strict
         )
 
-    def align(self, emissions: Emissions, transcript: str, *, language: str = "en", strict: bool = False) -> Alignment:
-        """`language` says how numbers are read. With `strict`, no word is left out and no speech is skipped."""
+    def verbalize(self, transcript: str, language: str = "en") -> Verbalized:
+        """Cut a transcript into words, and find how each may be said. `language` says how numbers are read."""
         tokens = tokenize(transcript)
         verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not transcript.isupper())
-        distinct = {word: verbalizer.read(word) for word in dict.fromkeys(tokens.words)}
+        return Verbalized(tokens, {word: verbalizer.read(word) for word in dict.fromkeys(tokens.words)})
+
+    def align(self, emissions: Emissions, transcript: Verbalized, *, strict: bool = False) -> Alignment:
+        """Align scores with a verbalised transcript. With `strict`, no word is left out and no speech is skipped."""
+        tokens, distinct = transcript
         readings = list(map(distinct.__getitem__, tokens.words))
-        forced = ForcedSearch(self._graph_compiler, tokens, readings)
-        forced.run(replace(emissions, blocks=_reported(emissions)), strict, self.recognizer.limits.max_search_seconds)
+        forced = ForcedSearch(self.recognizer.model, tokens, readings)
+        forced.run(emissions, strict, self.recognizer.limits.max_search_seconds)
         frames, spoken, confidence = forced.frames, forced.spoken, forced.confidence()
         skipped = skipped_speech(forced.unit == forced.filler, forced.first_pass.speech)
         skipped = place_the_rest(frames, tokens.words, readings, skipped, emissions.frame_shift)
@@ -91,29 +96,6 @@ class Aligner:
             words, list(map(Stretch, *skipped_times.tolist())), *clock, tuple(warnings), forced.units, forced.unit
         )
 
-    def warm_up(self) -> None:
-        """Compile or load every kernel, so that no request waits for that."""
-        self._graph_compiler.warm_up()
-        scores = np.zeros((3, len(self.recognizer.model.units.names)))
-        self.align_scores(scores, "a 1", kind="logits").phones()
-
     def _form(self, word: str) -> str | None:
-        form = self._graph_compiler.form(word)
+        form = self.recognizer.model.graph_compiler.form(word)
         return None if form in (FILLER, GARBAGE) else form
-
-
-def _reported(emissions: Emissions) -> Iterator[Floats]:
-    seconds = 0.0
-    report_progress(0)
-    for block in emissions.blocks:
-        yield block
-        seconds += len(block) * emissions.frame_shift
-        report_progress(min(seconds / emissions.duration, 1) if emissions.duration else None)
-
-
-def warm_up_alignment(recognizers: Iterable[Recognizer]) -> None:
-    """For these models, for letters and word pieces that come with a request, and for `segment`."""
-    spellers = (Recognizer.for_units(["<blank>", mark, "a"]) for mark in " \N{LOWER ONE EIGHTH BLOCK}")
-    for recognizer in (*spellers, *recognizers):
-        Aligner(recognizer).warm_up()
-    segment(np.zeros((2, 1)), [0, 0], mean_lengths=[1])

@@ -12,10 +12,9 @@ from wordlattice.core.arrays import Bytes, Flags, Floats, Ints, Longs, readonly
 from wordlattice.core.errors import Notice
 from wordlattice.decoder.beam_search import search
 from wordlattice.decoder.options import SearchOptions
-from wordlattice.fst.decoding_graph import Graph
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.jit.compile import kernel
-from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
-from wordlattice.lm.on_the_fly import OnTheFlyLm
+from wordlattice.lattice.word_align.build import word_lattice
 from wordlattice.units.units import INITIAL, SEPARATOR, Units, in_words
 
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -36,16 +35,10 @@ class BestPath(NamedTuple):
 
 
 def best_path(
-    graph: Graph,
-    context: OnTheFlyLm,
-    vocabulary: Vocabulary,
-    units: Units,
-    options: SearchOptions,
-    blocks: Iterable[Floats],
-    seconds: float,
+    space: SearchSpace, units: Units, options: SearchOptions, blocks: Iterable[Floats], seconds: float
 ) -> BestPath:
-    tokens = search(graph, context, replace(options, lattice_beam=0), blocks, units, seconds)
-    lattice, reads = word_lattice(tokens, units, vocabulary), np.flatnonzero(tokens.steps["unit"] >= 0)
+    tokens = search(space, units, replace(options, lattice_beam=0), blocks, seconds)
+    lattice, reads = word_lattice(tokens, units, space.vocabulary), np.flatnonzero(tokens.steps["unit"] >= 0)
     spent = np.diff(np.cumsum(tokens.steps["graph"], dtype=np.float64)[reads], prepend=0).astype(np.float32)
     said = np.flatnonzero(lattice.word)
     return BestPath(

@@ -19,10 +19,10 @@ from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, Notice, Unavailable
 from wordlattice.decoder.options import SearchOptions
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.lattice.word_align.build import Vocabulary
-from wordlattice.lm.on_the_fly import OnTheFlyLm
-from wordlattice.models.graph_compilers import IntersectCompiler, LexiconCompiler
-from wordlattice.recognizer.recognizer import Emissions
+from wordlattice.models.model import Model
+from wordlattice.recognizer.emissions import Emissions
 from wordlattice.text.tokenize import Tokens
 from wordlattice.text.verbalize import SpokenForms
 from wordlattice.units.units import in_words, with_filler
@@ -47,14 +47,12 @@ class _Found(NamedTuple):
 class ForcedSearch:
     """One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken."""
 
-    def __init__(
-        self, graph_compiler: LexiconCompiler | IntersectCompiler, tokens: Tokens, readings: Sequence[SpokenForms]
-    ) -> None:
-        model, count = graph_compiler.original, len(readings)
-        self._graph_compiler, self._tokens, self._readings = graph_compiler, tokens, readings
+    def __init__(self, model: Model, tokens: Tokens, readings: Sequence[SpokenForms]) -> None:
+        count = len(readings)
+        self._model, self._tokens, self._readings = model, tokens, readings
         self._ctc, self._spells = (
-            model.units.blank is not None,
-            isinstance(graph_compiler, LexiconCompiler) and _spells(graph_compiler),
+            model.units.topology == "ctc",
+            model.graph_compiler.spells,
         )
         self._scale, self._price = (1.0, 1.0) if self._ctc else (model.search.acoustic_scale, HMM_PRICE)
         self.units = _with_filler(model.units)
@@ -90,15 +88,14 @@ class ForcedSearch:
 
     def _first_pass(self, emissions: Emissions, seconds: float) -> FirstPass:
         model, blocks = (
-            self._graph_compiler.original,
-            self._scores.record(emissions.blocks, emissions.duration / emissions.frame_shift),
+            self._model,
+            self._scores.record(emissions.read()),
         )
         if self._spells:
             return greedy_first_pass(blocks, model.units)
-        space, own = model.search_space, model.search  # a rough search will do, as the transcript corrects it
+        own = model.search  # a rough search will do, as the transcript corrects it
         options = replace(own, beam=0.8 * own.beam, max_active=min(own.max_active, 2000), min_active=20)
-        context = OnTheFlyLm(space.lm, spelled_label=space.vocabulary.spelled_label)
-        path = best_path(space.graph, context, space.vocabulary, model.units, options, blocks, seconds)
+        path = best_path(model.search_space, model.units, options, blocks, seconds)
         return first_pass_of_path(path, self._scores.frames, model.units, options)
 
     def _follow(self, agreement: Agreement, strict: bool) -> None:
@@ -122,14 +119,14 @@ class ForcedSearch:
         if (seconds := self._deadline - time.monotonic()) < 0:
             raise Unavailable("the alignment ran past its deadline; send a shorter input")
         acceptor, owners = transcript_acceptor(piece, self._tokens, self._readings, FILLER, strict, self._price)
-        model = self._graph_compiler.model(acceptor)
-        units = self.units if model.units is self._graph_compiler.original.units else with_filler(model.units)
+        model = self._model.restricted_to(acceptor)
+        units = self.units if model.units is self._model.units else with_filler(model.units)
         active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)
         options = SearchOptions(beam=beam, max_active=active, min_active=0, acoustic_scale=self._scale)
         blocks = self._scores.replay(piece.frames, np.where(piece.claimed, -np.inf, self._filler_scores[piece.frames]))
         numbered = Vocabulary(list(map(str, range(len(acceptor.words)))))
         return _Found(
-            best_path(model.search_space.graph, OnTheFlyLm(), numbered, units, options, blocks, seconds),
+            best_path(SearchSpace(model.search_space.graph, numbered), units, options, blocks, seconds),
             acceptor.words,
             owners,
         )
@@ -147,9 +144,3 @@ class ForcedSearch:
             spoken[at] = ""
         for at, label in zip(owner.tolist(), labels.tolist(), strict=True):
             spoken[at] = f"{spoken[at]} {found.texts[label]}".lstrip()
-
-
-def _spells(graph_compiler: LexiconCompiler) -> bool:
-    """Whether its words are strings of CTC letters, and not a lexicon's entries."""
-    units = graph_compiler.original.units
-    return units.blank is not None and all(graph_compiler.form(3 * letter) for letter in sorted(units.alphabet)[-3:])

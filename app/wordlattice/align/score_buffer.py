@@ -26,14 +26,13 @@ class ScoreBuffer:
     def frames(self) -> int:
         return self._starts[-1]
 
-    def record(self, blocks: Iterable[Floats], expected: float) -> Iterator[Floats]:
-        """Pass the blocks on, and keep them. Progress is reported against the frames that are expected."""
+    def record(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
+        """Pass the blocks on, and keep them."""
         for block in blocks:
             self._columns = block.shape[1]
             self._blocks.append(block if 4 * self._columns * self._starts[-1] <= KEPT_BYTES else self._write(block))
             self._starts.append(self._starts[-1] + len(block))
             yield block
-            report_progress(min(self.frames / expected, 1))
 
     def replay(self, frames: Longs, extra: Floats) -> Iterator[Floats]:
         """Some frames again, in order, with one more column. `extra` has a score for each of them."""

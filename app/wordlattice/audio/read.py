@@ -40,10 +40,23 @@ _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f\xf8-\xff]+")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Audio:
-    samples: Floats  # full scale is 1
-    source_rate: int
+    """A decoded recording."""
+
+    samples: Floats  # [channel, sample] full scale is 1
+    rate: int
+    source_rate: int  # before resampling
     duration: float
-    truncated: bool  # whether the file ends early or has parts that can't be decoded
+    truncated: bool = False  # whether the file ends early or has parts that can't be decoded
+
+    @property
+    def mono(self) -> Floats:
+        """The mean of its channels."""
+        return self.samples[0] if len(self.samples) == 1 else self.samples.mean(0)
+
+    def between(self, start: float, end: float | None) -> "Audio":
+        """The part between two times in seconds, as a recording of its own."""
+        samples = self.samples[:, int(start * self.rate) : None if end is None else int(end * self.rate)]
+        return Audio(samples, self.rate, self.rate, samples.shape[1] / self.rate)
 
 
 def limit_decoder_memory() -> None:
@@ -91,6 +104,21 @@ def read_audio(
     return replace(audio, truncated=True) if size < _promised_bytes(head) else audio
 
 
+def array_audio(samples: np.ndarray, source_rate: int, rate: int, *, max_seconds: float, channel: int | None) -> Audio:
+    """Check and convert an array of samples, or of channels x samples, as `read_audio` does a file."""
+    if samples.ndim not in (1, 2) or not samples.size or not (samples.dtype.kind == "f" or samples.dtype == np.int16):
+        raise InvalidInput("an array of audio holds floats in -1..1 or int16, as samples or as channels x samples")
+    samples, mixer = np.atleast_2d(samples), _Mixer(rate, max_seconds, channel)
+    mixer.check_form(source_rate, len(samples))
+    scale = np.float32(2**-15 if samples.dtype == np.int16 else 1)
+    for first in range(0, samples.shape[1], _READ_SAMPLES):
+        block = samples[:, first : first + _READ_SAMPLES].T.astype(np.float32, order="C") * scale
+        frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", f"{len(samples)} channels")
+        frame.sample_rate = source_rate
+        mixer.add(frame)
+    return mixer.finish(truncated=False)
+
+
 def _plain_wav(file: IO[bytes], head: bytes, size: int, rate: int, max_seconds: float) -> Audio | None:
     """A whole WAV file of one 16-bit channel at the rate wanted. Opening it in FFmpeg can outlast the search."""
     match = _PLAIN_WAV.match(head)
@@ -105,7 +133,7 @@ def _plain_wav(file: IO[bytes], head: bytes, size: int, rate: int, max_seconds: 
         np.multiply(
             np.frombuffer(file.read(2 * _READ_SAMPLES), "<i2"), np.float32(2**-15), samples[first:][:_READ_SAMPLES]
         )
-    return Audio(samples, rate, count / rate, False)
+    return Audio(samples[None], rate, rate, count / rate)
 
 
 def _promised_bytes(head: bytes) -> int:
@@ -197,7 +225,7 @@ def _decode(opened: Callable[[], InputContainer], head: bytes, mixer: "_Mixer") 
         if not mixer.source_rate:
             return None
         damaged |= mixer.seconds < promised - 0.25
-    return Audio(mixer.finish(), mixer.source_rate, mixer.seconds, damaged)
+    return mixer.finish(damaged)
 
 
 class _Mixer:
@@ -211,7 +239,7 @@ class _Mixer:
     def add(self, frame: av.AudioFrame) -> None:
         form = (frame.sample_rate, frame.format.name, frame.layout.name)
         if form != self._form:
-            self._check(frame.sample_rate, frame.layout.nb_channels)
+            self.check_form(frame.sample_rate, frame.layout.nb_channels)
             self._convert(None)
             self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate, threads=1)
             self.source_rate = self.source_rate or frame.sample_rate
@@ -231,7 +259,7 @@ class _Mixer:
         if samples > self._max_seconds * MEAN_SAMPLES_PER_SECOND:
             raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
 
-    def _check(self, rate: int, channels: int) -> None:
+    def check_form(self, rate: int, channels: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:
             raise InvalidInput(f"the audio's rate is {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
         if channels > MAX_CHANNELS:
@@ -250,6 +278,7 @@ class _Mixer:
                 mono = channels[:, self._channel or 0]
             self._samples += mono.tobytes()
 
-    def finish(self) -> Floats:
+    def finish(self, truncated: bool) -> Audio:
         self._convert(None)
-        return np.frombuffer(self._samples, np.float32)
+        samples = np.frombuffer(self._samples, np.float32)[None]
+        return Audio(samples, self._rate, self.source_rate, self.seconds, truncated)

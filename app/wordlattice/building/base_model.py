@@ -23,7 +23,9 @@ class BaseSystem:
 
 def kept_settings(config: ModelConfig) -> dict[str, Any]:
     """What a base's `model.toml` says that still holds with other words."""
-    return config.model_dump(include={"frame_shift", "scores_kind", "search", "observation"}, exclude_unset=True)
+    return config.model_dump(
+        include={"frame_shift", "scores_kind", "search", "tuning", "observation"}, exclude_unset=True
+    )
 
 
 def observation_files(folder: Path, settings: dict[str, Any]) -> Iterator[tuple[str, Path]]:

@@ -55,11 +55,11 @@ def base_from_units(recipe: Recipe) -> BaseSystem:
 
 
 def _base_of(units: Units, settings: dict[str, Any]) -> BaseSystem:
-    if len(set(units.names)) < len(units.names) and units.blank is None:
+    if len(set(units.names)) < len(units.names) and units.topology == "hmm":
         raise InvalidInput("two units have the same name")
-    phones = units.names if units.blank is not None else hmm_states(units.names)
+    phones = units.names if units.topology == "ctc" else hmm_states(units.names)
     silence = None if units.separators else next((name for name in phones if name.lower() in _SILENCES), None)
-    manifest = Manifest(topology="hmm" if units.blank is None else "ctc", silence=silence)
+    manifest = Manifest(topology=units.topology, silence=silence)
     if units.blank is not None:
         settings["blank"] = units.names[units.blank]
         settings["word_separator"] = [units.names[unit] for unit in units.separators] or None
@@ -74,7 +74,7 @@ def _base_of(units: Units, settings: dict[str, Any]) -> BaseSystem:
 
 def graph_settings(units: Units, manifest: Manifest) -> dict[str, Any]:
     """How a compiled graph's words and silences are told apart."""
-    quiet = hmm_states(units.names).get(manifest.silence or "", []) if units.blank is None else units.silence
+    quiet = hmm_states(units.names).get(manifest.silence or "", []) if units.topology == "hmm" else units.silence
     silence = [name for unit, name in enumerate(units.names) if unit in quiet or name == manifest.silence]
     return {"word_labels": None if units.separators or units.word_start else "end", "silence": silence or None}
 

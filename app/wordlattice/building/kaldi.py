@@ -14,7 +14,7 @@ from wordlattice.kaldi.ivector_extractor import extractor_folder
 from wordlattice.kaldi.layout import Layout, find_layout
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.config import ModelConfig
-from wordlattice.models.graph_compilers import kaldi_settings
+from wordlattice.models.load_lexicon import kaldi_settings
 from wordlattice.units.symbols import symbols_text
 
 _BESIDE_MODEL = (

@@ -11,7 +11,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.fst.fst import GARBAGE
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN
-from wordlattice.models.graph_compilers import kaldi_dictionary, make_topology, spelling_compiler
+from wordlattice.models.load_lexicon import kaldi_dictionary, make_topology, spelling_compiler
 
 MARKS = ("", SENTENCE_START, SENTENCE_END, UNKNOWN, GARBAGE)
 """No words of the language, so never missed."""

@@ -11,6 +11,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.corpus.sources import SUFFIXES
 from wordlattice.lattice.confidence import Calibration
+from wordlattice.lattice.word_times import Timing
 from wordlattice.models.config import CalibrationConfig
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.result import Result
@@ -27,17 +28,17 @@ def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationCon
     """
     model = recognizer.model
     recognizer = Recognizer(replace(model, calibration=Calibration((0,) * 8, (0,) * 3)), recognizer.limits)
-    evidence, edges = [], []
+    evidence, edges, pause = [], [], (model.timing or Timing(0, 0, 0, 0)).pause
     for folder in folders:
         times = _read_ctm(folder / "words.ctm") if (folder / "words.ctm").exists() else {}
         for name, truth, result in _decoded(recognizer, folder):
             evidence.append(gather(result, truth))
-            edges += word_edges(result, times.get(name, ()))
+            edges += word_edges(result, times.get(name, ()), pause)
     confidence, gain = fit_confidence(evidence)
     log.info("word confidence: normalised cross entropy %.2f on these recordings", gain)
     if not edges:
         return CalibrationConfig(confidence=confidence, timing=model.timing)
-    timing, error = fit_timing(edges)
+    timing, error = fit_timing(edges, pause)
     log.info("word times: mean error %.0f ms on these recordings", 1000 * error)
     return CalibrationConfig(confidence=confidence, timing=timing)
 

@@ -1,6 +1,7 @@
 """Fits a model's confidences, and its word times, to transcribed recordings."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput
 from wordlattice.lattice.confidence import Calibration, fit_logistic, logistic, sentence_features
 from wordlattice.lattice.nbest import sequence_posterior
-from wordlattice.lattice.word_times import PAUSE_SECONDS, Timing
+from wordlattice.lattice.word_times import Timing
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 from wordlattice.scoring.edit_distance import align, matches
@@ -94,13 +95,13 @@ class Edge(NamedTuple):
     last_letter: str
 
 
-def word_edges(result: Result, truth: Sequence[TimedWord]) -> list[Edge]:
+def word_edges(result: Result, truth: Sequence[TimedWord], pause: float) -> list[Edge]:
     words, shift, edges = result.best.words, result.frame_shift, []
     for ref, hyp in _matches([word for word, _, _ in truth], words):
         for left, time in ((hyp - 1, truth[ref][1]), (hyp, truth[ref][2])):
             inside = left >= 0 and left + 1 < len(words)
             gap = (words[left + 1].start_frame - words[left].end_frame) * shift if inside else np.inf
-            if gap < PAUSE_SECONDS:
+            if gap < pause:
                 letters = words[left + 1].word[0].lower(), words[left].word[-1].lower()
                 edges.append(Edge("joint", time - words[left].end_frame * shift, gap, *letters))
             elif left < hyp:
@@ -112,7 +113,7 @@ def word_edges(result: Result, truth: Sequence[TimedWord]) -> list[Edge]:
     return edges
 
 
-def fit_timing(edges: Sequence[Edge]) -> tuple[Timing, float]:
+def fit_timing(edges: Sequence[Edge], pause: float) -> tuple[Timing, float]:
     """The timing of least absolute error, by reweighted least squares, and that mean error in seconds."""
     if len(edges) < 2 * FEWEST_TIMED_WORDS:
         raise InvalidInput(
@@ -133,4 +134,5 @@ def fit_timing(edges: Sequence[Edge]) -> tuple[Timing, float]:
     values = iter((weights.round(3) + 0.0).tolist())
     shifts = [next(values) for _ in columns]
     by_letter = [{str(letter): next(values) for letter in letters} for letters in (firsts, lasts)]
-    return Timing(*shifts, *by_letter), float(np.abs(error - design @ weights).mean())
+    timing = replace(Timing(*shifts, *by_letter), pause=pause)
+    return timing, float(np.abs(error - design @ weights).mean())

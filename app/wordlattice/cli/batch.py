@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice, takewhile
@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 import orjson
 from tqdm import tqdm
 
-from wordlattice.audio.read import read_audio
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
 from wordlattice.core.text import errors_name_file
@@ -117,12 +116,11 @@ def start(
     if model:
         fields.append(("model", service.catalog.default))
     recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
-    if recognizer and (observation := recognizer.model.observation):
+    if recognizer and recognizer.model.observation:
         channel, stated = (int(reading[name]) if name in reading else None for name in ("channel", "sample_rate"))
         if any(source.span for source in sources):
-            rate, seconds = observation.sample_rate, settings.limits.max_audio_seconds
-            read = partial(read_audio, rate=rate, max_seconds=seconds, channel=channel, stated_rate=stated)
-            sources, channel, stated = cut(sources, read, rate), None, None
+            read = partial(recognizer.read_audio, channel=channel, sample_rate=stated)
+            sources, channel, stated = cut(sources, read), None, None
             fields[:] = [field for field in fields if field[0] not in ("channel", "sample_rate")]
         if recognizer.model.kaldi:
             adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
@@ -154,9 +152,7 @@ def warn(name: str, notices: Iterable[Notice]) -> None:
 
 def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | None) -> T | WordlatticeError:
     try:
-        with errors_name_file(source.name), ExitStack() as stack:
-            if hasattr(content := source.load(), "read"):
-                stack.enter_context(content)
+        with errors_name_file(source.name), _loaded(source) as content:
             return work(Input(source.kind, content, source.name, speaker))
     except ModelError as error:
         return error
@@ -164,11 +160,15 @@ def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | N
         return type(error)(f"{source.name}: {error}")
 
 
+def _loaded(source: Source) -> AbstractContextManager[Any]:
+    return content if hasattr(content := source.load(), "read") else nullcontext(content)
+
+
 def _files(sources: Iterable[Source]) -> Iterator[Any]:
     """Those that can't be opened fail later, when they are decoded."""
     for source in sources:
-        with suppress(InvalidInput, OSError), source.load() as file:
-            yield file
+        with suppress(InvalidInput, OSError), _loaded(source) as content:
+            yield content
 
 
 def _output_files(sources: Sequence[Source], form: str, folder: Path, overwrite: bool) -> dict[str, Path]:

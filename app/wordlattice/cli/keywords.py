@@ -32,7 +32,7 @@ def add(
     from wordlattice.kws.ingest import Prepared
     from wordlattice.kws.metadata import check_names
     from wordlattice.service.operations.base import Input
-    from wordlattice.service.operations.decode import recognize
+    from wordlattice.service.operations.decode import recognition
     from wordlattice.service.operations.index import PUT
     from wordlattice.service.service import open_store
     from wordlattice.service.settings import read_settings
@@ -45,7 +45,7 @@ def add(
 
     def prepare(given: Input) -> Prepared:
         check_names(index, given.name)
-        result = recognize(service, PUT.task_of(options, [given]).options, given, for_index=True)
+        result = recognition(service, PUT.task_of(options, [given]).options, given, for_index=True).run()
         warn(given.name, result.warnings)
         return Prepared.of(given.name, result, options.metadata)
 

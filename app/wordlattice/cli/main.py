@@ -62,8 +62,8 @@ def worker(
     jobs_at_once: Annotated[int | None, typer.Option(help="For each worker. [default: the cores]")] = None,
 ) -> None:
     """Run the jobs that servers accept. WORDLATTICE_DATABASE_URL names the PostgreSQL that they share."""
-    from wordlattice.server.worker import work
     from wordlattice.service.settings import read_settings
+    from wordlattice.service.worker import work
 
     folders = {"graphs": graphs, "data": data, "cache": cache}
     work(read_settings(**folders, default_model=default_model, threads=threads, jobs_at_once=jobs_at_once))

@@ -16,6 +16,7 @@ from wordlattice.scoring.references import parse_transcripts
 from wordlattice.scoring.totals import ErrorCounts, ScoredRecording, Summary, SweepPoint, Totals
 from wordlattice.scoring.wer import Aligned
 from wordlattice.service.operations.base import Input
+from wordlattice.service.operations.decode import recognition
 from wordlattice.service.operations.evaluate import EVALUATE, aligned_errors, evaluate, evaluation_reply
 
 _NO_REFERENCE = ("reference", " ")
@@ -51,7 +52,8 @@ def print_scores(
     task = tasks(EVALUATE, [*fields, _NO_REFERENCE])
 
     def work(given: Input) -> ScoredRecording:
-        evaluation, sweep = evaluate(service, task(given).options, given, ref[names[given.name]])
+        result = recognition(service, task(given).options, given).run()
+        evaluation, sweep = evaluate(result, options, ref[names[given.name]])
         reply = evaluation_reply(evaluation, sweep) if form == "json" else None
         warn(given.name, () if reply else evaluation.warnings)
         return ScoredRecording(evaluation.best, evaluation.oracle, sweep, reply)

@@ -8,6 +8,7 @@ from wordlattice.compiler.lexicon import Dictionary
 from wordlattice.compiler.topology.base import Topology
 from wordlattice.compiler.topology.ctc import CtcTopology
 from wordlattice.fst.fst import GARBAGE, Acceptor, Fst
+from wordlattice.text.normalize import caseless_lookup
 from wordlattice.units.units import Units
 
 
@@ -15,25 +16,29 @@ class Compiler:
     """A topology, and the words that can be said with it. Threads may share it."""
 
     def __init__(
-        self, topology: Topology, form: Callable[[str], str | None], readings: Callable[[str], list[Substitution]]
+        self,
+        topology: Topology,
+        form: Callable[[str], str | None],
+        readings: Callable[[str], list[Substitution]],
+        spells: bool = False,
     ) -> None:
         """`form` gives a word as the lexicon or the units have it, or None; `readings` pronounces that."""
         self.topology, self.form, self._readings = topology, form, readings
+        self.spells = spells  # whether words are strings of CTC units, and not entries of a lexicon
 
     @staticmethod
     def pronouncing(topology: Topology, dictionary: Dictionary) -> "Compiler":
         """A word that the dictionary lacks is looked up again, whatever its letter case."""
-        folded = {word.casefold(): word for word in reversed(dictionary)}
         return Compiler(
             topology,
-            lambda word: word if word in dictionary else folded.get(word.casefold()),
+            caseless_lookup(dictionary),
             lambda form: [(topology.symbols(phones), -math.log(p)) for phones, p in dictionary[form].items()],
         )
 
     @staticmethod
     def spelling(units: Units) -> "Compiler":
         topology = CtcTopology(units)
-        return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)])
+        return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)], spells=True)
 
     def readings(self, word: str) -> list[Substitution]:
         """None for a word that can't be said."""

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import quoted, suggestion
@@ -46,3 +46,9 @@ def _fields_at(model: Any, path: list[str]) -> list[str]:
     if dataclasses.is_dataclass(model):
         return [field.name for field in dataclasses.fields(model)]
     return list(model.model_fields)
+
+
+class SettingsTable(BaseModel):
+    """A table of a settings file, which refuses unknown names."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -1,8 +1,6 @@
 """Kaldi's tables of recordings: script files such as `wav.scp`, and the `segments` and `utt2spk` beside one."""
 
-import io
 import re
-import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -20,7 +18,7 @@ _OFFSET = re.compile(r"(.+):(\d{1,18})")
 class Source(NamedTuple):
     name: str
     kind: Kind
-    load: Callable[[], Any]  # an open binary file, or an archive's entry; raises `InvalidInput` or `OSError`
+    load: Callable[[], Any]  # an open binary file, `Audio`, or an archive's entry; raises `InvalidInput` or `OSError`
     speaker: str | None = None
     span: tuple[float, float] | None = None  # the seconds of the file that are meant; see `cut`
 
@@ -50,8 +48,8 @@ def utterances(recordings: list[Source], folder: Path) -> list[Source]:
     return recordings
 
 
-def cut(sources: Sequence[Source], read: Callable[[Any], Audio], rate: int) -> list[Source]:
-    """Make each source with a span load just that. `read` decodes a file at `rate`; the last few are remembered."""
+def cut(sources: Sequence[Source], read: Callable[[Any], Audio]) -> list[Source]:
+    """Make each source with a span load just that. `read` decodes a file; the last few are remembered."""
     lock = Lock()
 
     @lru_cache(4)
@@ -59,15 +57,12 @@ def cut(sources: Sequence[Source], read: Callable[[Any], Audio], rate: int) -> l
         with load() as file:
             return read(file)
 
-    def part(load: Callable[[], Any], start: float, end: float) -> io.BytesIO:
+    def part(load: Callable[[], Any], start: float, end: float) -> Audio:
         with lock:
             audio = whole(load)
         if start >= audio.duration:
             raise InvalidInput(f"it starts at {start} s, but its recording lasts {audio.duration:.2f} s")
-        samples = audio.samples[int(start * rate) : None if end < 0 else int(end * rate)].astype("<f4").tobytes()
-        form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 3, 1, rate, 4 * rate, 4, 32)  # one channel of 32-bit floats
-        header = struct.pack("<4sI4s24s4sI", b"RIFF", 36 + len(samples), b"WAVE", form, b"data", len(samples))
-        return io.BytesIO(header + samples)
+        return audio.between(start, None if end < 0 else end)
 
     return [
         source._replace(load=partial(part, source.load, *source.span)) if source.span else source for source in sources

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "2"
+REVISION = "3"
 """Covers the layout of the blobs, and how postings follow from them, as well as the columns."""
 schema = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -75,8 +75,8 @@ jobs = Table(
     Column("id", Text, primary_key=True),
     Column("operation", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("request", LargeBinary, nullable=False),  # JSON: all but the body
-    Column("size", BigInteger, nullable=False),  # of the body
+    Column("request", LargeBinary, nullable=False),  # JSON: all but the input; see `service/jobs/stored.py`
+    Column("size", BigInteger, nullable=False),  # of the request and the input
     Column("attempts", Integer, nullable=False),
     Column("progress", Double, nullable=False),
     Column("created_at", Double, nullable=False),
@@ -87,7 +87,7 @@ jobs = Table(
     Index("jobs_by_expiry", "expires_at"),
     Index("jobs_by_status", "status", "size"),
 )
-job_parts = Table(  # a job's body, and once it has ended, its result
+job_parts = Table(  # a job's input, and once it has ended, its result
     "job_parts",
     schema,
     Column("job", Text, primary_key=True),

@@ -14,6 +14,7 @@ from wordlattice.decoder.emitting import min_candidates, process_emitting
 from wordlattice.decoder.lattice_links import lattice_steps, link_finals, prune_links
 from wordlattice.decoder.nonemitting import process_nonemitting
 from wordlattice.decoder.options import SearchOptions
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.decoder.workspace import (
     FIRST_PRUNING,
     FRAME_TOKENS,
@@ -28,7 +29,7 @@ from wordlattice.jit.compile import f32, inner, kernel, u64
 from wordlattice.jit.intrinsics import LANES
 from wordlattice.lattice.lattice import narrower
 from wordlattice.lattice.state_lattice import StateLattice
-from wordlattice.lm.on_the_fly import OnTheFlyLm
+from wordlattice.lm.on_the_fly import NO_HINTS, BiasingFsa, OnTheFlyLm
 from wordlattice.units.units import Units
 
 LINKS_KEPT, LINKS_KEPT_PER_FRAME = 2_000_000, 8
@@ -132,14 +133,19 @@ class BeamSearch:
 
 
 def search(
-    graph: Graph, on_the_fly: OnTheFlyLm, options: SearchOptions, chunks: Iterable[Floats], units: Units, seconds: float
+    space: SearchSpace,
+    units: Units,
+    options: SearchOptions,
+    blocks: Iterable[Floats],
+    seconds: float,
+    hints: BiasingFsa = NO_HINTS,
 ) -> StateLattice:
-    """Search a whole input. `seconds` bounds the time spent searching, not that spent waiting for chunks."""
+    """The `Decoder` for score matrices: a beam search of the space's graph."""
     with borrow_workspace() as work:
-        running = BeamSearch(graph, on_the_fly, options, work, units)
-        for chunk in chunks:
+        running = BeamSearch(space.graph, space.on_the_fly(hints), options, work, units)
+        for block in blocks:
             deadline = time.monotonic() + seconds
-            running.advance(chunk, deadline)
+            running.advance(block, deadline)
             seconds = deadline - time.monotonic()
         return running.finish()
 

@@ -8,11 +8,10 @@ from wordlattice.core.arrays import Floats, Records
 from wordlattice.decoder.beam_search import BeamSearch
 from wordlattice.decoder.lattice_links import link_finals, prune_links
 from wordlattice.decoder.options import SearchOptions
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.decoder.workspace import FRAME_TOKENS, borrow_workspace
-from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32
 from wordlattice.lattice.state_lattice import StateLattice
-from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.units.units import Units
 
 
@@ -54,8 +53,8 @@ class _Resumable(BeamSearch):
 class OnlineDecoder:
     """Follows one utterance. It keeps no lattice."""
 
-    def __init__(self, graph: Graph, on_the_fly: OnTheFlyLm, options: SearchOptions, units: Units) -> None:
-        self._graph, self._on_the_fly, self._units = graph, on_the_fly, units
+    def __init__(self, space: SearchSpace, units: Units, options: SearchOptions) -> None:
+        self._graph, self._on_the_fly, self._units = space.graph, space.on_the_fly(), units
         self._options = replace(options, lattice_beam=0)
         self._paused: _Paused | None = None
 

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, exc
 from wordlattice.db.database import Database, DatabaseFailed
 
 FORMAT = "1"
-"""Of stored jobs. DBOS gives a worker only jobs of its own version, which would otherwise be a hash of our source."""
+"""Of queue entries. DBOS gives a worker only jobs of its own version, which would otherwise be a hash of our source."""
 _APPLICATION, _QUEUE, _WORKFLOW = "wordlattice", "jobs", "job"
 _POLL_SECONDS = 0.25
 

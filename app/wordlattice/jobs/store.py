@@ -56,15 +56,15 @@ class JobStore:
     ) -> str:
         """A large body takes several transactions, so as not to hold SQLite's lock. The last calls `enqueue`."""
         id, size = uuid.uuid4().hex, body.seek(0, SEEK_END)
-        parts = _parts(id, body)
+        parts, stored = _parts(id, body), orjson.dumps(request)
         for at in range(0, size or 1, _PART_BYTES):
             with self.database.writing() as connection:
                 if at == 0:
                     if not self.database.is_sqlite:
                         connection.execute(func.pg_advisory_xact_lock(_ADMISSION_LOCK).select())
-                    self._check_room(connection, size)
+                    self._check_room(connection, size + len(stored))
                     now = clock(connection)
-                    row = {"id": id, "operation": operation, "request": orjson.dumps(request), "size": size}
+                    row = {"id": id, "operation": operation, "request": stored, "size": size + len(stored)}
                     state = {"status": _RECEIVING, "attempts": 0, "progress": 0.0, "created_at": now}
                     connection.execute(insert(jobs), row | state | {"expires_at": now + _RECEIVING_SECONDS})
                 insert_rows(connection, job_parts, [next(parts)])

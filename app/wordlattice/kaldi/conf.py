@@ -18,12 +18,6 @@ _SWITCHED_OFF = {("subtract_mean", "false"), ("vtln_warp", "1"), ("vtln_warp", "
 EXTRACTOR_FOLDERS = ("ivector", "ivector_extractor", "extractor")
 
 
-class Options(BaseModel):
-    """The options of one Kaldi program or class, with its defaults."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
+from wordlattice.core.validation import SettingsTable
 from wordlattice.features.cmvn import Cmvn
 from wordlattice.features.mel import FbankOptions, MfccOptions
 from wordlattice.features.splice import Splice
-from wordlattice.kaldi.conf import Online, Options, read_options
+from wordlattice.kaldi.conf import Online, read_options
 from wordlattice.kaldi.io import KaldiReader, read_object
 from wordlattice.kaldi.layout import Layout, first_file
 
@@ -18,7 +19,7 @@ _USUAL_NAMES = ("mfcc.conf", "mfcc_hires.conf", "fbank.conf", "fbank_hires.conf"
 _MOST_SPLICED = 4096  # values
 
 
-class _CmvnOptions(Options):
+class _CmvnOptions(SettingsTable):
     norm_means: bool = True
     norm_vars: bool = False
     cmn_window: int = Field(600, gt=0, lt=2**31)
@@ -26,12 +27,12 @@ class _CmvnOptions(Options):
     global_frames: int = Field(200, ge=0, lt=2**31)
 
 
-class _SpliceOptions(Options):
+class _SpliceOptions(SettingsTable):
     left_context: int = Field(4, ge=0, le=50)
     right_context: int = Field(4, ge=0, le=50)
 
 
-class _DeltaOptions(Options):
+class _DeltaOptions(SettingsTable):
     delta_order: int = Field(2, ge=0, le=4)
     delta_window: int = Field(2, ge=1, le=10)
 

@@ -14,8 +14,6 @@ from wordlattice.core.arrays import Doubles, Ints
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.lattice import Lattice
 
-PAUSE_SECONDS = 0.19
-"""Words whose frames are further apart than this have a pause between them."""
 _SHORTEST_SECONDS = 0.02
 
 
@@ -29,6 +27,7 @@ class Timing:
     share: float
     first_letter: dict[str, float] = field(default_factory=dict)  # added to a start, and to a joint before the word
     last_letter: dict[str, float] = field(default_factory=dict)  # added to a joint after the word
+    pause: float = 0.19  # words whose frames are further apart than this have a pause between them
 
 
 class Spoken(Protocol):
@@ -56,7 +55,9 @@ class WordTimer:
             self._refinement = (
                 np.array([first(word[:1].lower(), 0.0) for word in words])[arcs.word],
                 np.array([last(word[-1:].lower(), 0.0) for word in words])[arcs.word],
-                *map(float, (timing.after_pause, timing.before_pause, timing.joint, timing.share, duration)),
+                *map(
+                    float, (timing.after_pause, timing.before_pause, timing.joint, timing.share, timing.pause, duration)
+                ),
             )
 
     def times(self, arcs: Ints, before: Ints, after: Ints) -> tuple[Doubles, Doubles]:
@@ -79,6 +80,7 @@ def _refine(
     before_pause: float,
     joint: float,
     share: float,
+    pause: float,
     duration: float,
 ) -> tuple[Doubles, Doubles]:
     """No edge moves past a point just before the middle of either word, so words keep their order and some length."""
@@ -88,7 +90,7 @@ def _refine(
             earliest = (start[left] + end[left] - _SHORTEST_SECONDS) / 2 if left >= 0 else 0.0
             latest = (start[right] + end[right]) / 2 - _SHORTEST_SECONDS if right >= 0 else duration
             gap = start[right] - end[left] if min(left, right) >= 0 else np.inf
-            if gap < PAUSE_SECONDS:
+            if gap < pause:
                 time = end[left] + share * gap + joint + first[right] + last[left]
             elif side == 0:
                 time = max(start[right] + after_pause + first[right], start[right] - gap / 2)

@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from wordlattice.acoustic.runtime.openvino import Precision
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text, errors_name_file
-from wordlattice.core.validation import check
+from wordlattice.core.validation import SettingsTable, check
 from wordlattice.decoder.options import SearchOverrides
 from wordlattice.features.mel import Fbank
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.word_times import Timing
+from wordlattice.models.tuning import Tuning
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.units.units import WordLabels
 
@@ -24,11 +25,7 @@ MANIFEST_FILE, LEXICON_FILE, FORMAT = "build.json", "lexiconp.txt", 1
 TopologyName = Literal["ctc", "hmm", "kaldi"]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class ObservationConfig(_Table):
+class ObservationConfig(SettingsTable):
     source: str
     revision: str | None = None
     precision: Precision | None = None
@@ -42,12 +39,12 @@ class ObservationConfig(_Table):
     fbank: Fbank = Fbank()
 
 
-class LanguageModelConfig(_Table):
+class LanguageModelConfig(SettingsTable):
     source: str
     unknown_word_cost: float = Field(3.0, ge=-100, allow_inf_nan=True)
 
 
-class ModelConfig(_Table):
+class ModelConfig(SettingsTable):
     description: str = ""
     graph: str | None = None
     words: str | None = None
@@ -62,6 +59,7 @@ class ModelConfig(_Table):
     silence: list[str] = []
     scores_kind: ScoresKind | None = None
     search: SearchOverrides = SearchOverrides()
+    tuning: Tuning = Tuning()
     observation: ObservationConfig | None = None
     language_model: LanguageModelConfig | None = None
 
@@ -82,13 +80,13 @@ class ModelConfig(_Table):
         return self
 
 
-class CalibrationConfig(_Table):
+class CalibrationConfig(SettingsTable):
     version: Literal[1] = 1
     confidence: Calibration | None = None
     timing: Timing | None = None
 
 
-Config = TypeVar("Config", bound=_Table)
+Config = TypeVar("Config", bound=SettingsTable)
 
 
 def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
@@ -122,9 +120,7 @@ def _toml(value: Any) -> str:
     return str(value) if isinstance(value, float) else orjson.dumps(value).decode()
 
 
-class Manifest(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class Manifest(SettingsTable):
     version: int = FORMAT
     topology: TopologyName
     silence: str | None = None  # the phone that may come between words

@@ -5,20 +5,22 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from wordlattice.acoustic.checkpoint import Checkpoint
+from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.decoder.options import NGRAM_SEARCH, SPELLING_SEARCH, SearchOptions
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
-from wordlattice.models.graph_compilers import find_compiler
-from wordlattice.models.load_am import agreed_frame_shift, checkpoint_observation, find_checkpoint, onnx_observation
+from wordlattice.models.families import family_of
+from wordlattice.models.load_am import agreed_frame_shift, find_checkpoint, onnx_observation
 from wordlattice.models.load_graph import static_graph_space
 from wordlattice.models.load_kaldi import load_kaldi
+from wordlattice.models.load_lexicon import find_lexicon
 from wordlattice.models.load_ngram import lexicon_free_space, ngram_space
 from wordlattice.models.load_rescoring import load_rescoring
-from wordlattice.models.model import Model, SearchSpace
+from wordlattice.models.model import Model
 from wordlattice.units.units import Units, column_of, parse_unit_names, spelling_units
 
 
@@ -51,31 +53,39 @@ def load_model(folder: Path, cache: Path) -> Model:
     """Raises `ModelError`, naming the file at fault."""
     if not is_model(folder):
         raise ModelError(f"{folder}: it has neither a {MODEL_FILE} nor a Kaldi model (final.mdl or am/final.mdl)")
-    config, tuning = ModelConfig(labels="transitions"), CalibrationConfig()
+    config, fitted = ModelConfig(labels="transitions"), CalibrationConfig()
     if (folder / MODEL_FILE).is_file():
         config = read_config(folder / MODEL_FILE, ModelConfig, labels="transitions" if model_file(folder) else None)
     if (folder / CALIBRATION_FILE).exists():
-        tuning = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
+        fitted = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
     model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
-    model = replace(model, rescoring=load_rescoring(folder, config, model, cache))
-    compiler = find_compiler(folder, model.units, model.kaldi)
-    return replace(model, calibration=tuning.confidence, timing=tuning.timing, compiler=compiler)
+    return replace(
+        model,
+        calibration=fitted.confidence,
+        timing=fitted.timing,
+        lexicon=find_lexicon(folder, model.units, model.kaldi),
+        rescoring=load_rescoring(folder, config, model, cache),
+    )
 
 
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
     with errors_name_file(folder / MODEL_FILE):
         units, units_file, checkpoint = described_units(folder, config, cache)
-        kind = config.scores_kind or ("log_likelihoods" if units.blank is None else "log_probs")
-        frame_shift = config.frame_shift
+        kind = config.scores_kind or ("log_likelihoods" if units.topology == "hmm" else "log_probs")
+        frame_shift, tuning = config.frame_shift, config.tuning
         if checkpoint:
-            frame_shift = agreed_frame_shift(frame_shift, checkpoint.frame_shift)
+            family = family_of(checkpoint)
+            frame_shift = agreed_frame_shift(frame_shift, family.outputs(checkpoint).frame_shift)
+            tuning = tuning.over(family.tuning)
         space, defaults = _search_space(config, folder, units, units_file, cache)
         if config.observation is None:
             observation = None
         elif checkpoint:
-            observation = checkpoint_observation(checkpoint, config.observation, cache)
+            observation = family.load(checkpoint, config.observation, tuning, cache)
         elif frame_shift:
-            observation = onnx_observation(config.observation, folder, len(units.names), frame_shift, kind)
+            observation = onnx_observation(
+                config.observation, folder, len(units.names), frame_shift, kind, tuning.windows
+            )
         else:
             raise InvalidInput("an ONNX observation model needs `frame_shift`: the seconds between its output frames")
     return Model(
@@ -87,24 +97,26 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         frame_shift=frame_shift,
         description=config.description,
         observation=observation,
+        tuning=tuning,
     )
 
 
 def described_units(folder: Path, config: ModelConfig, cache: Path) -> tuple[Units, Path, Checkpoint | None]:
     """The units, the file that names them, and the observation model's checkpoint if it has one."""
     checkpoint = find_checkpoint(config.observation, folder, cache) if config.observation else None
-    units_file, names = _unit_names(config, folder, checkpoint)
-    return _units(config, names, checkpoint), units_file, checkpoint
+    outputs = family_of(checkpoint).outputs(checkpoint) if checkpoint else None
+    units_file, names = _unit_names(config, folder, outputs)
+    return _units(config, names, outputs), units_file, checkpoint
 
 
-def _unit_names(config: ModelConfig, folder: Path, checkpoint: Checkpoint | None) -> tuple[Path, list[str]]:
+def _unit_names(config: ModelConfig, folder: Path, outputs: CheckpointOutputs | None) -> tuple[Path, list[str]]:
     if config.units is None:
-        if checkpoint is None:
+        if outputs is None:
             raise InvalidInput("`units` is required: the file that names each score column, one a line")
-        return checkpoint.folder / "vocab.json", list(checkpoint.unit_names)
+        return outputs.units_file, list(outputs.unit_names)
     with errors_name_file(path := folder / config.units):
         names = parse_unit_names(path.read_bytes())
-        theirs = checkpoint.unit_names if checkpoint else names
+        theirs = outputs.unit_names if outputs else names
         if len(names) != len(theirs):
             raise InvalidInput(f"it has {len(names)} units, but the observation model has {len(theirs)}")
         folded, seen = {name.lower() for name in theirs}, set()
@@ -117,16 +129,16 @@ def _unit_names(config: ModelConfig, folder: Path, checkpoint: Checkpoint | None
     return path, names
 
 
-def _units(config: ModelConfig, names: list[str], checkpoint: Checkpoint | None) -> Units:
+def _units(config: ModelConfig, names: list[str], outputs: CheckpointOutputs | None) -> Units:
     blank = config.blank
     separators = [config.word_separator] if isinstance(config.word_separator, str) else config.word_separator
-    if checkpoint:
-        their_blank = names[checkpoint.unit_names.index(checkpoint.blank)]
+    if outputs:
+        their_blank = names[outputs.unit_names.index(outputs.blank)]
         if blank not in (None, their_blank):
             raise InvalidInput(f"blank is {quoted(blank)}, but the observation model's is {quoted(their_blank)}")
         blank = their_blank
-        if checkpoint.separator and not (separators or config.word_start or config.word_labels):
-            separators = [names[checkpoint.unit_names.index(checkpoint.separator)]]
+        if outputs.separator and not (separators or config.word_start or config.word_labels):
+            separators = [names[outputs.unit_names.index(outputs.separator)]]
     if config.graph is None:
         return spelling_units(names, blank, separators, config.word_start)
     if not (separators or config.word_start or config.word_labels):

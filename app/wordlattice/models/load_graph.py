@@ -8,13 +8,13 @@ import numpy as np
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import errors_name_file, quoted, read_model_file
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.fst.decoding_graph import EPSILON, Graph
 from wordlattice.fst.fst import Fst, to_graph
 from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
-from wordlattice.models.model import SearchSpace
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.units import Units
 
@@ -90,7 +90,7 @@ def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str
             raise InvalidInput(
                 f"it calls label {label} {quoted(table[label])}, but {graph_name} calls it {quoted(own)}"
             )
-    if units.blank is not None and not units.word_labels and set(units.names) <= set(table.values()):
+    if units.topology == "ctc" and not units.word_labels and set(units.names) <= set(table.values()):
         named = {table[label] for label in labels}
         if named and named <= set(units.names):
             raise InvalidInput(f"it lists the units, and not the words that {graph_name} writes")

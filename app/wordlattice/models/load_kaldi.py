@@ -13,6 +13,7 @@ from wordlattice.acoustic.runtime.openvino import Network, Precision
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.decoder.options import SearchOptions
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.features.mel import FbankOptions, MelFeatures
 from wordlattice.fst.compose_lookahead import compose
 from wordlattice.fst.decoding_graph import Graph, tied
@@ -32,7 +33,7 @@ from wordlattice.models.cache import load_json, prepared, save_json
 from wordlattice.models.config import MODEL_FILE, ModelConfig
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
 from wordlattice.models.load_graph import cached_space, read_fst, written_words
-from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, SearchSpace
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.units import parse_unit_names
 
@@ -56,7 +57,9 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
         if config.units:
             units = replace(units, names=_pdf_names(folder / config.units, len(units.names)))
         if own and own.source.lower().endswith(".onnx"):
-            observation: ObservationModel | None = onnx_observation(own, folder, len(units.names), frame_shift, kind)
+            observation: ObservationModel | None = onnx_observation(
+                own, folder, len(units.names), frame_shift, kind, config.tuning.windows
+            )
         elif own and (folder / own.source != layout.model or own.model_fields_set - {"source", "precision"}):
             raise InvalidInput(f"[observation] is an ONNX file, or else {layout.model.name} with just a `precision`")
         else:
@@ -74,6 +77,7 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
         frame_shift=frame_shift,
         description=config.description,
         observation=observation,
+        tuning=config.tuning,
         kaldi=system,
     )
 

@@ -13,6 +13,7 @@ from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
 from wordlattice.core.text import errors_name_file
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lm.backoff_fsa import BackoffFsa
@@ -20,7 +21,6 @@ from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN, NGrams, compile_ngrams
 from wordlattice.lm.unigrams import Unigrams
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
-from wordlattice.models.model import SearchSpace
 from wordlattice.units.units import SILENT, Units
 
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "mixed": str}

@@ -1,39 +1,37 @@
 """A loaded model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from wordlattice.acoustic.base import ObservationModel
 from wordlattice.compiler.graph_compiler import Compiler
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.lazy import lazy
+from wordlattice.decoder.beam_search import search as beam_search
 from wordlattice.decoder.options import SearchOptions
-from wordlattice.fst.decoding_graph import Graph
+from wordlattice.decoder.search_space import Decoder, SearchSpace
+from wordlattice.fst.fst import Acceptor
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lattice.word_times import Timing
-from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa
-from wordlattice.lm.unigrams import Unigrams
+from wordlattice.models.graph_compilers import GraphCompiler, IntersectCompiler, LexiconCompiler
+from wordlattice.models.load_lexicon import spelling_compiler
 from wordlattice.models.rescoring import Rescoring
+from wordlattice.models.tuning import Tuning
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.units.units import Units
 
 DEFAULT_FRAME_SHIFT = 0.01
 
-
-@dataclass(frozen=True, slots=True, eq=False)
-class SearchSpace:
-    """Which word sequences a model can recognise, and at what cost."""
-
-    graph: Graph
-    vocabulary: Vocabulary
-    lm: BackoffFsa = NEUTRAL
-    unigrams: Unigrams | None = None  # with an on-the-fly model
-    open_vocabulary: bool = False
+Ability = Literal["audio", "scores", "grammars", "alignment"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Model:
+    """All that decoding needs: units, a search space, a decoder, and perhaps an observation model for audio."""
+
     name: str | None
     units: Units
     search_space: SearchSpace
@@ -42,18 +40,45 @@ class Model:
     frame_shift: float | None = None
     description: str = ""
     observation: ObservationModel | None = None
+    decoder: Decoder = beam_search
+    tuning: Tuning = field(default_factory=Tuning)
     calibration: Calibration | None = None
     timing: Timing | None = None
     kaldi: KaldiSystem | None = None
-    compiler: Callable[[], Compiler] | None = None  # if it has a lexicon; see `wording_of`
+    lexicon: Callable[[], Compiler] | None = None  # read at the first call
     rescoring: Rescoring | None = None  # if it has extra language models
 
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        """What it can be asked for. All but audio needs a decoder that reads a matrix of scores."""
+        abilities: set[Ability] = {"audio"} if self.observation else set()
+        if self.decoder is beam_search:
+            abilities |= {"scores", "grammars", "alignment"}
+        return frozenset(abilities)
 
-def word_table(model: Model) -> Mapping[int, str] | Sequence[str]:
-    return (model.kaldi.words if model.kaldi else None) or model.search_space.vocabulary.names
+    def require(self, ability: Ability) -> None:
+        """Raise `InvalidInput` unless it has the ability."""
+        if ability == "audio" and not self.observation:
+            raise InvalidInput(f"model {self.name!r} has no observation model, so it takes `scores` and not audio")
+        if ability not in self.abilities:
+            raise InvalidInput(f"model {self.name!r} can't be used for {ability}")
 
+    @lazy
+    def graph_compiler(self) -> GraphCompiler:
+        """What makes its graphs for grammars and transcripts."""
+        units = self.units
+        if self.lexicon:
+            return LexiconCompiler(self.lexicon(), units, self.kaldi)
+        if units.topology == "ctc" and not units.word_labels:
+            return LexiconCompiler(spelling_compiler(units), units, None)
+        return IntersectCompiler(self.search_space, units)
 
-@lru_cache(maxsize=8)
-def model_labels(model: Model) -> dict[str, int]:
-    table = word_table(model)
-    return {word: label for label, word in (table.items() if isinstance(table, Mapping) else enumerate(table))}
+    def restricted_to(self, acceptor: Acceptor) -> "Model":
+        """The model with only the acceptor's sentences."""
+        space, units = self.graph_compiler.compile(acceptor)
+        return replace(self, search_space=space, units=units)
+
+    @lazy
+    def vocabulary(self) -> Vocabulary:
+        """The words that it lists. A Kaldi model has all of `words.txt`, and not only those that its graph writes."""
+        return Vocabulary(self.kaldi.words) if self.kaldi and self.kaldi.words else self.search_space.vocabulary

@@ -1,7 +1,7 @@
 """From a request's hints to the automaton that favours them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,11 +17,6 @@ from wordlattice.lm.unigrams import gapped
 from wordlattice.models.model import Model
 from wordlattice.text.normalize import sayable
 
-# A hinted word gets back what it costs without the hint, less _USUAL_COST, and then some for each letter: the longer
-# the word, the more letters the observation model can get wrong, and the less it can be confused with other words.
-_USUAL_COST, _PER_LETTER, _LEAST_REWARD = 4.0, 1.0, 1.0
-_UNKNOWN_COST, _UNKNOWN_COST_PER_LETTER = 9.0, 2.0
-_COST_IN_A_GRAPH, _COST_WITHOUT_LEXICON = 10.0, 6.0
 _LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
 
 
@@ -31,9 +26,16 @@ class CompiledHints(NamedTuple):
     unknown: Sequence[str]  # words that the model can't produce; their phrases are left out
 
 
+def check_hints(phrases: Sequence[str]) -> None:
+    """Raise `TooLarge` for too many hints, or too long a one."""
+    if len(phrases) > MAX_HINTS or max(map(len, phrases), default=0) > MAX_HINT_LENGTH:
+        raise TooLarge(f"the limit is {MAX_HINTS} hints of up to {MAX_HINT_LENGTH} characters each")
+
+
 class HintCompiler:
     def __init__(self, model: Model) -> None:
         self._units, self._space = model.units, model.search_space
+        self._tuning = model.tuning.hints
         self._remembered = lru_cache(_LISTS_REMEMBERED)(self._compile)
 
     def compile(self, phrases: Sequence[str]) -> CompiledHints:
@@ -41,8 +43,7 @@ class HintCompiler:
             return CompiledHints(NO_HINTS, (), ())
         if isinstance(phrases, str):
             phrases = [phrases]
-        if len(phrases) > MAX_HINTS or max(map(len, phrases)) > MAX_HINT_LENGTH:
-            raise TooLarge(f"the limit is {MAX_HINTS} hints of up to {MAX_HINT_LENGTH} characters each")
+        check_hints(phrases)
         text = "\n".join(phrases)
         if text.count("\n") >= len(phrases):
             text = "\n".join(phrase.replace("\n", " ") for phrase in phrases)
@@ -83,40 +84,37 @@ class HintCompiler:
     def _lookup(self, word: str) -> str | None:
         space = self._space
         if not space.vocabulary.spelled_label:
-            return word if word in self._labels else word.casefold() if word.casefold() in self._labels else None
+            return space.vocabulary.find(word)
         spelling = self._units.spell(word)
         if spelling and not space.open_vocabulary and space.unigrams:
             return spelling if space.unigrams.costs(gapped(spelling))[0] < np.inf else None
         return spelling
 
-    @lazy
-    def _labels(self) -> dict[str, int]:
-        """A prebuilt graph's words, as they are written and with their case folded."""
-        names = self._space.vocabulary.names
-        assert isinstance(names, Mapping)
-        return {name.casefold(): label for label, name in names.items()} | {
-            name: label for label, name in names.items()
-        }
-
     def _by_labels(self, text: str) -> BiasingFsa:
         words = text.replace("\n", " ").split(" ")
         offsets = offsets_of([line.count(" ") + 1 for line in text.split("\n")])
-        rewards = _rewards(np.array(_COST_IN_A_GRAPH), np.array(list(map(len, words))), offsets[:-1])
-        return compile_hints(np.array([self._labels[word] for word in words], np.int32), offsets, rewards)
+        rewards = self._rewards(np.array(self._tuning.cost_in_a_graph), np.array(list(map(len, words))), offsets[:-1])
+        return compile_hints(
+            np.array([self._space.vocabulary.labels[word] for word in words], np.int32), offsets, rewards
+        )
 
     def _by_letters(self, text: str) -> BiasingFsa:
         symbols = gapped(text)
         gaps = np.flatnonzero(symbols == WORD_GAP)
         lengths = np.diff(gaps) - 1
         breaks = np.flatnonzero(lengths == 0)  # two gaps in a row end one phrase and begin the next
-        lengths, costs = lengths[lengths > 0], np.array(_COST_WITHOUT_LEXICON)
+        lengths, costs = lengths[lengths > 0], np.array(self._tuning.cost_without_lexicon)
         if unigrams := self._space.unigrams:
-            costs = np.minimum(unigrams.costs(symbols), _UNKNOWN_COST + _UNKNOWN_COST_PER_LETTER * lengths)
-        rewards = _rewards(costs, lengths, np.concatenate(([0], breaks - np.arange(len(breaks)))))
+            costs = np.minimum(
+                unigrams.costs(symbols), self._tuning.unknown_cost + self._tuning.unknown_cost_per_letter * lengths
+            )
+        rewards = self._rewards(costs, lengths, np.concatenate(([0], breaks - np.arange(len(breaks)))))
         offsets = np.concatenate(([0], gaps[breaks + 1], [len(symbols)]))
         return compile_hints(symbols, offsets, rewards, self._units.letters)
 
-
-def _rewards(costs: Doubles, lengths: Longs, first_words: Longs) -> Doubles:
-    """Each phrase's reward, from its words' costs and lengths."""
-    return np.add.reduceat(np.maximum(costs - _USUAL_COST + _PER_LETTER * lengths, _LEAST_REWARD), first_words)
+    def _rewards(self, costs: Doubles, lengths: Longs, first_words: Longs) -> Doubles:
+        """Each phrase's reward, from its words' costs and lengths."""
+        return np.add.reduceat(
+            np.maximum(costs - self._tuning.usual_cost + self._tuning.per_letter * lengths, self._tuning.least),
+            first_words,
+        )

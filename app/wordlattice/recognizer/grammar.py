@@ -4,11 +4,10 @@ A search under a grammar always finds some sentence, and its posterior is high w
 the path is also compared with the best explanation of the same frames under no grammar at all.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,17 +26,15 @@ from wordlattice.lattice.confidence import logistic
 from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lattice.word_index import WordSpans
-from wordlattice.models.graph_compilers import IntersectCompiler, LexiconCompiler, restriction_of, wording_of
-from wordlattice.recognizer.recognizer import Emissions, Recognizer
+from wordlattice.models.graph_compilers import GraphCompiler
+from wordlattice.models.model import Model
+from wordlattice.models.tuning import Rejection
+from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import CharacterEntry, Hypothesis
 from wordlattice.recognizer.result import Result
 from wordlattice.text.normalize import sayable, unknown_notices
 
-LEAST_FIT = 0.3
-"""Below this, the speech doesn't match."""
-# Logistic weights for 1, ln(5 + shortfall) and ln(1 + letters), from `benchmarks/grammars.py DATA matching --fit`.
-WEIGHTS = (6.8, -4.7, 2.8)
-_ALLOWED_PER_LETTER = 1.0
 _WIDER = 2.5  # under a grammar the right path has to survive costs that a free search would step around
 _LEAST_ACTIVE = 200
 _LOOP_WEIGHT = 2.0  # a phone loop pays for every phone, so beating a path by some margin means more than in CTC
@@ -47,15 +44,12 @@ def fit_features(shortfall: Doubles, letters: float) -> Doubles:
     return np.stack(np.broadcast_arrays(1, np.log(5 + np.maximum(shortfall, 0)), np.log1p(letters)), -1)
 
 
-def _fit(shortfall: Doubles, letters: float) -> Doubles:
-    return logistic(fit_features(shortfall, letters), WEIGHTS)
-
-
 @dataclass(frozen=True, eq=False)
 class MatchedResult(Result):
     """Its confidences are posteriors among the grammar's sentences, times how well the speech fits."""
 
     excess: Doubles = field(kw_only=True)  # [arc] its acoustic cost over that of the same frames under no grammar
+    rejection: Rejection = field(kw_only=True)
 
     def evidence(self, path: Ints) -> tuple[Doubles, float]:
         """The shortfall of the path's worst stretch of arcs, and the letters of all its words."""
@@ -64,7 +58,7 @@ class MatchedResult(Result):
 
     def fit(self, path: Ints) -> float:
         """The chance that the path's words were said, at even odds beforehand."""
-        return float(_fit(*self.evidence(path)))
+        return float(logistic(fit_features(*self.evidence(path)), self.rejection.weights))
 
     def character_index(self, **options: Any) -> list[CharacterEntry]:
         """Empty after `no_match`, though the search's tokens still spell the nearest sentences."""
@@ -76,10 +70,11 @@ class MatchedResult(Result):
 
     @lazy
     def _shortfall(self) -> Doubles:
-        return self.excess - _ALLOWED_PER_LETTER * self._letters
+        return self.excess - self.rejection.allowed_per_letter * self._letters
 
     def _confidences(self, spans: WordSpans) -> Doubles:
-        return spans.posterior * _fit(self._shortfall[spans.arc], self._letters[self.best_arcs].sum())
+        features = fit_features(self._shortfall[spans.arc], self._letters[self.best_arcs].sum())
+        return spans.posterior * logistic(features, self.rejection.weights)
 
     def hypothesis(self, path: Ints) -> Hypothesis:
         hypothesis = super().hypothesis(path)
@@ -93,15 +88,15 @@ class GrammarRecognizer(Recognizer):
 
     def __init__(self, recognizer: Recognizer, rules: Rules) -> None:
         original = recognizer.model
-        graph_compiler = wording_of(original) or restriction_of(original)
-        acceptor, written, self.unknown_words = _in_models_words(rules, graph_compiler)
-        model, search = graph_compiler.model(acceptor), original.search
+        original.require("grammars")
+        acceptor, written, self.unknown_words = _in_models_words(rules, original.graph_compiler)
+        model, search = original.restricted_to(acceptor), original.search
         names = {label: written.get(word, word) for label, word in enumerate(acceptor.words)}
         search = replace(search, beam=_WIDER * search.beam, min_active=max(search.min_active, _LEAST_ACTIVE))
         space = replace(model.search_space, vocabulary=Vocabulary(names))
         model = replace(model, search_space=space, search=search, calibration=None, rescoring=None)
         super().__init__(model, recognizer.limits)
-        self._loop = None if original.units.blank is not None else _phone_loop(recognizer)
+        self._loop = None if original.units.topology == "ctc" else Recognizer(_phone_loop(original), self.limits)
 
     @classmethod
     def of_grammar(cls, recognizer: Recognizer, grammar: str | bytes) -> "GrammarRecognizer":
@@ -118,15 +113,15 @@ class GrammarRecognizer(Recognizer):
     def decode(
         self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> MatchedResult:
-        emissions = replace(emissions, blocks=[scores := self._whole(emissions)])
+        scores, emissions = emissions.held(len(self.model.units.names), self.limits.max_matrix_cells)
         free = self._free_costs(emissions, scores)
         result = self._matched(super().decode(emissions, options=options, hints=hints), free)
         finished = not result.warns("no_final_state")
-        if finished and result.fit(result.best_arcs) >= LEAST_FIT:
+        if finished and result.fit(result.best_arcs) >= self.model.tuning.rejection.least_fit:
             return result
         begun = self._matched(self._beginnings.decode(emissions, options=options, hints=hints), free)
         others = tuple(notice for notice in result.warnings if notice.code != "no_final_state")
-        if begun.best.words and begun.fit(begun.best_arcs) >= LEAST_FIT:
+        if begun.best.words and begun.fit(begun.best_arcs) >= self.model.tuning.rejection.least_fit:
             partial = Notice("no_final_state", "the speech stops before a sentence of the grammar is complete")
             missed = Notice("no_match", f"{quoted(begun.best.text)} only begins a sentence of the grammar")
             return replace(begun, warnings=(*others, partial, missed))
@@ -141,15 +136,6 @@ class GrammarRecognizer(Recognizer):
         space = self.model.search_space
         graph = space.graph._replace(finals=space.graph.finals[:0])
         return Recognizer(replace(self.model, search_space=replace(space, graph=graph)), self.limits)
-
-    def _whole(self, emissions: Emissions) -> Floats:
-        """The scores are searched more than once."""
-        blocks, cells = [np.empty((0, len(self.model.units.names)), np.float32)], 0
-        for block in emissions.blocks:
-            blocks.append(block)
-            if (cells := cells + block.size) > self.limits.max_matrix_cells:
-                raise TooLarge(f"with a grammar, frames times units may be at most {self.limits.max_matrix_cells}")
-        return np.concatenate(blocks) if len(blocks) > 2 else blocks[-1]
 
     def _free_costs(self, emissions: Emissions, scores: Floats) -> Doubles:
         """[frames read] The acoustic cost so far under no grammar. Only CTC units can come in any order."""
@@ -166,16 +152,7 @@ class GrammarRecognizer(Recognizer):
         excess = scale * (lattice.acoustic_cost - (free[lattice.end_frame] - free[lattice.start_frame]))
         parts = result.parts()
         parts["warnings"] += unknown_notices("phrases", self.unknown_words)
-        return MatchedResult(**parts, excess=excess)
-
-
-def warm_up_grammars(recognizer: Recognizer) -> None:
-    """Read the lexicon, and compile or load every kernel, so that no request waits for that."""
-    with suppress(InvalidInput):  # a lexicon that can't be read is reported to the requests that need it
-        words = recognizer.model.search_space.vocabulary.names
-        some = list(islice(words.values() if isinstance(words, Mapping) else words, 20))
-        restricted = GrammarRecognizer.of_phrases(recognizer, [GARBAGE, "-", *some])
-        restricted.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits", hints=some).nbest(2)
+        return MatchedResult(**parts, excess=excess, rejection=self.model.tuning.rejection)
 
 
 @contextmanager
@@ -187,15 +164,13 @@ def _refusing(what: str) -> Iterator[None]:
         raise InvalidInput(f"{what} can't be used: {error}") from None
 
 
-def _in_models_words(
-    rules: Rules, graph_compiler: LexiconCompiler | IntersectCompiler
-) -> tuple[Acceptor, dict[str, str], list[str]]:
+def _in_models_words(rules: Rules, graph_compiler: GraphCompiler) -> tuple[Acceptor, dict[str, str], list[str]]:
     """Also returns how each of the model's words was first written, and the words that it can't say."""
     written: dict[str, str] = {}
     unknown: list[str] = []
 
     def respell(word: str) -> list[str] | None:
-        if word == GARBAGE and isinstance(graph_compiler, LexiconCompiler):
+        if word == GARBAGE and graph_compiler.has_garbage:
             return [word]
         if (parts := sayable(word, graph_compiler.form)) is None:
             unknown.append(word)
@@ -213,12 +188,12 @@ def _in_models_words(
 
 
 @lru_cache(maxsize=32)
-def _phone_loop(recognizer: Recognizer) -> Recognizer:
+def _phone_loop(model: Model) -> Model:
     """For any sequence of the model's phones. If it has no lexicon or too many contexts, its own graph stands in."""
-    model, graph_compiler = recognizer.model, wording_of(recognizer.model)
-    with suppress(TooLarge):
-        model = graph_compiler.model(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0])) if graph_compiler else model
-    return Recognizer(replace(model, search=replace(model.search, lattice_beam=0), calibration=None), recognizer.limits)
+    if model.graph_compiler.has_garbage:
+        with suppress(TooLarge):
+            model = model.restricted_to(Acceptor.of(("", GARBAGE), [0], [0], [1], [0], [0]))
+    return replace(model, search=replace(model.search, lattice_beam=0), calibration=None)
 
 
 def _silence(like: Lattice, frames: int) -> Lattice:

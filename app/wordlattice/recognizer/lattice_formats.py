@@ -9,7 +9,6 @@ from wordlattice.core.errors import Notice
 from wordlattice.lattice.draw import Picture, write_dot, write_svg
 from wordlattice.lattice.io.kaldi import write_kaldi
 from wordlattice.lattice.io.slf import write_slf
-from wordlattice.models.model import model_labels
 from wordlattice.recognizer.result import Result, pruning_notices
 
 LatticeFormat = Literal["kaldi", "kaldi_binary", "kaldi_words", "slf", "dot", "svg"]
@@ -18,7 +17,7 @@ Exported = tuple[bytes, Sequence[Notice]]
 
 def word_labels(result: Result) -> dict[str, int]:
     """A number for each word of the lattice: the one that it came with, or the model's, or else a new one."""
-    known: Mapping[str, int] = result.labels or (model_labels(result.model) if result.model else {})
+    known: Mapping[str, int] = result.labels or (result.model.vocabulary.labels if result.model else {})
     words = result.lattice.words[1:]
     fresh = count(1 if all(map(known.get, words)) else max(known.values(), default=0) + 1)
     return {word: known.get(word) or next(fresh) for word in words}

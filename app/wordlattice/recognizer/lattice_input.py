@@ -28,7 +28,7 @@ from wordlattice.lattice.nbest import best_paths
 from wordlattice.lattice.state_lattice import MOST_STEPS, as_state_lattice
 from wordlattice.lattice.word_align.build import Vocabulary, word_lattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked
-from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, word_table
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.recognizer.records import Hypothesis, IndexEntry, UnitRun
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.units.symbols import Symbols
@@ -104,7 +104,7 @@ def scaled_lattice(raw: RawLattice, options: LatticeOptions) -> tuple[Lattice, d
 def _names(raw: RawLattice, options: LatticeOptions) -> Mapping[int, str] | Sequence[str] | None:
     if raw.names is not None or options.symbols or not options.model:
         return options.symbols if raw.names is None else raw.names
-    return word_table(options.model)
+    return options.model.vocabulary.names
 
 
 def separator_words(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> list[int]:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -13,21 +13,21 @@ from typing import IO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wordlattice.audio.read import Audio, read_audio
+from wordlattice.acoustic.base import ObservationModel
+from wordlattice.audio.read import Audio, array_audio, read_audio
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
-from wordlattice.core.progress import begin_stage, count_audio, report_progress
-from wordlattice.decoder.beam_search import search
+from wordlattice.core.progress import begin_stage
 from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.lattice.confidence import FrameEntropy
 from wordlattice.lattice.word_align.build import word_lattice
-from wordlattice.lm.on_the_fly import OnTheFlyLm
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import find_model, load_model
 from wordlattice.models.load_ngram import lexicon_free_space
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.recognizer.biasing import HintCompiler
+from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.scores.read import as_matrix
 from wordlattice.scores.validate import ScoresKind, log_scores
@@ -35,22 +35,9 @@ from wordlattice.text.normalize import unknown_notices
 from wordlattice.units.units import spelling_units
 
 _DEFAULT_LIMITS = Limits()
-_FRAMES_BETWEEN_CHECKPOINTS = 1000
-_DEEPER = {"beam": 1.4, "lattice_beam": 1.7, "max_active": 2.5}
 
-AudioSource = bytes | IO[bytes] | str | PathLike[str]
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Emissions:
-    """An input as log scores. From audio, the blocks are computed as they are read, and can be read once."""
-
-    blocks: Iterable[Floats]
-    frame_shift: float
-    duration: float
-    sample_rate: int | None = None  # the recording's own
-    warnings: tuple[Notice, ...] = ()
-    for_index: bool = False  # search deeply, and keep what a later calibration will need
+AudioSource = bytes | IO[bytes] | str | PathLike[str] | np.ndarray | Audio
+"""A file as its bytes, open or by its path; samples, or channels x samples; or what `read_audio` returned."""
 
 
 class Recognizer:
@@ -88,7 +75,7 @@ class Recognizer:
         sample_rate: int | None = None,
         for_index: bool = False,
     ) -> Result:
-        """Decode an audio file, given as its bytes, open, or by its path. `sample_rate` is for headerless PCM.
+        """Decode a file (its bytes, open, or its path) or an array. `sample_rate` is for an array or headerless PCM.
 
         `for_index` makes the result fit for a `KeywordStore`: a deeper search, and what recalibrating needs.
         """
@@ -109,20 +96,38 @@ class Recognizer:
         emissions = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
         return self.decode(replace(emissions, for_index=for_index), options=options, hints=hints)
 
+    def read_audio(self, audio: AudioSource, *, channel: int | None = None, sample_rate: int | None = None) -> Audio:
+        """Decode a recording to one channel at the model's rate. An array or headerless PCM needs `sample_rate`."""
+        rate, seconds = self._observation.sample_rate, self.limits.max_audio_seconds
+        if isinstance(audio, Audio):
+            if audio.rate == rate and channel is None:
+                return audio
+            sample_rate, audio = audio.rate, audio.samples
+        if isinstance(audio, np.ndarray):
+            if sample_rate is None:
+                raise InvalidInput("an array of audio needs its `sample_rate`")
+            return array_audio(audio, sample_rate, rate, max_seconds=seconds, channel=channel)
+        with ExitStack() as stack:
+            if isinstance(audio, str | PathLike):
+                audio = stack.enter_context(Path(audio).open("rb"))
+            file = io.BytesIO(audio) if isinstance(audio, bytes) else audio
+            return read_audio(file, rate, max_seconds=seconds, channel=channel, stated_rate=sample_rate)
+
     def observe_audio(
         self, audio: AudioSource, *, channel: int | None = None, sample_rate: int | None = None
     ) -> Emissions:
-        """The first half of `decode_audio`."""
-        observation = self.model.observation
-        if observation is None:
-            raise InvalidInput(
-                f"model {self.model.name!r} has no observation model, so it takes `scores` and not audio"
-            )
-        sound = self._read(audio, observation.sample_rate, channel, sample_rate)
+        """Read a recording, and set the observation model up to score it: the first half of `decode_audio`."""
+        sound, observation = self.read_audio(audio, channel=channel, sample_rate=sample_rate), self._observation
         message = f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
         warnings = (Notice("truncated_audio", message),) if sound.truncated else ()
-        blocks = observation.scores(sound.samples)
+        blocks = observation.scores(sound.mono)
         return Emissions(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
+
+    @property
+    def _observation(self) -> ObservationModel:
+        self.model.require("audio")
+        assert self.model.observation is not None
+        return self.model.observation
 
     def for_speaker(
         self, recordings: Iterable[AudioSource], *, channel: int | None = None, sample_rate: int | None = None
@@ -137,25 +142,18 @@ class Recognizer:
         def sounds() -> Iterator[Floats]:
             for audio in recordings:
                 with suppress(InvalidInput, OSError):  # it is refused when it is decoded
-                    yield self._read(audio, observation.sample_rate, channel, sample_rate).samples
+                    yield self.read_audio(audio, channel=channel, sample_rate=sample_rate).mono
 
         adapted = copy(self)
         adapted.model = replace(self.model, observation=observation.for_speaker(sounds()))
         return adapted
-
-    def _read(self, audio: AudioSource, rate: int, channel: int | None, stated_rate: int | None) -> Audio:
-        with ExitStack() as stack:
-            if isinstance(audio, str | PathLike):
-                audio = stack.enter_context(Path(audio).open("rb"))
-            file = io.BytesIO(audio) if isinstance(audio, bytes) else audio
-            seconds = self.limits.max_audio_seconds
-            return read_audio(file, rate, max_seconds=seconds, channel=channel, stated_rate=stated_rate)
 
     def observe_scores(
         self, scores: ArrayLike, *, kind: ScoresKind | None = None, frame_shift: float | None = None
     ) -> Emissions:
         """The first half of `decode_scores`."""
         model = self.model
+        model.require("scores")
         if frame_shift and model.frame_shift and not math.isclose(frame_shift, model.frame_shift):
             raise InvalidInput(f"frame_shift is {frame_shift}, but the model's is {model.frame_shift}; leave it out")
         matrix = as_matrix(scores, self.limits)
@@ -168,54 +166,43 @@ class Recognizer:
         options = self.model.search
         if not (emissions.for_index and self.model.search_space.unigrams):
             return options
-        wider = {name: getattr(options, name) * factor for name, factor in _DEEPER.items()}
+        wider = {name: getattr(options, name) * factor for name, factor in self.model.tuning.index_search}
         return replace(options, **wider | {"max_active": round(wider["max_active"])})
 
     def can_write(self, word: str) -> bool:
         """Whether the word, in some letter case, can be in a result."""
         return not self._hint_compiler.compile([word[:MAX_HINT_LENGTH]]).unknown
 
-    def warm_up(self) -> None:
-        """Compile or load every kernel, so that no request waits for that."""
-        columns = len(self.model.units.names)
-        result = self.decode_scores(
-            np.zeros((3, columns)), kind="logits", options=SearchOptions(max_active=20), hints=["a"]
-        )
-        result.nbest(2)
-        result.index()
-        result.path()
-        if self.model.observation:
-            list(self.model.observation.scores(np.ones(self.model.observation.sample_rate // 2, np.float32)))
-
     def decode(
         self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> Result:
-        """The second half of either: the search, and the word lattice."""
+        """Search the scores and make the word lattice: the second half of `decode_audio` and `decode_scores`."""
         model, space, compiled = self.model, self.model.search_space, self._hint_compiler.compile(hints)
-        options = options or self.search_defaults(emissions)
-        frame_entropy, frames = FrameEntropy(model.units.blank) if model.calibration or emissions.for_index else None, 0
+        options, frames = options or self.search_defaults(emissions), 0
+        entropy = FrameEntropy(model.units.blank) if model.calibration or emissions.for_index else None
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames
-            report_progress(0)
-            begin_stage("observe")
-            for block in emissions.blocks:
-                begin_stage("search")
-                if frame_entropy:
-                    frame_entropy.add(block)
-                for start in range(0, len(block), _FRAMES_BETWEEN_CHECKPOINTS):
-                    report_progress(min(frames * emissions.frame_shift / emissions.duration, 1))
-                    yield (piece := block[start : start + _FRAMES_BETWEEN_CHECKPOINTS])
-                    frames += len(piece)
-                begin_stage("observe")
-            begin_stage("lattice")
+            for block in emissions.read():
+                if entropy:
+                    entropy.add(block)
+                frames += len(block)
+                yield block
 
-        context = OnTheFlyLm(space.lm, compiled.hints, space.vocabulary.spelled_label)
-        tokens = search(space.graph, context, options, blocks(), model.units, self.limits.max_search_seconds)
+        tokens = model.decoder(space, model.units, options, blocks(), self.limits.max_search_seconds, compiled.hints)
+        begin_stage("lattice")
         lattice = word_lattice(tokens, model.units, space.vocabulary)
-        warnings = [*tokens.notices, *emissions.warnings, *pruning_notices(lattice.beam, options.lattice_beam)]
-        warnings += unknown_notices("hints", compiled.unknown)
-        count_audio(emissions.duration)
+        warnings = (*tokens.notices, *emissions.warnings, *pruning_notices(lattice.beam, options.lattice_beam))
         begin_stage("reply")
-        clock = (frames, emissions.frame_shift, emissions.duration, emissions.sample_rate)
-        return Result(model, lattice, *clock, compiled.applied, tuple(warnings), frame_entropy, tokens)
+        return Result(
+            model=model,
+            lattice=lattice,
+            frames=frames,
+            frame_shift=emissions.frame_shift,
+            duration=emissions.duration,
+            sample_rate=emissions.sample_rate,
+            hints=compiled.applied,
+            warnings=warnings + unknown_notices("hints", compiled.unknown),
+            frame_entropy=entropy,
+            tokens=tokens,
+        )

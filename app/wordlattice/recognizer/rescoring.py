@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import quoted, suggestion
@@ -13,7 +11,6 @@ from wordlattice.lattice.lattice import ARC_COLUMNS, pruned, pruned_to_fit
 from wordlattice.lm.rescore import replace_lm
 from wordlattice.models.model import Model
 from wordlattice.models.rescoring import Rescoring
-from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.result import Result, pruning_notices
 
 MAX_ARCS = 2_000_000
@@ -58,11 +55,3 @@ def rescore(result: Result, name: str) -> Result:
     rescored = pruned(replace(lattice, frame=lattice.frame.take(found.node), **columns), lattice.beam)
     notices = result.warnings + pruning_notices(rescored.beam, result.lattice.beam)
     return replace(RescoredResult(**result.parts()), lattice=rescored, warnings=notices)
-
-
-def warm_up_rescoring(recognizer: Recognizer) -> None:
-    """Compile or load the kernels and index the vocabularies, so that no request waits for that."""
-    if rescoring := recognizer.model.rescoring:
-        result = recognizer.decode_scores(np.zeros((3, len(recognizer.model.units.names))), kind="logits")
-        for name in rescoring.others:
-            rescore(result, name)

@@ -29,7 +29,7 @@ from wordlattice.lattice.nbest import best_paths, sequence_posterior
 from wordlattice.lattice.state_lattice import StateLattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.word_times import WordTimer, neighbours
-from wordlattice.models.model import Model, model_labels
+from wordlattice.models.model import Model
 from wordlattice.recognizer.records import (
     CharacterEntry,
     Choice,
@@ -160,7 +160,7 @@ class Result:
     def listed(self) -> Flags:
         """[word] Whether it comes from a word list, and was not spelled out."""
         if self.model and self.tokens and self.model.search_space.open_vocabulary:
-            return np.fromiter(map(model_labels(self.model).__contains__, self.lattice.words), np.bool_)
+            return np.fromiter(map(self.model.vocabulary.labels.__contains__, self.lattice.words), np.bool_)
         return np.ones(len(self.lattice.words), np.bool_)
 
     def span_features(self, spans: WordSpans) -> Doubles:

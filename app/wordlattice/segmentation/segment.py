@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wordlattice.core.arrays import Longs
+from wordlattice.core.arrays import Floats, Longs
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.progress import report_progress
@@ -69,6 +69,30 @@ def segment(
     A label is a class number, or a name from `units`. Without `mean_lengths`, lengths are not scored.
     The scores are log-probabilities unless `kind` says otherwise.
     """
+    return best_segmentation(
+        labelled_scores(scores, transcript, candidates, kind, units, limits), mean_lengths, frame_sampling, max_length
+    )
+
+
+class LabelledScores(NamedTuple):
+    """A checked matrix, with the transcripts to cut it by."""
+
+    logs: Floats
+    probabilities: bool
+    transcripts: Sequence[Sequence[Label]]
+    columns: list[Longs]  # of each transcript's labels
+    classes: "Classes"
+
+
+def labelled_scores(
+    scores: ArrayLike,
+    transcript: Sequence[Label] | None,
+    candidates: Sequence[Sequence[Label]] | None,
+    kind: ScoresKind | None,
+    units: Sequence[str],
+    limits: Limits,
+) -> LabelledScores:
+    """Check the scores and the labels: the first half of `segment`."""
     if (transcript is None) == (candidates is None):
         raise InvalidInput("give either `transcript` or `candidates`")
     transcripts: Any = [transcript] if candidates is None else candidates
@@ -76,19 +100,28 @@ def segment(
         raise TooLarge(f"the limit is {MAX_CANDIDATES} candidates, with {MAX_LABELS} labels in all")
     if not len(transcripts) or not all(map(len, transcripts)):
         raise InvalidInput("a transcript is empty; it needs at least one label")
-    if frame_sampling < 1 or (max_length is not None and max_length < 1):
-        raise InvalidInput("frame_sampling and max_length must be at least 1")
     matrix = as_matrix(scores, limits)
     logs = log_scores(matrix, len(units) or matrix.shape[1], kind or "log_probs")
     classes = Classes(units, logs.shape[1])
     columns = [classes.columns(labels) for labels in transcripts]
+    return LabelledScores(logs, kind != "log_likelihoods", transcripts, columns, classes)
+
+
+def best_segmentation(
+    given: LabelledScores, mean_lengths: Sequence[float] | None, frame_sampling: int, max_length: int | None
+) -> Segmentation:
+    """Find the optimum: the second half of `segment`."""
+    logs, probabilities, transcripts, columns, classes = given
+    if frame_sampling < 1 or (max_length is not None and max_length < 1):
+        raise InvalidInput("frame_sampling and max_length must be at least 1")
     report_progress(0)
     cuts = best_cuts(
-        logs, columns, mean_lengths, probabilities=kind != "log_likelihoods", step=frame_sampling, max_length=max_length
+        logs, columns, mean_lengths, probabilities=probabilities, step=frame_sampling, max_length=max_length
     )
     found = {number: cut for number, cut in enumerate(cuts) if isinstance(cut, Cut)}
     if not found:
-        raise InvalidInput(f"no alignment exists{' for any candidate; for the first' * (len(cuts) > 1)}: {cuts[0]}")
+        which = " for any candidate; for the first" if len(cuts) > 1 else ""
+        raise InvalidInput(f"no alignment exists{which}: {cuts[0]}")
     winner, end, segments = max(found, key=lambda number: found[number].score), 0, []
     for label, column, length in zip(transcripts[winner], columns[winner].tolist(), found[winner].lengths, strict=True):
         end += length

@@ -6,13 +6,13 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from wordlattice.server.async_jobs import create_jobs
 from wordlattice.server.auth import Authorizer
+from wordlattice.server.metrics import Metrics
 from wordlattice.server.middleware import RequestMiddleware
 from wordlattice.server.openapi import gather_components
 from wordlattice.server.responses import add_handlers
 from wordlattice.server.routes import indexes, jobs, openai, operations, pages, status, vosk
-from wordlattice.service.metrics import Metrics
+from wordlattice.service.jobs.manager import Jobs
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
 
@@ -43,7 +43,8 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.service = Service(settings)
     app.state.metrics = Metrics(app.state.service.scheduler)
-    app.state.jobs = create_jobs(app.state.service, app.state.metrics)
+    app.state.jobs = Jobs(app.state.service, app.state.metrics.record_job)
+    app.state.metrics.count_jobs(lambda: app.state.jobs.waiting)
     for module in (operations, indexes, jobs, pages, status, vosk, openai):
         app.include_router(module.router)
     add_handlers(app)

@@ -11,9 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wordlattice.core.progress import STOPWATCH, Stopwatch
 from wordlattice.server.auth import Authorizer
+from wordlattice.server.metrics import Metrics
 from wordlattice.server.responses import render_error
 from wordlattice.service.logs import REQUEST_ID
-from wordlattice.service.metrics import Metrics
 
 log = logging.getLogger(__name__)
 _FIT_ID = re.compile(rb"[\w.:-]{1,100}")

@@ -4,7 +4,6 @@ import asyncio
 import io
 from contextlib import ExitStack
 from pathlib import PurePosixPath
-from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from python_multipart.exceptions import FormParserError
@@ -18,19 +17,13 @@ from wordlattice.core.text import decode_text, quoted
 from wordlattice.scores.read import parse_json
 from wordlattice.server.responses import speaks_openai
 from wordlattice.service.operations.base import INPUT_KINDS, Input
-from wordlattice.service.settings import Settings
+from wordlattice.service.settings import Settings, spool
 
 MAX_PARTS = 2 * MAX_HINTS
 MAX_OPTION_BYTES = 32 << 20
 """For all the options of a form together."""
-_HELD_IN_MEMORY = 4 << 20
 _STALL_SECONDS = 60
 Fields = list[tuple[str, Any]]
-
-
-def spool(settings: Settings, files: ExitStack) -> IO[bytes]:
-    """A nameless file that moves from memory to the data folder when it grows large."""
-    return files.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY, dir=str(settings.data)))
 
 
 async def receive_body(request: Request, body: IO[bytes], settings: Settings) -> None:
@@ -131,7 +124,7 @@ class _Form:
         if self._name in self.inputs:
             raise InvalidInput(f"the form has two `{self._name}` parts; send one input in each request")
         if self._name in INPUT_KINDS:
-            self._part = spool(self._settings, self._files)
+            self._part = self._files.enter_context(spool(self._settings))
             stem = PurePosixPath(parameters.get(b"filename", b"").decode(errors="replace")).stem
             self.inputs[self._name] = Input(self._name, self._part, stem or "recording")
         else:

@@ -44,8 +44,8 @@ class OpenAiFailure(BaseModel):
 
 
 def speaks_openai(request: HTTPConnection) -> bool:
-    """A request that a job has stored has no path."""
-    return request.scope.get("path", "").startswith(PREFIX)
+    """Whether the request is to one of OpenAI's routes."""
+    return request.scope["path"].startswith(PREFIX)
 
 
 def openai_error(error: Exception, status: int, detail: str, headers: Mapping[str, str] | None) -> Response:

@@ -6,16 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wordlattice.align.aligner import warm_up_alignment
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
 from wordlattice.core.text import errors_name_file, quoted, suggestion
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.load import is_model, load_model, models_in
-from wordlattice.recognizer.grammar import warm_up_grammars
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.recognizer.rescoring import warm_up_rescoring
 from wordlattice.service.settings import Settings
-from wordlattice.streaming.stream import warm_up_streams
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +33,7 @@ class Catalog:
 
 
 def load_catalog(settings: Settings) -> Catalog:
-    """Load every model, and compile the kernels that it uses. Raises `ModelError`."""
+    """Load every model. Raises `ModelError`."""
     folders = _model_folders(settings.graphs or [bundled_graphs()])
     default = settings.default_model or (
         next(iter(folders)) if len(folders) == 1 else "en" if "en" in folders else None
@@ -48,12 +44,6 @@ def load_catalog(settings: Settings) -> Catalog:
     for name, folder in folders.items():
         log.info("loading model %s", name)
         recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
-    for recognizer in recognizers.values():
-        recognizer.warm_up()
-        warm_up_grammars(recognizer)
-        warm_up_rescoring(recognizer)
-        warm_up_streams(recognizer)
-    warm_up_alignment(recognizers.values())
     return Catalog(recognizers, default, int(time.time()))
 
 

@@ -4,7 +4,8 @@ import os
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any
 
 from platformdirs import user_data_path
 from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
@@ -87,3 +88,8 @@ def check_limits(settings: Settings, options: BaseModel) -> None:
     ):
         if size > limit:
             raise TooLarge(f"the limit is {limit} {what}, but the request has {size}")
+
+
+def spool(settings: Settings) -> IO[bytes]:
+    """Open a nameless file that moves from memory to the data folder when it grows large."""
+    return SpooledTemporaryFile(4 << 20, dir=str(settings.data))

@@ -6,22 +6,37 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from copy import copy
+from itertools import islice
+from typing import Any
 
+import numpy as np
+
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import Limits
 from wordlattice.core.text import errors_name_file
+from wordlattice.fst.fst import GARBAGE
 from wordlattice.kws.match import matches
 from wordlattice.kws.passages import cut_passages
 from wordlattice.kws.phrases import all_postings, pooled
 from wordlattice.kws.query import Phrase
-from wordlattice.recognizer.grammar import warm_up_grammars
-from wordlattice.recognizer.lattice_formats import export_lattice
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.service.catalog import load_catalog
-from wordlattice.service.operations.evaluate import warm_up_scoring
+from wordlattice.service.catalog import Catalog, load_catalog
+from wordlattice.service.operations.align import ALIGN
+from wordlattice.service.operations.base import Input, Operation
+from wordlattice.service.operations.decode import DECODE
+from wordlattice.service.operations.evaluate import EVALUATE
+from wordlattice.service.operations.segment import SEGMENT
 from wordlattice.service.service import Service, open_store
+from wordlattice.service.settings import Settings
+from wordlattice.service.vosk import Session
 
 log = logging.getLogger(__name__)
-_LATTICE = b"0 1 1 a\n1 2 1 _\n2 3 1 b\n2 3 2 a\n3\n"
+Request = tuple[Operation[Any], Input, dict[str, Any]]
+
+_EVERYTHING = {"include": "nbest,lattice,index,path,confusions", "nbest": 2}
+_LATTICE = Input("lattice", "0 1 1 a\n1 2 1 _\n2 3 1 b\n2 3 2 a\n3\n")
 
 
 def load_service(service: Service) -> None:
@@ -32,6 +47,8 @@ def load_service(service: Service) -> None:
     store = open_store(settings)
     with _warming_up():
         catalog = load_catalog(settings)
+        for recognizer in catalog.recognizers.values():
+            warm_up(recognizer)
     gc.collect()
     gc.freeze()  # or every full collection would walk the vocabularies and numba's own objects
     gc.collect()  # so that the frozen objects no longer put off full collections
@@ -47,7 +64,7 @@ def _warming_up() -> Iterator[None]:
 
     def run() -> None:
         try:
-            _warm_up()
+            _warm_up_without_models()
             outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
@@ -61,16 +78,68 @@ def _warming_up() -> Iterator[None]:
     outcome.result()
 
 
-def _warm_up() -> None:
-    (speller := Recognizer.for_units(["<blank>", " ", "a"])).warm_up()
-    warm_up_grammars(speller)
-    warm_up_scoring()
-    words = read_lattice(_LATTICE)
-    words.confusions()
-    export_lattice(read_lattice(export_lattice(words, "kaldi_binary")), "svg")
-    characters = read_lattice(_LATTICE, LatticeOptions(separators=["_"]))
-    characters.index()
-    speller.decode_scores([[-9, -9, 0]]).character_index()
-    pool = pooled([(row[0], row[2], row[3]) for row in (passage.row(1) for passage in cut_passages(characters))])
+def warm_up(recognizer: Recognizer) -> None:
+    """Send a model one small request of each kind, so that no real one waits for kernels or a lexicon to load."""
+    model, unlimited = recognizer.model, copy(recognizer)
+    unlimited.limits = Limits()
+    service = _scratch_service({"model": unlimited})
+    if "scores" in model.abilities:
+        words = list(islice(model.search_space.vocabulary.labels, 20))
+        requests = _sample_requests(len(model.units.names), words, {})
+        requests += [
+            (DECODE, requests[0][1], requests[0][2] | {"rescore": name})
+            for name in (model.rescoring.others if model.rescoring else ())
+        ]
+        _run(service, requests)
+    if observation := model.observation:
+        rate, session = observation.sample_rate, Session(service, {"sample_rate": observation.sample_rate})
+        session.answer(np.random.default_rng(0).normal(0, 1000, round(2.5 * rate)).astype("<i2").tobytes())
+        session.last_words()
+        _run(
+            service, [(DECODE, Input("audio", np.ones(rate // 2, np.float32)), {"sample_rate": rate, "max_active": 20})]
+        )
+
+
+def _sample_requests(columns: int, words: list[str], fields: dict[str, Any]) -> list[Request]:
+    scores, fields = Input("scores", np.zeros((3, columns))), fields | {"scores_kind": "logits"}
+    return [
+        (DECODE, scores, fields | _EVERYTHING | {"hints": ["a"], "max_active": 20}),
+        (DECODE, scores, fields | {"phrases": [GARBAGE, "-", *words], "hints": words, "nbest": 2}),
+        (ALIGN, scores, fields | {"transcript": "a 1", "include": "phones"}),
+    ]
+
+
+def _warm_up_without_models() -> None:
+    service, letters, spelled = _scratch_service({}), {"units": ["<blank>", " ", "a"]}, Input("scores", [[-9, -9, 0]])
+    binary = DECODE.run(service, DECODE.task([("format", "kaldi_binary")], [_LATTICE])).body
+    requests: list[Request] = [
+        *_sample_requests(3, [], letters),
+        *_sample_requests(3, [], {"units": ["<blank>", "\N{LOWER ONE EIGHTH BLOCK}", "a"]}),
+        (DECODE, spelled, letters | {"include": "index", "index_spans": "character"}),
+        (DECODE, _LATTICE, _EVERYTHING | {"separators": "_"}),
+        (DECODE, Input("lattice", binary), {"format": "svg"}),
+        (EVALUATE, spelled, letters | {"reference": "b c", "sweep": True}),
+        (SEGMENT, Input("scores", [[0], [0]]), {"transcript": [0, 0], "mean_lengths": [1]}),
+    ]
+    _run(service, requests)
+    # A put and a search would need a database, so their kernels are called here.
+    passages = cut_passages(read_lattice(_LATTICE.read(), LatticeOptions(separators=["_"])))
+    pool = pooled([(row[0], row[2], row[3]) for row in (passage.row(1) for passage in passages)])
     all_postings(pool)
     matches(Phrase([], [{"a": 1}, {"a": 1, "b": 1}]), pool)
+
+
+def _scratch_service(recognizers: dict[str, Recognizer]) -> Service:
+    """One with the default limits, since the operator's may refuse even these requests."""
+    service = Service(Settings.model_construct())
+    service.open(Catalog(recognizers, next(iter(recognizers), None), 0))
+    return service
+
+
+def _run(service: Service, requests: list[Request]) -> None:
+    for operation, given, fields in requests:
+        try:
+            operation.run(service, operation.task(fields.items(), [given]))
+        except InvalidInput:
+            if "phrases" not in fields:  # a graph may have no sentence among those words
+                raise

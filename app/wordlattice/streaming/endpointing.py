@@ -9,13 +9,10 @@ from wordlattice.decoder.online import PartialPath
 from wordlattice.lattice.nbest import best_paths
 from wordlattice.lattice.word_align.build import word_lattice
 from wordlattice.models.model import Model
+from wordlattice.models.tuning import Endpointing
 from wordlattice.units.units import in_words
 
-PAUSES = ((0.5, 2.0), (1.0, 8.0), (2.0, math.inf))
-"""Seconds of silence that end an utterance, each with the most that ending the sentence there may cost."""
-SILENCE_SECONDS = 5.0
-"""The length of an utterance in which nothing is said."""
-LONGEST_SECONDS, _CUT_WITHIN_SECONDS = 20.0, 5.0
+_CUT_WITHIN_SECONDS = 5.0
 _TAIL_SECONDS = 0.15  # of silence, at least, stay with the utterance before it
 
 
@@ -45,15 +42,16 @@ class PartialHypothesis:
     def text(self) -> str:
         return " ".join(word for word, _, _ in self.words)
 
-    def endpoint(self, settled: int, tentative: int, frame_shift: float) -> int | None:
+    def endpoint(self, settled: int, tentative: int, frame_shift: float, rules: Endpointing) -> int | None:
         """The frame at which the utterance ends, if it does, when so many frames of each kind have been read."""
         if not self.spoken_until:
-            return settled if settled * frame_shift >= SILENCE_SECONDS else None
+            return settled if settled * frame_shift >= rules.silence else None
         pause = (settled + tentative - self.spoken_until) * frame_shift
-        paused = any(pause >= seconds and self.ending_cost <= cost for seconds, cost in PAUSES)
+        paused = any(pause >= seconds and self.ending_cost <= cost for seconds, cost in rules.pauses)
+        paused |= pause >= rules.any_pause
         if paused and (settled - self.spoken_until) * frame_shift >= _TAIL_SECONDS:
             return settled
-        if settled * frame_shift < LONGEST_SECONDS:
+        if settled * frame_shift < rules.longest:
             return None
         return self._widest_gap(settled - round(_CUT_WITHIN_SECONDS / frame_shift), settled)
 

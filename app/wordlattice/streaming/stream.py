@@ -16,8 +16,8 @@ from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.progress import report_progress
 from wordlattice.decoder.online import OnlineDecoder
-from wordlattice.lm.on_the_fly import NO_HINTS, OnTheFlyLm
-from wordlattice.recognizer.recognizer import Emissions, Recognizer
+from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import Cost, Hypothesis
 from wordlattice.recognizer.result import Result
 from wordlattice.streaming.endpointing import PartialHypothesis
@@ -100,24 +100,21 @@ class Stream:
         self._begin(0)
 
     def _begin(self, start: int) -> None:
-        model, space = self._recognizer.model, self._recognizer.model.search_space
-        context = OnTheFlyLm(space.lm, NO_HINTS, space.vocabulary.spelled_label)
-        self._decoder, self._partial = (
-            OnlineDecoder(space.graph, context, model.search, model.units),
-            PartialHypothesis(),
-        )
+        model = self._recognizer.model
+        self._decoder, self._partial = OnlineDecoder(model.search_space, model.units, model.search), PartialHypothesis()
         self._start = self._settled = start
         first = max(start - max(self._chunk_scorer.left, self._chunk_scorer.margin), self._first)
         self._samples, self._first = self._samples[(first - self._first) * self._hop :], first
 
     def _take(self, samples: Floats) -> list[Utterance]:
         self._samples = np.concatenate((self._samples, samples))
+        rules = self._recognizer.model.tuning.endpointing
         finished, step, right = [], self._chunk_scorer.step, self._chunk_scorer.right
         while (end := self._settled + step + right) <= self._first + len(self._samples) // self._hop:
             report_progress()
             self._listen(end)
             self._settled += step
-            if (length := self._partial.endpoint(self._settled - self._start, right, self._shift)) is not None:
+            if (length := self._partial.endpoint(self._settled - self._start, right, self._shift, rules)) is not None:
                 finished.append(self._utterance(cut := self._start + length, end))
                 self._begin(cut)
         return finished
@@ -147,11 +144,3 @@ class Stream:
 
     def _between(self, first: int, end: int) -> Floats:
         return self._samples[(first - self._first) * self._hop : (end - self._first) * self._hop]
-
-
-def warm_up_streams(recognizer: Recognizer) -> None:
-    """Run an observation model on windows of the usual length, so that no stream waits for its code to be made."""
-    if observation := recognizer.model.observation:
-        stream, rate = Stream(recognizer, observation.sample_rate), observation.sample_rate
-        stream.feed(np.random.default_rng(0).normal(0, 1000, round(2.5 * rate)).astype("<i2").tobytes())
-        stream.flush()

@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 
 from wordlattice.core.errors import Notice
 from wordlattice.core.text import composed, listed
 
 _WORD = re.compile(r"\w+(?:'\w+)*|[&%@+=$€£]")  # such signs are spoken; other punctuation isn't
+
+
+WordLookup = Callable[[str], str | None]
+"""Gives a word as a model has it, or None."""
 
 
 def sayable(written: str, lookup: Callable[[str], str | None]) -> list[tuple[str, str]] | None:
@@ -39,3 +43,9 @@ def plain_word(word: str) -> str:
     if word.isalnum() or (word.startswith("[") and word.endswith("]")):
         return word
     return word.strip("".join(letter for letter in word if unicodedata.category(letter).startswith("P")))
+
+
+def caseless_lookup(words: Collection[str]) -> WordLookup:
+    """Finds a word among these as it is written, or else the first that differs only in letter case."""
+    folded = {word.casefold(): word for word in reversed(list(words))}
+    return lambda word: word if word in words else folded.get(word.casefold())

@@ -52,6 +52,11 @@ class Units:
         if self.word_start and not any(name.startswith(self.word_start) for name in self.names):
             raise InvalidInput(f"no unit begins with the word_start mark {quoted(self.word_start)}")
 
+    @property
+    def topology(self) -> Literal["ctc", "hmm"]:
+        """How units are spread over frames: as spikes among blanks, or as HMM states with self-loops."""
+        return "hmm" if self.blank is None else "ctc"
+
     @lazy
     def roles(self) -> Bytes:
         roles = np.full(len(self.names), LETTER, np.uint8)

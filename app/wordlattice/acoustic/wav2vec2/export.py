@@ -157,5 +157,5 @@ def export(checkpoint: Checkpoint, folder: Path, speech: Floats, int8: bool) -> 
     activations = ActivationStats()
     with TemporaryDirectory(dir=folder) as exact:
         _Network(checkpoint, activations, taken=False, int8=False).write(Path(exact))
-        Wav2Vec2(Path(exact), checkpoint.hop, checkpoint.normalize, activations.load)(speech)
+        Wav2Vec2(checkpoint, Path(exact), activations.load)(speech)
     _Network(checkpoint, activations, taken=True, int8=int8).write(folder)

@@ -4,14 +4,17 @@ It generates code for each new input length, which for the whole model takes a t
 convolutional parts, whose reach is local, run in pieces of one fixed size, and the transformer on a length rounded up.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.acoustic.runtime.openvino import Runnable
 from wordlattice.core.arrays import Doubles, Floats, readonly
+from wordlattice.core.errors import ModelError
 from wordlattice.features.mel import standardized
 from wordlattice.jit.compile import kernel
 
@@ -20,15 +23,42 @@ FEATURES, POSITIONS, ENCODER, FIRST_LAYER = "features.onnx", "positions.onnx", "
 _ROUNDED_TO = 16  # frames
 
 
+def sample_rate(checkpoint: Checkpoint) -> int:
+    """The rate of the audio that it takes."""
+    return checkpoint.feature_settings.get("sampling_rate", 16000)
+
+
+def _hop(checkpoint: Checkpoint) -> int:
+    return math.prod(checkpoint.config.get("conv_stride", ()))
+
+
+def wav2vec2_outputs(checkpoint: Checkpoint) -> CheckpointOutputs:
+    """Read the units and the frame shift, and refuse the variants that can't be run."""
+    config, settings, path = checkpoint.config, checkpoint.optional_settings, checkpoint.folder / "vocab.json"
+    if config.get("add_adapter") or config.get("adapter_attn_dim"):
+        reason = "wav2vec2 models with adapter layers can't be run; export the model to ONNX"
+        raise ModelError(f"{checkpoint.folder / 'config.json'}: {reason}")
+    vocabulary = settings(path.name) | settings("added_tokens.json")
+    by_column = {column: name for name, column in vocabulary.items() if isinstance(column, int)}
+    names = tuple(by_column.get(column, f"<unused{column}>") for column in range(config.get("vocab_size", 0)))
+    if not 0 <= (blank := config.get("pad_token_id", 0)) < min(len(names), len(by_column)):
+        raise ModelError(f"{path}: it doesn't name the model's units and its blank")
+    separator = settings("tokenizer_config.json").get("word_delimiter_token", "|")
+    separator = separator.get("content") if isinstance(separator, dict) else separator
+    frame_shift = _hop(checkpoint) / sample_rate(checkpoint)
+    return CheckpointOutputs(path, names, names[blank], separator if separator in names else None, frame_shift)
+
+
 class Wav2Vec2:
     """From samples to logits, with the files that `export` wrote."""
 
-    def __init__(self, folder: Path, hop: int, normalize: bool, load: Callable[[Path], Runnable]) -> None:
+    def __init__(self, checkpoint: Checkpoint, folder: Path, load: Callable[[Path], Runnable]) -> None:
         self._features, self._positions, self._encoder = (
             load(folder / name) for name in (FEATURES, POSITIONS, ENCODER)
         )
         self._first_layer = dict(np.load(folder / FIRST_LAYER)) if (folder / FIRST_LAYER).exists() else None
-        self._hop, self._normalize, self._lock = hop, normalize, threading.Lock()
+        self._hop, self._lock = _hop(checkpoint), threading.Lock()
+        self._normalize = checkpoint.feature_settings.get("do_normalize", True)
 
     def __call__(self, samples: Floats) -> Floats:
         samples = standardized(samples) if self._normalize else samples

@@ -45,7 +45,7 @@ def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
 
 def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
     """What a CTC search left. A character lasts while its unit repeats."""
-    if units.blank is None or units.word_labels or INITIAL in units.roles:
+    if units.topology != "ctc" or units.word_labels or INITIAL in units.roles:
         raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
     steps, capacity = tokens.steps, 2 * len(tokens.steps)
     while not len(arcs := _by_last_unit(steps, units.roles, np.empty((capacity, 4), np.int32), new_map(capacity))):

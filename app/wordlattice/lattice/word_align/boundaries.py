@@ -38,7 +38,7 @@ def mark_words(steps: Steps, units: Units) -> Marks | None:
     marks = np.empty(8 * len(steps) + 4096, MARK)
     phonetics = units.phonetics
     roles, transitions = (phonetics.roles, phonetics.transitions) if phonetics else (units.roles, _NO_TRANSITIONS)
-    count = _mark(steps, roles, transitions, style, units.blank is not None, marks)
+    count = _mark(steps, roles, transitions, style, units.topology == "ctc", marks)
     return marks[:count] if count >= 0 else None
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Ints, Longs
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import intern, new_map
 from wordlattice.lattice.forward_backward import forward_backward, within_beam
@@ -16,19 +17,31 @@ from wordlattice.lattice.word_align.boundaries import Marks, mark_words
 from wordlattice.lattice.word_align.boundaries_by_lexicon import keeps_best_path, mark_pronunciations
 from wordlattice.lattice.word_align.labels import END, PairedArcs, pair_labels
 from wordlattice.lattice.word_align.merge import SEGMENT, Merged, Segments, merge_alignments
+from wordlattice.text.normalize import WordLookup, caseless_lookup
 from wordlattice.units.units import Units
 
 ARCS, ARCS_PER_FRAME = 100_000, 4
 """The most arcs that a word lattice may have. Past that, its beam tightens."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Vocabulary:
     """The text of a graph's word labels."""
 
     names: Sequence[str] | Mapping[int, str]
     spelled_label: int = 0  # the label that stands for whatever the units spelled
     recase: Callable[[str], str] = str  # brings a spelled word to the letter case of the others
+
+    @lazy
+    def labels(self) -> dict[str, int]:
+        """Each word's label."""
+        numbered = self.names.items() if isinstance(self.names, Mapping) else enumerate(self.names)
+        return {word: label for label, word in numbered}
+
+    @lazy
+    def find(self) -> WordLookup:
+        """Gives a word as it is listed, whatever its letter case."""
+        return caseless_lookup(self.labels)
 
 
 def word_lattice(tokens: StateLattice, units: Units, vocabulary: Vocabulary) -> Lattice:

@@ -1,5 +1,6 @@
 """`/v1/jobs`. The routes are plain functions, so they run off the event loop, and never wait behind a decoding."""
 
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -8,10 +9,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from wordlattice.jobs.store import Job, Status
-from wordlattice.server.responses import Problem, documented, respond, status_of
+from wordlattice.server.responses import Problem, documented, respond, speaks_openai, status_of
 from wordlattice.service.jobs.manager import Jobs
 from wordlattice.service.jobs.runner import to_error
 
+_PREFERENCE = re.compile(r"(^|,)\s*respond-async\s*($|[,;=])", re.IGNORECASE)
 _PATH, _JSON = "/v1/jobs", "application/json"
 _PROBLEMS: dict[int | str, str] = {
     "4XX": "There is no such job, or it has expired (404).",
@@ -48,6 +50,11 @@ ACCEPTED = {
     "headers": {"Location": {"description": "The job's path.", "schema": {"type": "string"}}},
     "content": {_JSON: {"schema": {"$ref": "#/components/schemas/JobInfo"}}},
 }
+
+
+def prefers_job(request: Request) -> bool:
+    """Whether the request asks to be stored as a job."""
+    return not speaks_openai(request) and any(map(_PREFERENCE.search, request.headers.getlist("prefer")))
 
 
 def accepted(job: Job) -> Response:

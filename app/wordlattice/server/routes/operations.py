@@ -11,17 +11,17 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from wordlattice.core.progress import begin_stage
-from wordlattice.server.async_jobs import prefers_job, submit
 from wordlattice.server.openapi import describe
-from wordlattice.server.request_body import parse_body, receive_body, spool
+from wordlattice.server.request_body import parse_body, receive_body
 from wordlattice.server.responses import documented, respond
-from wordlattice.server.routes.jobs import ACCEPTED, PREFER_PARAMETER, accepted
+from wordlattice.server.routes.jobs import ACCEPTED, PREFER_PARAMETER, accepted, prefers_job
 from wordlattice.service.operations.align import ALIGN
 from wordlattice.service.operations.base import Operation
 from wordlattice.service.operations.decode import DECODE
 from wordlattice.service.operations.evaluate import EVALUATE
 from wordlattice.service.operations.segment import SEGMENT
 from wordlattice.service.service import Service
+from wordlattice.service.settings import spool
 
 T = TypeVar("T")
 LARGE_BYTES = 4 << 20
@@ -44,7 +44,7 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
             await run_in_threadpool(service.job_store.check_room, size)
         with service.scheduler.place(), ExitStack() as files:
             begin_stage("receive")
-            body = spool(service.settings, files)
+            body = files.enter_context(spool(service.settings))
             await receive_body(request, body, service.settings)
             work = (operation, service, request, body, files)
             large = body.tell() > LARGE_BYTES
@@ -92,9 +92,10 @@ async def while_connected(request: Request, work: Awaitable[T]) -> T:
 def _answer(
     operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack
 ) -> Response:
+    fields, inputs = parse_body(request, body, service.settings, files)
+    task = operation.task(fields, inputs, request.path_params)
     if prefers_job(request):
-        return accepted(submit(operation, service, request, body, files))
-    task = operation.task(*parse_body(request, body, service.settings, files), request.path_params)
+        return accepted(request.app.state.jobs.submit(operation, fields, task))
     return respond(operation.run(service, task))
 
 

@@ -74,7 +74,7 @@ def _describe(catalog: Catalog, name: str) -> ModelInfo:
         created=catalog.loaded_at,
         description=model.description,
         default=name == catalog.default,
-        inputs=["audio", "scores"] if model.observation else ["scores"],
+        inputs=[kind for kind in ("audio", "scores") if kind in model.abilities],
         units=list(model.units.names),
         scores_kind=model.scores_kind,
         frame_shift=model.frame_shift,

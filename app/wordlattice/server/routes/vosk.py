@@ -14,8 +14,8 @@ from typing import IO
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
 from wordlattice.core.errors import TooLarge, Unavailable, UnsupportedAudio, WordlatticeError
-from wordlattice.server.request_body import spool
 from wordlattice.service.service import Service
+from wordlattice.service.settings import spool
 from wordlattice.service.vosk import Session
 
 _HEAD = struct.Struct("<?I")  # whether it is text, and its size
@@ -99,7 +99,11 @@ async def stream(socket: WebSocket) -> None:
     await socket.accept()
     try:
         with _admitted(service), socket.app.state.metrics.streams.track_inprogress(), ExitStack() as files:
-            backlog = Backlog(spool(service.settings, files), spool(service.settings, files), MAX_BACKLOG_BYTES)
+            backlog = Backlog(
+                files.enter_context(spool(service.settings)),
+                files.enter_context(spool(service.settings)),
+                MAX_BACKLOG_BYTES,
+            )
             _BACKLOGS.add(backlog)
             files.callback(_BACKLOGS.remove, backlog)
             await _converse(socket, service, backlog)

@@ -5,17 +5,18 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import BytesIO
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from wordlattice.core.errors import NotFound, Unavailable
 from wordlattice.core.text import quoted
 from wordlattice.db.database import DatabaseFailed
 from wordlattice.jobs.store import Job, JobStore
-from wordlattice.service.jobs.runner import Perform, Runner, to_result
-from wordlattice.service.operations.base import Rendered
+from wordlattice.service.jobs.runner import Recorder, Runner, to_result
+from wordlattice.service.jobs.stored import stored_input, stored_request
+from wordlattice.service.operations.base import Operation, Rendered, Task
 from wordlattice.service.service import Service
 
 if TYPE_CHECKING:
@@ -25,10 +26,10 @@ _REPORT_SECONDS, _RENEWALS_PER_LEASE, _REMOVED_AT_ONCE = 0.25, 5, 200
 
 
 class Jobs:
-    def __init__(self, service: Service, perform: Perform) -> None:
+    def __init__(self, service: Service, record: Recorder = lambda *_: None) -> None:
         self.waiting = 0  # as of the last sweep
         self._service, self._settings = service, service.settings
-        self._runner, self._worker = Runner(service, perform), uuid.uuid4().hex
+        self._runner, self._worker = Runner(service, record), uuid.uuid4().hex
         self._queue: Queue | None = None
         self._opening, self._closing, self._closed = threading.Lock(), False, threading.Event()
         self._judging_from = 0.0
@@ -68,10 +69,11 @@ class Jobs:
                 self._queue = Queue(self.store.database, self._worker, self._runner.run, self._settings.jobs_at_once)
             return self._queue
 
-    def submit(self, operation: str, request: Mapping[str, Any], body: IO[bytes]) -> Job:
-        """The job is on disk when this returns. Raises `Unavailable` if the queue is full."""
+    def submit(self, operation: Operation[Any], fields: Iterable[tuple[str, Any]], task: Task[Any]) -> Job:
+        """Check a task and store it, with the fields that it was made of. Raises `Unavailable` if the queue is full."""
+        request = stored_request(fields, task, operation.validate(self._service, task))
         queue = self.open()
-        job = self.get(self.store.add(operation, request, body, queue.enqueue))
+        job = self.get(self.store.add(operation.name, request, stored_input(task.input), queue.enqueue))
         queue.wake()
         return job
 

@@ -15,14 +15,18 @@ from typing import Any
 
 from wordlattice.core import errors
 from wordlattice.core.errors import WordlatticeError
-from wordlattice.core.progress import watching_progress
+from wordlattice.core.progress import STOPWATCH, Stopwatch, begin_stage, watching_progress
 from wordlattice.db.database import DatabaseFailed
 from wordlattice.jobs.store import Job, JobStore
+from wordlattice.service.jobs.stored import OPERATIONS, restored_task
+from wordlattice.service.logs import REQUEST_ID
 from wordlattice.service.operations.base import Rendered
 from wordlattice.service.service import Service
+from wordlattice.service.settings import spool
 
 log = logging.getLogger(__name__)
-Perform = Callable[[JobStore, Job], Rendered]
+Recorder = Callable[[str, Exception | None, float, Stopwatch], None]
+"""Is told of each run: its operation, its error if it had one, its seconds and its stages."""
 _MOST_PROGRESS = 0.99
 
 
@@ -42,8 +46,8 @@ class _Run:
 
 
 class Runner:
-    def __init__(self, service: Service, perform: Perform) -> None:
-        self._service, self._perform = service, perform
+    def __init__(self, service: Service, record: Recorder) -> None:
+        self._service, self._record = service, record
         self._gate, self._runs = _Exclusion(), set[_Run]()
         self._draining, self._drained_at, self._stopped = threading.Event(), math.inf, False
 
@@ -120,10 +124,27 @@ class Runner:
 
         with self._store.database.together():
             with self._service.scheduler.turn(), watching_progress(watch):
-                result = self._perform(self._store, job)
+                result = self._perform(job)
             if not self._store.end(job.id, "done", of_result(result), result.body):
                 raise _Ended
         log.info("job %s is done", job.id)
+
+    def _perform(self, job: Job) -> Rendered:
+        began, failure = time.perf_counter(), None
+        REQUEST_ID.set(job.request["request_id"])
+        STOPWATCH.set(stopwatch := Stopwatch())
+        try:
+            with spool(self._service.settings) as content:
+                begin_stage("read")
+                self._store.read(job.id, content)
+                content.seek(0)
+                return OPERATIONS[job.operation].run(self._service, restored_task(job, content))
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            begin_stage(None)
+            self._record(job.operation, failure, time.perf_counter() - began, stopwatch)
 
     def _fail(self, job: Job, error: WordlatticeError) -> None:
         if self._store.end(job.id, "failed", of_error(error)):

@@ -6,11 +6,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from wordlattice.align.aligner import Aligner
-from wordlattice.align.result import AlignedWord, Phone, Stretch
+from wordlattice.align.result import AlignedWord, Alignment, Phone, Stretch
 from wordlattice.core.errors import Notice
 from wordlattice.recognizer.records import UnitRun
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, TranscriptFormat
-from wordlattice.service.operations.base import TEXT_FILE, Operation, Rendered, Task
+from wordlattice.service.operations.base import TEXT_FILE, Operation, Plan, Rendered, Task
 from wordlattice.service.operations.inputs import observe
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
@@ -41,16 +41,22 @@ class AlignReply(TypedDict):
     phones: NotRequired[list[Phone]]
 
 
-def _align(service: Service, task: Task[AlignOptions]) -> Rendered:
+def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
     options = task.options
-    recognizer, emissions = observe(service, options, task.input)
-    result = Aligner(recognizer).align(emissions, options.transcript, language=options.language, strict=options.strict)
+    recognizer, read = observe(service, options, task.input)
+    aligner, model = Aligner(recognizer), recognizer.model.name
+    transcript = aligner.verbalize(options.transcript, options.language)
+    return Plan(model, lambda: _render(aligner.align(read(), transcript, strict=options.strict), task, model))
+
+
+def _render(result: Alignment, task: Task[AlignOptions], model: str | None) -> Rendered:
+    options = task.options
     if options.format != "json":
         media_type, write = TRANSCRIPTS[options.format]
         transcript = result.transcript(options.key or task.input.name, phones=options.format == "textgrid")
         return Rendered.text(write(transcript), media_type, result.warnings)
     reply = AlignReply(
-        model=recognizer.model.name,
+        model=model,
         duration=round(result.duration, 4),
         sample_rate=result.sample_rate,
         frames=len(result.frame_units),
@@ -70,7 +76,7 @@ ALIGN = Operation(
     description="Find when each word of a known transcript is said.",
     options=AlignOptions,
     inputs=("audio", "scores"),
-    run=_align,
+    plan=_align,
     reply=AlignReply,
     media_types=[writer.media_type for writer in TRANSCRIPTS.values()],
 )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import IO, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import orjson
 from pydantic import BaseModel
@@ -21,6 +21,8 @@ InputKind = Literal["audio", "scores", "lattice"]
 INPUT_KINDS: tuple[InputKind, ...] = typing.get_args(InputKind)
 MAX_OPTIONS, MAX_BRACKETS = 100, 500_000
 Options = TypeVar("Options", bound=BaseModel)
+Outcome = TypeVar("Outcome")
+Later = TypeVar("Later")
 
 
 class FromFile(NamedTuple):
@@ -58,10 +60,6 @@ class Input:
             return self.content.encode()
         return self.content.read() if hasattr(self.content, "read") else self.content
 
-    @property
-    def file(self) -> IO[bytes]:
-        return self.content
-
 
 @dataclass(frozen=True, slots=True)
 class Task(Generic[Options]):
@@ -85,6 +83,18 @@ class Rendered(NamedTuple):
         return Rendered(text.encode(), f"{media_type}; charset=utf-8", warnings)
 
 
+@dataclass(frozen=True, slots=True)
+class Plan(Generic[Outcome]):
+    """Work whose options have been checked, and that hasn't begun."""
+
+    model: str | None  # the loaded model that will do it, if any
+    run: Callable[[], Outcome]
+
+    def then(self, finish: Callable[[Outcome], Later]) -> "Plan[Later]":
+        """The same work, with one more step."""
+        return Plan(self.model, lambda: finish(self.run()))
+
+
 @dataclass(frozen=True, eq=False)
 class Operation(Generic[Options]):
     """The work of a route or a command. `reply` is the type of its JSON, and `media_types` are its other forms."""
@@ -93,9 +103,17 @@ class Operation(Generic[Options]):
     description: str
     options: type[Options]
     inputs: tuple[InputKind, ...]
-    run: Callable[[Service, Task[Options]], Rendered]
+    plan: Callable[[Service, Task[Options]], Plan[Rendered]]
     reply: Any
     media_types: Sequence[str] = ()
+
+    def run(self, service: Service, task: Task[Options]) -> Rendered:
+        """Do the work, and return the reply."""
+        return self.plan(service, task).run()
+
+    def validate(self, service: Service, task: Task[Options]) -> str | None:
+        """Refuse all that can be refused without reading audio or searching. Returns the model that would run."""
+        return self.plan(service, task).model
 
     def task(
         self, fields: Iterable[tuple[str, Any]], inputs: Sequence[Input], target: Mapping[str, str] | None = None

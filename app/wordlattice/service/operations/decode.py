@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.progress import report_progress
 from wordlattice.lattice.io.json import LatticeJson, write_json
+from wordlattice.recognizer.biasing import check_hints
 from wordlattice.recognizer.lattice_formats import EXPORTS
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.recognizer.records import CharacterEntry, ConfusionNetwork, Cost, Hypothesis, IndexEntry, UnitRun, Word
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript
-from wordlattice.service.operations.base import INPUT_KINDS, Input, Operation, Rendered, Task
+from wordlattice.service.operations.base import INPUT_KINDS, Input, Operation, Plan, Rendered, Task
 from wordlattice.service.operations.inputs import observe
 from wordlattice.service.operations.options import DecodeOptions, RecognitionOptions
 from wordlattice.service.service import Service
@@ -93,38 +93,45 @@ def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
     return reply
 
 
-def recognize(service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False) -> Result:
+def recognition(
+    service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False
+) -> Plan[Result]:
+    """Plan the decoding of any input, with its grammar, hints and rescoring."""
     check_limits(service.settings, options)
     if options.rescore and (options.phrases or options.grammar):
         raise InvalidInput("`phrases` and `grammar` use no language model, so there is none to `rescore`")
-    if given.kind == "lattice":
-        result = _read_lattice(service, options, given.read())
-    else:
-        recognizer, emissions = observe(service, options, given)
-        recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
-        if options.rescore:
-            check_rescoring(recognizer.model, options.rescore)  # before the work
-        emissions = replace(emissions, for_index=for_index)
+    plan = _reading(service, options, given) if given.kind == "lattice" else _search(service, options, given, for_index)
+    return plan.then(partial(rescore, name=options.rescore)) if options.rescore else plan
+
+
+def _search(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[Result]:
+    recognizer, read = observe(service, options, given)
+    recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
+    check_hints(options.hints)
+    if options.rescore:
+        check_rescoring(recognizer.model, options.rescore)
+
+    def run() -> Result:
+        emissions = replace(read(), for_index=for_index)
         search = options.over(recognizer.search_defaults(emissions))
-        result = recognizer.decode(emissions, options=search, hints=options.hints)
-    return rescore(result, options.rescore) if options.rescore else result
+        return recognizer.decode(emissions, options=search, hints=options.hints)
+
+    return Plan(recognizer.model.name, run)
 
 
-def _read_lattice(service: Service, options: RecognitionOptions, content: Any) -> Result:
+def _reading(service: Service, options: RecognitionOptions, given: Input) -> Plan[Result]:
     """A lattice takes a model's settings only if the request names it."""
     model = service.catalog.get(options.model).model if options.model else None
     if options.rescore:
         check_rescoring(model, options.rescore)
-    report_progress(0)
     limits = service.settings.limits
     reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
-    return read_lattice(content, reading, key=options.key)
+    return Plan(options.model, lambda: read_lattice(given.read(), reading, key=options.key))
 
 
-def _decode(service: Service, task: Task[DecodeOptions]) -> Rendered:
-    return render_result(
-        recognize(service, task.options, task.input), task.options, task.options.key or task.input.name
-    )
+def _decode(service: Service, task: Task[DecodeOptions]) -> Plan[Rendered]:
+    options, name = task.options, task.options.key or task.input.name
+    return recognition(service, options, task.input).then(lambda result: render_result(result, options, name))
 
 
 DECODE = Operation(
@@ -132,7 +139,7 @@ DECODE = Operation(
     description="Decode one recording, score matrix or lattice.",
     options=DecodeOptions,
     inputs=INPUT_KINDS,
-    run=_decode,
+    plan=_decode,
     reply=DecodeReply,
     media_types=MEDIA_TYPES,
 )

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import Field, field_validator
 
 from wordlattice.core.errors import Notice
 from wordlattice.core.limits import MAX_WORD_LENGTH
-from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import Hypothesis, Word
+from wordlattice.recognizer.result import Result
 from wordlattice.scoring.references import Comparison
 from wordlattice.scoring.totals import ErrorCounts, Sweep, SweepPoint, error_counts, sweep_points
 from wordlattice.scoring.wer import MAX_CHARACTERS, Aligned, Evaluation, error_rate
-from wordlattice.service.operations.base import INPUT_KINDS, LINES_FILE, TEXT_FILE, Input, Operation, Rendered, Task
-from wordlattice.service.operations.decode import recognize
+from wordlattice.service.operations.base import INPUT_KINDS, LINES_FILE, TEXT_FILE, Operation, Plan, Rendered, Task
+from wordlattice.service.operations.decode import recognition
 from wordlattice.service.operations.options import RecognitionOptions
 from wordlattice.service.service import Service
 
@@ -86,8 +85,9 @@ class EvaluateReply(AlignedErrors):
     sweep: list[SweepPoint]  # empty unless it was asked for
 
 
-def evaluate(service: Service, options: ScoringOptions, given: Input, reference: str) -> tuple[Evaluation, Sweep]:
-    evaluation = Evaluation(recognize(service, options, given), reference, options.comparison)
+def evaluate(result: Result, options: ScoringOptions, reference: str) -> tuple[Evaluation, Sweep]:
+    """Score a result against its reference, and sweep the scales if the options ask for that."""
+    evaluation = Evaluation(result, reference, options.comparison)
     wanted = options.sweep or options.sweep_scales or options.sweep_penalties
     return evaluation, evaluation.sweep(options.sweep_scales, options.sweep_penalties) if wanted else {}
 
@@ -118,14 +118,9 @@ def evaluation_reply(evaluation: Evaluation, sweep: Sweep) -> EvaluateReply:
     )
 
 
-def warm_up_scoring() -> None:
-    """Compile or load the kernels."""
-    evaluation = Evaluation(Recognizer.for_units(["<blank>", " ", "a"]).decode_scores(np.full((3, 3), -1.0)), "b c")
-    evaluation_reply(evaluation, evaluation.sweep())
-
-
-def _evaluate(service: Service, task: Task[EvaluateOptions]) -> Rendered:
-    return Rendered.json(evaluation_reply(*evaluate(service, task.options, task.input, task.options.reference)))
+def _evaluate(service: Service, task: Task[EvaluateOptions]) -> Plan[Rendered]:
+    options, plan = task.options, recognition(service, task.options, task.input)
+    return plan.then(lambda result: Rendered.json(evaluation_reply(*evaluate(result, options, options.reference))))
 
 
 EVALUATE = Operation(
@@ -133,6 +128,6 @@ EVALUATE = Operation(
     description="Score one recording, score matrix or lattice against what was said.",
     options=EvaluateOptions,
     inputs=INPUT_KINDS,
-    run=_evaluate,
+    plan=_evaluate,
     reply=EvaluateReply,
 )

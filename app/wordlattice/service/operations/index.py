@@ -11,8 +11,9 @@ from wordlattice.core.validation import check
 from wordlattice.kws.metadata import MAX_METADATA_BYTES, check_names, encoded
 from wordlattice.kws.records import Page, Recalibrated, Stored
 from wordlattice.kws.store import MAX_PAGE, MIN_CONFIDENCE, PAGE_SIZE
-from wordlattice.service.operations.base import INPUT_KINDS, TEXT_FILE, Operation, Rendered, Task
-from wordlattice.service.operations.decode import recognize
+from wordlattice.recognizer.result import Result
+from wordlattice.service.operations.base import INPUT_KINDS, TEXT_FILE, Operation, Plan, Rendered, Task
+from wordlattice.service.operations.decode import recognition
 from wordlattice.service.operations.options import RecognitionOptions
 from wordlattice.service.service import Service
 
@@ -76,12 +77,15 @@ def recalibrate(service: Service, index: str) -> Recalibrated:
     return Recalibrated(service.store.recalibrate(index, calibrations))
 
 
-def _put(service: Service, task: Task[PutOptions]) -> Rendered:
+def _put(service: Service, task: Task[PutOptions]) -> Plan[Rendered]:
     index, id, metadata = task.target["index"], task.target["id"], task.options.metadata
-    check_names(index, id)  # these two refuse before the decoding, and not after it
-    encoded(metadata)
-    result = recognize(service, task.options, task.input, for_index=True)
-    return Rendered.json(vars(service.store.put(index, id, result, metadata, asked_at=task.asked_at)))
+    check_names(index, id)
+    encoded(metadata)  # refuses before the decoding, and not after it
+
+    def store(result: Result) -> Rendered:
+        return Rendered.json(vars(service.store.put(index, id, result, metadata, asked_at=task.asked_at)))
+
+    return recognition(service, task.options, task.input, for_index=True).then(store)
 
 
 PUT = Operation(
@@ -89,6 +93,6 @@ PUT = Operation(
     description="Decode a recording and store its words, in place of any with this id. The index is made on first use.",
     options=PutOptions,
     inputs=INPUT_KINDS,
-    run=_put,
+    plan=_put,
     reply=Stored,
 )

@@ -1,14 +1,15 @@
 """A request's audio or scores, made ready for the search."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.recognizer.recognizer import Emissions, Recognizer
+from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.scores.read import as_matrix, parse_matrix
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
@@ -18,8 +19,8 @@ from wordlattice.service.settings import Settings
 _BINARY_MATRIX = re.compile(rb"\x93NUMPY|\S*\s?\0B")
 
 
-def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Emissions]:
-    """The recognizer that the options ask for, and the input as its log scores."""
+def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Callable[[], Emissions]]:
+    """Find the recognizer that the options ask for, and how to get its emissions. Scores are checked at once."""
     if options.units and options.model:
         raise InvalidInput("`units` decodes with no model; send either it or `model`")
     if (options.blank is not None or options.separators) and not options.units:
@@ -32,11 +33,12 @@ def observe(service: Service, options: InputOptions, given: Input) -> tuple[Reco
     else:
         recognizer = service.catalog.get(options.model)
         if given.kind == "audio":
-            return recognizer, (given.speaker or recognizer).observe_audio(
-                given.file, channel=options.channel, sample_rate=options.sample_rate
-            )
+            recognizer.model.require("audio")
+            read = (given.speaker or recognizer).observe_audio
+            return recognizer, partial(read, given.content, channel=options.channel, sample_rate=options.sample_rate)
         matrix = read_matrix(settings, given, options.key, recognizer.model.units.names)
-    return recognizer, recognizer.observe_scores(matrix, kind=options.scores_kind, frame_shift=options.frame_shift)
+    emissions = recognizer.observe_scores(matrix, kind=options.scores_kind, frame_shift=options.frame_shift)
+    return recognizer, lambda: emissions
 
 
 def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequence[str] = ()) -> np.ndarray:

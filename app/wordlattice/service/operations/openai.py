@@ -16,8 +16,8 @@ from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript, cue_words
 from wordlattice.service.catalog import Catalog
-from wordlattice.service.operations.base import Operation, Rendered, Task
-from wordlattice.service.operations.decode import recognize
+from wordlattice.service.operations.base import Operation, Plan, Rendered, Task
+from wordlattice.service.operations.decode import recognition
 from wordlattice.service.operations.options import RecognitionOptions
 from wordlattice.service.service import Service
 
@@ -189,16 +189,13 @@ def _language_of(name: str | None) -> str | None:
     return match[1] if (match := _LANGUAGE.fullmatch((name or "").lower())) else None
 
 
-def _transcribe(service: Service, task: Task[TranscriptionOptions]) -> Rendered:
+def _transcribe(service: Service, task: Task[TranscriptionOptions]) -> Plan[Rendered]:
     options, name = task.options, _model_name(service.catalog, task.options)
-    result = recognize(
-        service, RecognitionOptions.model_validate({"model": name, "hints": options.keywords}), task.input
-    )
+    own = RecognitionOptions.model_validate({"model": name, "hints": options.keywords})
     language = _language_of(name) or _language_of(options.language) or "unknown"
     granularities = options.timestamp_granularities or ["segment"]
-    return _render(
-        result, Form(options.response_format, granularities, bool(options.include), options.stream, language)
-    )
+    form = Form(options.response_format, granularities, bool(options.include), options.stream, language)
+    return recognition(service, own, task.input).then(lambda result: _render(result, form))
 
 
 class _Transcribing(Operation[TranscriptionOptions]):
@@ -212,7 +209,7 @@ TRANSCRIBE = _Transcribing(
     description="Transcribe one recording, as OpenAI's route of this name does.",
     options=TranscriptionOptions,
     inputs=("audio",),
-    run=_transcribe,
+    plan=_transcribe,
     reply=Transcription,
     media_types=MEDIA_TYPES,
 )

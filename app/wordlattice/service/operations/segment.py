@@ -1,5 +1,6 @@
 """Segmenting: from scores and labels to the reply of `POST /v1/segment`."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt, StrictStr
@@ -8,8 +9,17 @@ from typing_extensions import TypedDict
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.limits import MAX_UNIT_LENGTH, MAX_UNITS
 from wordlattice.segmentation.length_model import parse_class_names, parse_labels, parse_mean_lengths, split_labels
-from wordlattice.segmentation.segment import MAX_CANDIDATES, MAX_LABELS, Label, Segment, is_class_number, segment
-from wordlattice.service.operations.base import FromFile, Nested, Operation, Rendered, Task
+from wordlattice.segmentation.segment import (
+    MAX_CANDIDATES,
+    MAX_LABELS,
+    Label,
+    LabelledScores,
+    Segment,
+    best_segmentation,
+    is_class_number,
+    labelled_scores,
+)
+from wordlattice.service.operations.base import FromFile, Nested, Operation, Plan, Rendered, Task
 from wordlattice.service.operations.inputs import read_matrix
 from wordlattice.service.operations.options import MatrixOptions
 from wordlattice.service.service import Service
@@ -52,7 +62,7 @@ class SegmentReply(TypedDict):
     warnings: list[Notice]
 
 
-def _segment(service: Service, task: Task[SegmentOptions]) -> Rendered:
+def _segment(service: Service, task: Task[SegmentOptions]) -> Plan[Rendered]:
     options = task.options
     if options.units and options.model:
         raise InvalidInput("`units` names the classes with no model; send either it or `model`")
@@ -68,17 +78,19 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Rendered:
     if model and (options.model or len(model.units.names) == matrix.shape[1]):  # the default model only if it fits
         units, kind = list(model.units.names), kind or model.scores_kind
     transcript, *candidates = split_labels(given, units)
-    result = segment(
+    labelled = labelled_scores(
         matrix,
         None if options.transcript is None else transcript,
-        candidates=None if options.candidates is None else candidates,
-        mean_lengths=options.mean_lengths,
-        frame_sampling=options.frame_sampling,
-        max_length=options.max_length,
-        kind=kind,
-        units=units,
-        limits=service.settings.limits,
+        None if options.candidates is None else candidates,
+        kind,
+        units,
+        service.settings.limits,
     )
+    return Plan(name, partial(_answer, labelled, options))
+
+
+def _answer(labelled: LabelledScores, options: SegmentOptions) -> Rendered:
+    result = best_segmentation(labelled, options.mean_lengths, options.frame_sampling, options.max_length)
     labels = result.frame_labels()
     if options.format == "text":
         return Rendered.text("\n".join(map(str, labels)) + "\n", "text/plain", ())
@@ -90,7 +102,7 @@ SEGMENT = Operation(
     description="Give each label of a transcript one segment of the frames, under a Poisson model of their lengths.",
     options=SegmentOptions,
     inputs=("scores",),
-    run=_segment,
+    plan=_segment,
     reply=SegmentReply,
     media_types=["text/plain"],
 )

@@ -6,9 +6,8 @@ import time
 
 from wordlattice.audio.read import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput
-from wordlattice.server.async_jobs import create_jobs
+from wordlattice.service.jobs.manager import Jobs
 from wordlattice.service.logs import structure_logs
-from wordlattice.service.metrics import Metrics
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
 from wordlattice.service.warmup import load_service
@@ -24,7 +23,7 @@ def work(settings: Settings) -> None:
     structure_logs()
     limit_decoder_memory()
     service = Service(settings)
-    jobs = create_jobs(service, Metrics(service.scheduler))
+    jobs = Jobs(service)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         load_service(service)

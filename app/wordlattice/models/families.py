@@ -1,0 +1,59 @@
+"""The families of Hugging Face checkpoints that can be run, by the `model_type` in their `config.json`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from wordlattice.acoustic.base import ObservationModel, WindowedModel
+from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
+from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
+from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, gains_from_int8
+from wordlattice.acoustic.wav2vec2.model import Wav2Vec2, sample_rate, wav2vec2_outputs
+from wordlattice.audio.read import read_audio
+from wordlattice.core.errors import ModelError
+from wordlattice.core.text import errors_name_file, quoted
+from wordlattice.models.bundled import sample_speech
+from wordlattice.models.cache import prepared
+from wordlattice.models.config import ObservationConfig
+from wordlattice.models.tuning import Tuning
+
+
+class Family(NamedTuple):
+    """One kind of checkpoint. `outputs` is quick; `load` may prepare files in the cache, which is its last argument."""
+
+    outputs: Callable[[Checkpoint], CheckpointOutputs]
+    load: Callable[[Checkpoint, ObservationConfig, Tuning, Path], ObservationModel]
+    tuning: Tuning = Tuning()  # the defaults of its models
+
+
+def load_network(config: ObservationConfig, usual: Precision, path: Path) -> Runnable:
+    """Load an ONNX file on the runtime that the model's settings ask for."""
+    return ProvidedNetwork(path, config.provider) if config.provider else Network(path, config.precision or usual)
+
+
+def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path) -> ObservationModel:
+    rate, outputs = sample_rate(checkpoint), wav2vec2_outputs(checkpoint)
+    int8 = config.int8 and not config.provider and gains_from_int8()
+
+    def build(folder: Path) -> None:
+        from wordlattice.acoustic.wav2vec2.export import export  # the onnx package is slow to import
+
+        with sample_speech().open("rb") as file:
+            export(checkpoint, folder, read_audio(file, rate, max_seconds=60).mono, int8)
+
+    with errors_name_file(checkpoint.folder):
+        folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
+        forward = Wav2Vec2(checkpoint, folder, partial(load_network, config, "bf16"))
+    return WindowedModel(forward, rate, "logits", len(outputs.unit_names), outputs.frame_shift, tuning.windows)
+
+
+FAMILIES = {"wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2)}
+
+
+def family_of(checkpoint: Checkpoint) -> Family:
+    """Find a checkpoint's family. Raises `ModelError` if it is of none."""
+    if (family := FAMILIES.get(kind := str(checkpoint.config.get("model_type")))) is None:
+        reason = f"model type {quoted(kind)} can't be run; export the model to ONNX"
+        raise ModelError(f"{checkpoint.folder / 'config.json'}: {reason}")
+    return family

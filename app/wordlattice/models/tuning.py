@@ -1,0 +1,62 @@
+"""The numbers that are fitted to one model: the [tuning] table of `model.toml`. The defaults are wav2vec2's."""
+
+from pydantic import Field
+
+from wordlattice.acoustic.base import Windows
+from wordlattice.core.validation import SettingsTable
+
+
+class HintRewards(SettingsTable):
+    """A hinted word gets back what it costs without the hint, less `usual_cost`, and then some for each letter.
+
+    The longer the word, the more letters the observation model can get wrong, and the less it is like other words.
+    """
+
+    usual_cost: float = 4.0
+    per_letter: float = Field(1.0, ge=0)
+    least: float = Field(1.0, ge=0)
+    unknown_cost: float = 9.0  # of a word that the n-gram model lacks, with the next for each letter
+    unknown_cost_per_letter: float = 2.0
+    cost_in_a_graph: float = 10.0
+    cost_without_lexicon: float = 6.0
+
+
+class Rejection(SettingsTable):
+    """When speech counts as none of a grammar's sentences. `benchmarks/grammars.py DATA matching --fit` fits it."""
+
+    least_fit: float = Field(0.3, ge=0, le=1)
+    weights: tuple[float, float, float] = (6.8, -4.7, 2.8)  # logistic: for 1, ln(5 + shortfall) and ln(1 + letters)
+    allowed_per_letter: float = 1.0
+
+
+class IndexSearch(SettingsTable):
+    """How many times wider an n-gram search is for a keyword index, in which a faint word may yet be sought."""
+
+    beam: float = Field(1.4, gt=0)
+    lattice_beam: float = Field(1.7, gt=0)
+    max_active: float = Field(2.5, ge=1)
+
+
+class Endpointing(SettingsTable):
+    """When an utterance of a stream ends, by rules like those of Kaldi's `OnlineEndpointConfig`. Times are seconds."""
+
+    # Silences that end an utterance, each with the most that ending the sentence there may cost.
+    pauses: tuple[tuple[float, float], ...] = ((0.5, 2.0), (1.0, 8.0))
+    any_pause: float = Field(2.0, gt=0)  # ends it at any cost
+    silence: float = Field(5.0, gt=0, le=60)  # the length of an utterance in which nothing is said
+    longest: float = Field(20.0, gt=0, le=60)
+
+
+class Tuning(SettingsTable):
+    """All of a model's fitted numbers but its search options and its calibration."""
+
+    windows: Windows = Windows()
+    hints: HintRewards = HintRewards()
+    rejection: Rejection = Rejection()
+    index_search: IndexSearch = IndexSearch()
+    endpointing: Endpointing = Endpointing()
+
+    def over(self, defaults: "Tuning") -> "Tuning":
+        """The defaults, with each number that was stated here in its place."""
+        stated = self.model_dump(exclude_unset=True)
+        return Tuning(**{name: table | stated.get(name, {}) for name, table in defaults.model_dump().items()})
