@@ -6,6 +6,7 @@ The speech is cut into stretches of one to six words. Each is decoded with a lis
 
 import random
 import time
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +15,7 @@ import pocketsphinx
 from common import SETS, arguments, decode, npy, scores, server, timed, transcripts
 from wordlattice import Recognizer
 from wordlattice.lattice.confidence import fit_logistic
-from wordlattice.recognizer import grammar as grammars
+from wordlattice.models.tuning import Tuning
 from wordlattice.recognizer.grammar import GrammarRecognizer, fit_features
 from wordlattice.service.warmup import warm_up
 
@@ -102,16 +103,15 @@ def trials(en, found):
 
 
 def matching(en):
-    least, grammars.LEAST_FIT = grammars.LEAST_FIT, 0  # so that every transcript is aligned, however noisy
-    cut = {name: stretches(en, name) for name in SETS}
+    lenient = Recognizer(replace(en.model, tuning=Tuning(rejection={"least_fit": 0})))  # aligns even noisy speech
+    cut = {name: stretches(lenient, name) for name in SETS}
     if args.fit:
-        results = [(text, result) for found in cut.values() for _, text, result in trials(en, found)]
+        results = [(text, result) for found in cut.values() for _, text, result in trials(lenient, found)]
         features = np.array([fit_features(*result.evidence(result.best_arcs)) for _, result in results])
         right = np.array([result.best.text == text for text, result in results], float)
         bias, *slopes = fit_logistic(features, right)
         print("weights at even odds:", np.round([bias - np.log(right.mean() / (1 - right.mean())), *slopes], 1))
         return
-    grammars.LEAST_FIT = least
     for name, found in cut.items():
         outcomes = {}
         for kind, text, result in trials(en, found):
@@ -127,7 +127,7 @@ def matching(en):
 
 parser = arguments(__doc__)
 parser.add_argument("part", choices=["speed", "matching"])
-parser.add_argument("--fit", action="store_true", help="matching: fit the weights of recognizer/matching.py instead")
+parser.add_argument("--fit", action="store_true", help="matching: fit the weights of [tuning.rejection] instead")
 args, rng, en = parser.parse_args(), random.Random(1), Recognizer.load("en")
 warm_up(en)
 if args.part == "speed":

@@ -10,7 +10,7 @@ import pocketsphinx
 from support.folders import arpa_text
 from support.kaldi_folders import Toy, array
 from support.lookahead import END, reach_of
-from wordlattice.fst.io_binary import MAGIC
+from wordlattice.core.sniff import FST_MAGIC
 
 TOY, CHAIN = Toy(), Toy("chain", placed=False)
 ARPA = arpa_text(
@@ -129,7 +129,7 @@ def kaldi_binary(text):
 
 def _fst_header(kind):
     names = b"".join(struct.pack("<i", len(name)) + name for name in (kind, b"standard"))
-    return MAGIC + names + struct.pack("<iiqqqq", 2, 0, 0, 0, 0, 0)
+    return FST_MAGIC + names + struct.pack("<iiqqqq", 2, 0, 0, 0, 0, 0)
 
 
 def lookahead_fst(text, folder):

@@ -2,11 +2,11 @@
 
 import ctypes
 import io
-import re
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import av
 import numpy as np
@@ -15,6 +15,7 @@ from av.container import InputContainer
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.core.progress import report_progress
+from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
 
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_CHANNELS, MAX_TRACKS = 64, 16
@@ -31,11 +32,8 @@ _DEMUXER_OPTIONS = {
 }
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _PACKETS_AT_ONCE, _UNMEASURED_SECONDS = 100, 300
-_HEADER = re.compile(rb"RIFF|RF64|BW64|riff|fLaC|OggS|ID3|\x1a\x45\xdf\xa3|....ftyp|FORM|\.snd|caff|NIST", re.DOTALL)
-_PLAIN_WAV = re.compile(rb"RIFF....WAVEfmt \x10\0\0\0\x01\0\x01\0(....)....\x02\0\x10\0data(....)", re.DOTALL)
+_INTEGER, _EXTENSIBLE = 1, 0xFFFE
 _READ_SAMPLES = 1 << 18
-_MPEG_FRAME = re.compile(rb"\xff[\xe2\xe3\xf0-\xf3\xf8-\xfb]")
-_TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f\xf8-\xff]+")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,6 +57,37 @@ class Audio:
         return Audio(samples, self.rate, self.rate, samples.shape[1] / self.rate)
 
 
+class WavHeader(NamedTuple):
+    """What a WAV file says of itself before its samples."""
+
+    size: int  # where the samples begin
+    data_bytes: int
+    is_16_bit: bool  # whether they are 16-bit integers
+    rate: int
+    channels: int
+
+
+def wav_header(start: bytes) -> WavHeader | None:
+    """Read the header at the start of a WAV file; None if the samples don't begin within these bytes."""
+    at, form = 12, b""
+    while at + 8 <= len(start):
+        name, size = struct.unpack_from("<4sI", start, at)
+        at += 8
+        if name == b"data":
+            encoding, channels, rate, bits, inner = struct.unpack_from("<HHI6xH8xH", form.ljust(26, b"\0"))
+            is_16_bit = (inner if encoding == _EXTENSIBLE else encoding) == _INTEGER and bits == 16
+            return WavHeader(at, size, is_16_bit, rate, channels)
+        form = start[at : at + size] if name == b"fmt " else form
+        at += size + size % 2
+    return None
+
+
+def check_rate(rate: int) -> None:
+    """Refuse a sample rate that no recording has."""
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise InvalidInput(f"the audio's rate is {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
+
+
 def limit_decoder_memory() -> None:
     """For a process that decodes strangers' files: a few bytes of a header can make FFmpeg ask for gigabytes.
 
@@ -75,13 +104,13 @@ def read_audio(
 
     `stated_rate` is the rate of headerless PCM. A file with a header must agree with it.
     """
-    head, size = file.read(1024), file.seek(0, io.SEEK_END)
+    head, size = file.read(HEAD_BYTES), file.seek(0, io.SEEK_END)
     if not head:
         raise InvalidInput("the audio is empty")
     if head.startswith(b"RIFX"):
         raise UnsupportedAudio("big-endian WAV (RIFX) can't be decoded; save it as an ordinary WAV")
-    has_header = bool(_HEADER.match(head))
-    if not has_header and _TEXT.fullmatch(head):
+    has_header = (kind := sniff(head)) == "audio"
+    if kind in TEXT_FORMATS:
         raise UnsupportedAudio(f"the upload is text, not audio; {_ACCEPTED}")
     if stated_rate in (None, rate) and not channel and (plain := _plain_wav(file, head, size, rate, max_seconds)):
         return plain
@@ -89,7 +118,7 @@ def read_audio(
     def decode(raw_rate: int | None) -> Audio | None:
         return _decode(lambda: _opened(file, head, raw_rate), head, _Mixer(rate, max_seconds, channel))
 
-    audio = decode(None) if has_header or stated_rate is None or _MPEG_FRAME.match(head) else None
+    audio = decode(None) if has_header or stated_rate is None or kind == "mpeg_frames" else None
     if not has_header and stated_rate is not None and (audio is None or audio.truncated):
         audio = decode(stated_rate)
     if audio is None:
@@ -121,13 +150,13 @@ def array_audio(samples: np.ndarray, source_rate: int, rate: int, *, max_seconds
 
 def _plain_wav(file: IO[bytes], head: bytes, size: int, rate: int, max_seconds: float) -> Audio | None:
     """A whole WAV file of one 16-bit channel at the rate wanted. Opening it in FFmpeg can outlast the search."""
-    match = _PLAIN_WAV.match(head)
-    if match is None or int.from_bytes(match[1], "little") != rate or _promised_bytes(head) != size - 8:
+    header = wav_header(head) if head.startswith(b"RIFF") else None
+    if header is None or not header.is_16_bit or (header.rate, header.channels) != (rate, 1):
         return None
-    count = int.from_bytes(match[2], "little") // 2
-    if not 0 < count <= max_seconds * rate or match.end() + 2 * count != size:
+    count = header.data_bytes // 2
+    if not 0 < count <= max_seconds * rate or not header.size + 2 * count == size == _promised_bytes(head) + 8:
         return None
-    file.seek(match.end())
+    file.seek(header.size)
     samples = np.empty(count, np.float32)
     for first in range(0, count, _READ_SAMPLES):
         np.multiply(
@@ -260,8 +289,7 @@ class _Mixer:
             raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
 
     def check_form(self, rate: int, channels: int) -> None:
-        if not MIN_RATE <= rate <= MAX_RATE:
-            raise InvalidInput(f"the audio's rate is {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
+        check_rate(rate)
         if channels > MAX_CHANNELS:
             raise TooLarge(f"the audio has {channels} channels; the limit is {MAX_CHANNELS}")
         if self._channel is not None and not 0 <= self._channel < channels:

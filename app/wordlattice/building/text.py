@@ -11,9 +11,9 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import composed
 from wordlattice.jit.text_scan import split_fields
 from wordlattice.lm.ngrams import SENTENCE_END, SENTENCE_START, UNKNOWN
+from wordlattice.text.normalize import WordLookup, sayable
 
 _SPHINX_ID = re.compile(rb"(?<=</[sS]>)[ \t]*\([^\s()]*\)")
-_PARTS = re.compile(r"[^\s\-\u2010-\u2015/.,;:!?()\"\u2026]+")
 _STOP = re.compile(r"[.?!\u3002\uff01\uff1f\u0964]")
 
 
@@ -22,7 +22,7 @@ class Sentences(NamedTuple):
     novelty: float  # the chance that a further word is a new one, by Good and Turing's estimate
 
 
-def sentences_of(data: bytes, say: Callable[[str], str | None], recase: Callable[[str], str], ids: bool) -> Sentences:
+def sentences_of(data: bytes, say: WordLookup, recase: Callable[[str], str], ids: bool) -> Sentences:
     """A line break or a full stop ends a sentence. `say` gives a word as the model is to write it, or None.
 
     A word that can't be said, even without its punctuation or its accents, stays in the text as `recase` makes it.
@@ -45,7 +45,7 @@ def sentences_of(data: bytes, say: Callable[[str], str | None], recase: Callable
     return Sentences(b"".join(spaced[2 * tokens + ends].tolist()), max(once, 1) / sum(counts.values()))
 
 
-def _words(written: str, say: Callable[[str], str | None], recase: Callable[[str], str]) -> str:
+def _words(written: str, say: WordLookup, recase: Callable[[str], str]) -> str:
     """With spaces between them, and a line break after them if the sentence ends."""
     written = composed(written)
     if written.lower() in (SENTENCE_START, SENTENCE_END):
@@ -59,8 +59,6 @@ def _words(written: str, say: Callable[[str], str | None], recase: Callable[[str
         return "\n" if _STOP.search(written) else ""
     first, last = edge.index(False), len(edge) - edge[::-1].index(False)
     word, stop = written[first:last], "\n" if _STOP.search(written, last) else ""
-    plain = "".join(letter for letter in unicodedata.normalize("NFKD", word) if not unicodedata.combining(letter))
-    for parts in ([word], _PARTS.findall(word), _PARTS.findall(plain)):
-        if parts and all(found := list(map(say, parts))):
-            return " ".join(filter(None, found)) + stop
+    if parts := sayable(word, say):
+        return " ".join(found for _, found in parts) + stop
     return recase(word) + stop

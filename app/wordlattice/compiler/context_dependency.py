@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs
+from wordlattice.core.arrays import Floats, Ints, Longs, with_capacity
 from wordlattice.core.errors import TooLarge
 from wordlattice.fst.fst import Fst, FstArcs
 from wordlattice.fst.ops import Pairings, arcs_of, emit, product, reach, transducer, with_states
@@ -24,13 +24,13 @@ def add_context(fst: Fst, width: int, centre: int, max_arcs: int) -> tuple[Fst, 
         final = np.append(with_states(fst.final[:0], count + ahead - 1), 0)
         closing = (ends, edge, 0, fst.final[ends], count), (beyond, edge, 0, 0, beyond + 1)
         fst = transducer(fst.start, final, arcs_of(fst), *closing)
-    capacity = min(base**width, 4 * len(fst.arcs) + 1024)
-    while True:
+
+    def attempt(capacity: int) -> tuple[Fst, Longs] | None:
         known, codes = new_map(capacity), np.zeros(capacity + 1, np.int64)
         result = product(fst, _slide, (base, base ** (width - 1), base**ahead, known, codes), max_arcs)
-        if codes[0] < capacity:
-            break
-        capacity *= 4
+        return (result, codes) if codes[0] < capacity else None
+
+    result, codes = with_capacity(attempt, min(base**width, 4 * len(fst.arcs) + 1024), factor=4)
     windows = codes[1 : codes[0] + 1, None] // base ** np.arange(width - 1, -1, -1) % base
     return result, np.where(windows == edge, 0, windows).astype(np.int32)
 

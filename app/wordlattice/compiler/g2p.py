@@ -4,9 +4,10 @@ import numpy as np
 
 from wordlattice.core.arrays import Floats, Ints, Records, readonly
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
 from wordlattice.fst.decoding_graph import GraphArcs, GraphStates
 from wordlattice.fst.fst import to_graph
-from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
+from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.jit.compile import inner, kernel
 
 _JOINER, _NOTHING = "|", "_"
@@ -20,7 +21,7 @@ class G2p:
     """Not for several threads at once."""
 
     def __init__(self, data: bytes) -> None:
-        fst = parse_binary_fst(data) if data.startswith(MAGIC) else None
+        fst = parse_binary_fst(data) if data.startswith(FST_MAGIC) else None
         if fst is None or not fst.input_symbols or not fst.output_symbols or fst.input_symbols.get(1) != _JOINER:
             raise InvalidInput("it is not a Phonetisaurus model: an OpenFst file with both symbol tables")
         self._graph, self._final = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"]), readonly(fst.final)

@@ -8,7 +8,7 @@ from wordlattice.compiler.lexicon import Dictionary
 from wordlattice.compiler.topology.base import Topology
 from wordlattice.compiler.topology.ctc import CtcTopology
 from wordlattice.fst.fst import GARBAGE, Acceptor, Fst
-from wordlattice.text.normalize import caseless_lookup
+from wordlattice.text.normalize import WordLookup, caseless_lookup
 from wordlattice.units.units import Units
 
 
@@ -18,7 +18,7 @@ class Compiler:
     def __init__(
         self,
         topology: Topology,
-        form: Callable[[str], str | None],
+        form: WordLookup,
         readings: Callable[[str], list[Substitution]],
         spells: bool = False,
     ) -> None:

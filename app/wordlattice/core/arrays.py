@@ -1,10 +1,12 @@
 """Array aliases, and the sealing that keeps frozen types frozen."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+T = TypeVar("T")
 
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -27,6 +29,21 @@ def readonly(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
         array = array.view()
         array.setflags(write=False)
     return array
+
+
+@overload
+def with_capacity(attempt: Callable[[int], T | None], start: int, *, factor: int = 8) -> T: ...
+@overload
+def with_capacity(attempt: Callable[[int], T | None], start: int, limit: int, *, factor: int = 8) -> T | None: ...
+def with_capacity(attempt: Callable[[int], T | None], start: int, limit: int = 1 << 62, *, factor: int = 8) -> T | None:
+    """Call `attempt` with a growing capacity until it returns something. None if even `limit` is too little.
+
+    Kernels fill arrays that they are given, so work of unknown size is simply begun again with larger ones.
+    """
+    capacity = min(start, limit)
+    while (result := attempt(capacity)) is None and capacity < limit:
+        capacity = min(factor * capacity, limit)
+    return result
 
 
 def offsets_of(lengths: Any) -> Longs:

@@ -2,6 +2,7 @@
 
 import difflib
 import gzip
+import io
 import re
 import unicodedata
 import zlib
@@ -12,6 +13,7 @@ from typing import TypeVar
 
 from wordlattice.core.errors import InvalidInput, ModelError, TooLarge
 from wordlattice.core.limits import MAX_ARCHIVE_ENTRIES
+from wordlattice.core.sniff import sniff
 
 T = TypeVar("T")
 
@@ -35,11 +37,19 @@ def composed(text: str) -> str:
 
 def read_model_file(path: Path) -> bytes:
     """The bytes of a file in a model folder, gzipped or not."""
-    data = path.read_bytes()
+    return gunzip(data) if sniff(data := path.read_bytes()) == "gzip" else data
+
+
+def gunzip(data: bytes | memoryview, max_bytes: int = -1) -> bytes:
+    """Unpack gzip data. Raises `TooLarge` past `max_bytes`, if that is given."""
     try:
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        with gzip.open(io.BytesIO(data)) as file:
+            unpacked = file.read(max_bytes)
+            if file.read(1):
+                raise TooLarge(f"the file unpacks to more than {max_bytes} bytes; send only the part that is needed")
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InvalidInput(f"its gzip data is damaged ({error})") from None
+    return unpacked
 
 
 @contextmanager

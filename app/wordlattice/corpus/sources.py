@@ -13,11 +13,12 @@ from typing import Any
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
+from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, script_entries, utterances
 from wordlattice.lattice.io import kaldi
 from wordlattice.lattice.io.detect import lattice_entries
-from wordlattice.scores.kaldi_ark import is_kaldi, matrix_entries
+from wordlattice.scores.kaldi_ark import matrix_entries
 
 SUFFIXES: dict[Kind, frozenset[str]] = {
     "audio": frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"}),
@@ -25,11 +26,10 @@ SUFFIXES: dict[Kind, frozenset[str]] = {
     "lattice": frozenset({".lat", ".slf"}),
 }
 """Those of the files that a folder is searched for."""
+_KALDI_MATRICES = ("kaldi_matrix", "kaldi_text_matrix")
 _NPY_HEADER_BYTES = 10_000
 _KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
-_AUDIO = re.compile(rb"RIF[FX]|RF64|fLaC|OggS|ID3|NIST|FORM|\x1aE\xdf\xa3|....ftyp|\xff[\xe0-\xfd]", re.DOTALL)
-_MATRIX = re.compile(rb"\x93NUMPY|PK\x03\x04|(\xef\xbb\xbf)?\s*\[|(\S+ )?\0B[FDC][MV]")
 
 
 def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
@@ -83,24 +83,24 @@ def _in_file(path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterat
     if not path.is_file():  # a pipe can be read only once
         return _in_data(path.read_bytes(), path, name, limits, kind)
     with path.open("rb") as file:
-        head = file.read(1024)
+        head = file.read(HEAD_BYTES)
     kind = kind or _kind_of(head, path)
-    if kind == "lattice" or (kind == "scores" and (is_kaldi(head) or head.startswith(b"PK"))):
+    if kind == "lattice" or (kind == "scores" and sniff(head) in (*_KALDI_MATRICES, "zip")):
         return _in_data(_mapped(path), path, name, limits, kind)
     return iter([Source(name, kind, partial(path.open, "rb"))])
 
 
 def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
-    head = data[:1024]
+    head = data[:HEAD_BYTES]
     kind = kind or _kind_of(head, path)
-    if kind == "scores" and head.startswith(b"PK"):
+    if kind == "scores" and sniff(head) == "zip":
         try:
             archive = zipfile.ZipFile(path if path.is_file() else io.BytesIO(data))
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise InvalidInput("the .npz file is damaged") from None
         for member in archive.namelist():
             yield Source(member.removesuffix(".npy"), kind, partial(_unzipped, archive, member, limits))
-    elif kind == "scores" and is_kaldi(head) and not re.match(rb"\W*\[\s*(\[|[^\s\]]+\s*,)", head):
+    elif kind == "scores" and sniff(head) in _KALDI_MATRICES:
         yield from (Source(key or name, kind, read) for key, read in matrix_entries(data, limits))
     elif kind == "lattice" and all(keys := dict(entries := list(lattice_entries(memoryview(data))))) and keys:
         yield from (Source(key, kind, read) for key, read in entries)
@@ -109,13 +109,12 @@ def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None
 
 
 def _kind_of(head: bytes, path: Path) -> Kind:
-    suffix = path.suffix.lower()
-    if _AUDIO.match(head) or suffix in SUFFIXES["audio"] or suffix in (".raw", ".pcm"):
+    suffix, form = path.suffix.lower(), sniff(head)
+    if form in ("audio", "mpeg_frames") or suffix in SUFFIXES["audio"] or suffix in (".raw", ".pcm"):
         return "audio"
-    if _MATRIX.match(head) or (is_kaldi(head) and b"vector" not in head) or suffix in (".csv", ".tsv"):
+    if form in (*_KALDI_MATRICES, "npy", "zip") or (form == "json" and b"{" not in head) or suffix in (".csv", ".tsv"):
         return "scores"
-    is_text = head and b"\0" not in head
-    return "lattice" if is_text or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
+    return "lattice" if form in (*TEXT_FORMATS, "fst") or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
 
 
 def _in_script(script: Path, limits: Limits, kind: Kind | None) -> list[Source]:
@@ -125,7 +124,7 @@ def _in_script(script: Path, limits: Limits, kind: Kind | None) -> list[Source]:
             by_suffix = (kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes)
             sources.append(Source(name, kind or next(by_suffix, "audio"), partial(path.open, "rb")))
         else:
-            found = kind or _kind_of(mapped(path)[offset : offset + 1024], path)
+            found = kind or _kind_of(mapped(path)[offset : offset + HEAD_BYTES], path)
             sources.append(Source(name, found, partial(_at_offset, partial(mapped, path), offset, found, limits)))
     return utterances(sources, script.parent) if script.name == "wav.scp" else sources
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Flags, Floats, Ints, Longs, offsets_of
+from wordlattice.core.arrays import Doubles, Flags, Floats, Ints, Longs, offsets_of, with_capacity
 from wordlattice.core.errors import TooLarge
 from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.jit.compile import i64, inner, kernel
@@ -66,28 +66,30 @@ def compose(lexicon: Fst, reach: Reach, grammar: Fst) -> Fst:
     keys = (labels.astype(np.int64) << 32) + rules.arcs["target"]
     _, promised, promise = np.unique(keys, return_index=True, return_inverse=True)
     mass = np.exp(-rules.arcs["weight"].clip(-50, 50), dtype=np.float64)
-    capacity = min(4 * len(labels) + 4 * len(lexicon.final) + 1024, MAX_STATES)
-    while True:
-        arcs = _ARCS_PER_STATE * capacity
-        tables = (np.empty((capacity, 2), np.int32), np.empty(capacity, np.float32), np.empty(arcs, np.int32))
+
+    def attempt(capacity: int) -> Fst | None:
         job = _Job(
-            words,
-            reach,
-            rules,
-            labels,
-            mass,
-            promise,
-            promised,
-            new_map(capacity),
-            *tables,
-            np.empty(arcs, FST_ARC),
-            np.zeros(2, np.int64),
+            lexicon=words,
+            reach=reach,
+            grammar=rules,
+            labels=labels,
+            mass=mass,
+            promise=promise,
+            promised=promised,
+            seen=new_map(capacity),
+            states=np.empty((capacity, 2), np.int32),
+            paid=np.empty(capacity, np.float32),
+            source=np.empty(_ARCS_PER_STATE * capacity, np.int32),
+            arcs=np.empty(_ARCS_PER_STATE * capacity, FST_ARC),
+            used=np.zeros(2, np.int64),
         )
-        if len(final := _compose(job, lexicon.start, grammar.start)):
-            return Fst(0, final, job.source[: job.used[1]], job.arcs[: job.used[1]], None, grammar.output_symbols)
-        if capacity == MAX_STATES:
-            raise TooLarge(f"composed, the pair has more than {MAX_STATES} states")
-        capacity = min(3 * capacity, MAX_STATES)
+        if not len(final := _compose(job, lexicon.start, grammar.start)):
+            return None
+        return Fst(0, final, job.source[: job.used[1]], job.arcs[: job.used[1]], None, grammar.output_symbols)
+
+    if (fst := with_capacity(attempt, 4 * len(labels) + 4 * len(lexicon.final) + 1024, MAX_STATES, factor=3)) is None:
+        raise TooLarge(f"composed, the pair has more than {MAX_STATES} states")
+    return fst
 
 
 @inner

@@ -1,7 +1,7 @@
 """OpenFst's binary files: vector, const, n-gram and look-ahead. Every count is checked before it is used."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from wordlattice.core.arrays import Floats, Ints, Longs, readonly, records
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
 from wordlattice.core.text import decode_text, quoted
 from wordlattice.fst.compose_lookahead import Reach
 from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
@@ -17,7 +18,6 @@ from wordlattice.fst.ops import by_source
 from wordlattice.jit.compile import kernel
 from wordlattice.units.symbols import Symbols
 
-MAGIC = struct.pack("<i", 2125659606)
 _SYMBOLS_MAGIC, _ADD_ON_MAGIC = 2125658996, 446681434
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
 _CONST_STATE = np.dtype([("final", "<f4"), ("first", "<u4"), ("arcs", "<u4"), ("epsilon_counts", "<u4", 2)])
@@ -27,9 +27,13 @@ MAX_ORDER = 32
 _VECTOR_VERSION, _EXPANDED_AND_MUTABLE = 2, 3
 
 
-class _Cursor:
-    def __init__(self, data: bytes) -> None:
-        self.data, self.at = data, 0
+class UnknownArcType(InvalidInput):
+    """An FST has arcs of a type that its reader doesn't take."""
+
+
+class Cursor:
+    def __init__(self, data: bytes | memoryview, at: int = 0) -> None:
+        self.data, self.at = data, at
 
     def array(self, dtype: DTypeLike, count: int) -> np.ndarray:
         size = count * np.dtype(dtype).itemsize
@@ -58,6 +62,7 @@ class _Cursor:
 
 class FstHeader(NamedTuple):
     kind: str
+    arc_type: str
     aligned: bool
     start: int
     states: int
@@ -65,26 +70,26 @@ class FstHeader(NamedTuple):
     symbols: tuple[Symbols | None, Symbols | None]
 
 
-def _header(cursor: _Cursor) -> FstHeader:
-    if cursor.array("u1", len(MAGIC)).tobytes() != MAGIC:
+def read_fst_header(cursor: Cursor, arc_types: Collection[str] = ("standard", "log")) -> FstHeader:
+    if cursor.array("u1", len(FST_MAGIC)).tobytes() != FST_MAGIC:
         raise InvalidInput("it is not an OpenFst binary file")
     kind, arc_type = cursor.string(), cursor.string()
-    if arc_type not in ("standard", "log"):
-        raise InvalidInput(f"arcs of type {quoted(arc_type)} can't be read; convert it with fstmap --map_type=to_std")
+    if arc_type not in arc_types:
+        raise UnknownArcType(f"arcs of type {quoted(arc_type)} can't be read; convert it with fstmap --map_type=to_std")
     version, flags = cursor.array("<i4", 2).tolist()
     _, start, states, arcs = cursor.array("<i8", 4).tolist()
     inputs = cursor.symbols() if flags & _HAS_INPUT_SYMBOLS else None
     outputs = cursor.symbols() if flags & _HAS_OUTPUT_SYMBOLS else None
-    return FstHeader(kind, bool(flags & _IS_ALIGNED) or version == 1, start, states, arcs, (inputs, outputs))
+    return FstHeader(kind, arc_type, bool(flags & _IS_ALIGNED) or version == 1, start, states, arcs, (inputs, outputs))
 
 
 def parse_binary_fst(data: bytes) -> Fst:
     """Log weights are read as they stand: like tropical ones, they are negative natural logs."""
-    return _fst(_Cursor(data))
+    return _fst(Cursor(data))
 
 
-def _fst(cursor: _Cursor) -> Fst:
-    header = _header(cursor)
+def _fst(cursor: Cursor) -> Fst:
+    header = read_fst_header(cursor)
     if header.kind == "ngram":
         return Fst(NGRAM_START, *ngram_body(cursor.array), *header.symbols)
     if header.kind == "const":
@@ -99,8 +104,8 @@ def _fst(cursor: _Cursor) -> Fst:
 
 def parse_lookahead_fst(data: bytes) -> tuple[Fst, Reach]:
     """A file of type `olabel_lookahead` holds a const FST, and then what each of its states can write next."""
-    cursor = _Cursor(data)
-    if (kind := _header(cursor).kind) != "olabel_lookahead" or cursor.number("<i4") != _ADD_ON_MAGIC:
+    cursor = Cursor(data)
+    if (kind := read_fst_header(cursor).kind) != "olabel_lookahead" or cursor.number("<i4") != _ADD_ON_MAGIC:
         raise InvalidInput(f"its type is {quoted(kind)}, but that of a look-ahead graph is olabel_lookahead")
     fst = _fst(cursor)
     *present, has_labels = cursor.array("u1", 5).tolist()
@@ -128,7 +133,7 @@ def _unpack_intervals(words: Ints, states: int) -> tuple[Longs, Ints, bool]:
     return first, bounds[: 2 * first[states]], True
 
 
-def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool) -> tuple[Floats, Ints, FstArcs]:
+def _const_body(cursor: Cursor, state_count: int, arc_count: int, aligned: bool) -> tuple[Floats, Ints, FstArcs]:
     cursor.at += -cursor.at % 16 if aligned else 0
     states = cursor.array(_CONST_STATE, state_count)
     cursor.at += -cursor.at % 16 if aligned else 0
@@ -139,7 +144,7 @@ def _const_body(cursor: _Cursor, state_count: int, arc_count: int, aligned: bool
     return states["final"], states["arcs"], arcs
 
 
-def _vector_body(cursor: _Cursor, state_count: int) -> tuple[Floats, Ints, FstArcs]:
+def _vector_body(cursor: Cursor, state_count: int) -> tuple[Floats, Ints, FstArcs]:
     final, degree, arcs, whole = _unpack_states(cursor.rest(), state_count)
     if not whole:
         raise InvalidInput(_CUT_SHORT)
@@ -212,6 +217,12 @@ def _targets(parent: Longs, history: Ints, source: Longs, word: Ints) -> Longs:
     return target
 
 
+def vector_fst_header(arc_type: str, start: int, states: int, arcs: int) -> bytes:
+    """The header of a vector FST that has no symbol tables."""
+    names = b"".join(struct.pack("<i", len(name)) + name.encode() for name in ("vector", arc_type))
+    return FST_MAGIC + names + struct.pack("<iiQqqq", _VECTOR_VERSION, 0, _EXPANDED_AND_MUTABLE, start, states, arcs)
+
+
 def write_fst(fst: Fst, path: Path) -> None:
     """A vector FST of standard arcs, the one type that all of Kaldi's tools take. It has no symbol tables."""
     (first, arcs), states = by_source(fst), len(fst.final)
@@ -220,6 +231,5 @@ def write_fst(fst: Fst, path: Path) -> None:
     is_arc[heads] = is_arc[heads + 1] = is_arc[heads + 2] = False
     body[heads], body[heads + 1], body[is_arc] = fst.final.astype("<f4").view("<i4"), np.diff(first), arcs.view("<i4")
     with path.open("wb") as file:
-        file.write(MAGIC + b"".join(struct.pack("<i", len(name)) + name for name in (b"vector", b"standard")))
-        file.write(struct.pack("<iiQqqq", _VECTOR_VERSION, 0, _EXPANDED_AND_MUTABLE, fst.start, states, len(arcs)))
+        file.write(vector_fst_header("standard", fst.start, states, len(arcs)))
         file.write(body.data)

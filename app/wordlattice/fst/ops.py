@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Ints, Longs, Records, readonly
+from wordlattice.core.arrays import Floats, Ints, Longs, Records, readonly, with_capacity
 from wordlattice.core.errors import TooLarge
 from wordlattice.fst.fst import FST_ARC, Fst, FstArcs
 from wordlattice.jit.compile import inner, kernel
@@ -102,15 +102,16 @@ def product(fst: Fst, walk: Callable[..., tuple[int, int]], settings: tuple[Any,
     no states if it may run out of room.
     """
     first, arcs = by_source(fst)
-    final, capacity = readonly(fst.final, np.float32), 2 * len(fst.final) + 1024
-    while True:
+    final = readonly(fst.final, np.float32)
+
+    def attempt(capacity: int) -> Fst | None:
         pairings, source = np.empty(capacity, PAIRING), np.empty(6 * capacity, np.int32)
         made = np.empty(len(source), FST_ARC)
         states, count = walk(fst.start, final, first, arcs, *settings, new_map(capacity), pairings, source, made)
         check_size(count if states else max(count, capacity), max_arcs)
-        if states:
-            return Fst(0, pairings["final"][:states].copy(), source[:count], made[:count])
-        capacity *= 3
+        return Fst(0, pairings["final"][:states].copy(), source[:count], made[:count]) if states else None
+
+    return with_capacity(attempt, 2 * len(fst.final) + 1024, factor=3)
 
 
 @inner

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Flags, Ints, Longs
+from wordlattice.core.arrays import Bytes, Doubles, Flags, Ints, Longs, with_capacity
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import MAX_LABEL
 from wordlattice.core.text import decode_text, quoted
-from wordlattice.jit.compile import i64, inner, kernel
+from wordlattice.jit.compile import i64, inner, kernel, u64
 from wordlattice.jit.hashmap import extend_hash, intern, new_map
 
-_ZERO, _PLUS, _MINUS, _POINT, _CR, _LF = b"0+-.\r\n"
-_LOWER_CASE = 32
-_INF = tuple(b"infinity")
-_TENS = 10.0 ** np.arange(309)
+_ZERO, _CR, _LF = b"0\r\n"
+_POWERS = 10.0 ** np.arange(23)
+_INFINITY_BYTES = np.frombuffer(b"infinity", np.uint8)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,17 +61,17 @@ def split_fields(data: bytes) -> Fields:
     text = np.frombuffer(data, np.uint8)[3 * data.startswith(b"\xef\xbb\xbf") :]
     most = len(text) // 2 + 1  # pages that stay untouched cost no memory
     field, rows = np.empty(most, np.int32), np.empty((most + 1, 2), np.int64)
-    distinct = min(most, 1 << 18)
-    while True:
-        spans = np.empty((distinct, 2), np.int64)
-        strings, count = _split(text, field, rows, spans, new_map(distinct))
-        if strings >= 0:
-            break
-        distinct *= 8
+
+    def attempt(capacity: int) -> tuple[Longs, int] | None:
+        spans = np.empty((capacity, 2), np.int64)
+        strings, count = _split(text, field, rows, spans, new_map(capacity))
+        return (spans[:strings], count) if strings >= 0 else None
+
+    spans, count = with_capacity(attempt, min(most, 1 << 18))
     view = text.data
     first = rows[: count + 1, 0]
     return Fields(
-        [str(view[start:end], "utf-8") for start, end in spans[:strings].tolist()],
+        [str(view[start:end], "utf-8") for start, end in spans.tolist()],
         field[: first[-1]],
         first[:-1].copy(),
         np.diff(first),
@@ -150,28 +149,43 @@ def read_whole(text: Bytes, at: int, end: int) -> int:
 
 @inner
 def read_number(text: Bytes, at: int, end: int) -> float:
-    """A decimal number or infinity, to within a few units in the last place; or NaN."""
-    sign = -1.0 if at < end and text[at] == _MINUS else 1.0
-    at += at < end and (text[at] == _MINUS or text[at] == _PLUS)
-    letters = 0
-    while letters < min(end - at, len(_INF)) and text[at + letters] | _LOWER_CASE == _INF[letters]:
-        letters += 1
-    if letters:
-        return sign * np.inf if letters == end - at and letters in (3, 8) else np.nan
-    value, digits, exponent, fraction = 0.0, 0, 0, False
-    while at < end and (_ZERO <= text[at] <= _ZERO + 9 or (text[at] == _POINT and not fraction)):
-        if text[at] == _POINT:
-            fraction = True
-        elif value < 1e18:
-            value, digits, exponent = 10 * value + (text[at] - _ZERO), digits + 1, exponent - fraction
-        else:
-            exponent += not fraction
-        at += 1
-    if at + 1 < end and text[at] | _LOWER_CASE == ord("e"):
-        negative = text[at + 1] == _MINUS
-        power = read_whole(text, at + 1 + (negative or text[at + 1] == _PLUS), end)
-        exponent, at = exponent + (-power if negative else power), end if power >= 0 else at
-    if at < end or not digits:
-        return np.nan
-    scale = _TENS[min(abs(exponent), len(_TENS) - 1)]
-    return sign * (value * scale if exponent > 0 else value / scale)
+    """The number that fills the text between two places, or NaN."""
+    stop, value = scan_number(text[:end], at)
+    return value if stop == end else np.nan
+
+
+@inner
+def _digits(text: Bytes, at: int, value: float) -> tuple[int, float]:
+    while at < len(text) and 48 <= text[u64(at)] <= 57:
+        at, value = at + 1, 10 * value + (text[u64(at)] - 48)
+    return at, value
+
+
+@inner
+def _sign(text: Bytes, at: int) -> tuple[int, float]:
+    if at < len(text) and (text[at] == 45 or text[at] == 43):
+        return at + 1, 44.0 - text[at]
+    return at, 1.0
+
+
+@inner
+def scan_number(text: Bytes, at: int) -> tuple[int, float]:
+    """Where the field ends, and its value. NaN if it is no number."""
+    start, sign = _sign(text, at)
+    at, value = _digits(text, start, 0.0)
+    digits, power = at - start, 0.0
+    if at < len(text) and text[at] == 46:
+        point = at + 1
+        at, value = _digits(text, point, value)
+        digits, power = digits + at - point, float(point - at)
+    if digits and at < len(text) and text[at] | 32 == 101:
+        mark, direction = _sign(text, at + 1)
+        at, exponent = _digits(text, mark, 0.0)
+        power += direction * exponent if at > mark else np.nan
+    if at == start:
+        while at < len(text) and at - start < len(_INFINITY_BYTES) and text[at] | 32 == _INFINITY_BYTES[at - start]:
+            at += 1
+        digits, value = i64(at - start == 3 or at - start == len(_INFINITY_BYTES)), np.inf
+    if not digits or (at < len(text) and not is_space(text[at])):
+        return at, np.nan
+    return at, sign * (value / _POWERS[i64(-power)] if -len(_POWERS) < power <= 0 else value * 10.0**power)

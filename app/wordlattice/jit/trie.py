@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Ints, Longs, readonly
+from wordlattice.core.arrays import Ints, Longs, readonly, with_capacity
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import find, intern, new_map, pair_key
 
@@ -27,10 +27,12 @@ class Trie(NamedTuple):
 def build_trie(symbols: Ints, offsets: Longs, expected_nodes: int | None = None) -> Trie:
     """Sequence n is `symbols[offsets[n]:offsets[n + 1]]`. Symbols aren't negative."""
     symbols, offsets = readonly(symbols, np.int32), readonly(offsets, np.int64)
-    capacity = min(len(symbols), expected_nodes or len(symbols)) + 1
-    while not len((trie := Trie(*_build_trie(symbols, offsets, new_map(capacity), capacity))).levels):
-        capacity = len(symbols) + 1
-    return trie
+
+    def attempt(capacity: int) -> Trie | None:
+        trie = Trie(*_build_trie(symbols, offsets, new_map(capacity), capacity))
+        return trie if len(trie.levels) else None
+
+    return with_capacity(attempt, min(len(symbols), expected_nodes or len(symbols)) + 1, factor=4)
 
 
 @kernel

@@ -1,10 +1,11 @@
 """The best paths with distinct word sequences, and the probability of a word sequence."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, readonly
+from wordlattice.core.arrays import Doubles, Ints, Longs, readonly, with_capacity
 from wordlattice.jit.compile import i64, kernel
 from wordlattice.jit.hashmap import extend_hash, intern, new_map
 from wordlattice.jit.heap import pop, push
@@ -25,21 +26,14 @@ def best_paths(lattice: Lattice, count: int) -> list[Ints]:
     _, beta = forward_backward(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1)
     slack = lattice.cost + beta[lattice.target] - beta[lattice.source]
     max_visits = max(MOST_VISITS, len(lattice.frame))
-    capacity = min(max_visits, count * len(lattice.frame), 2048 * count)
-    while True:
-        arcs, ends, complete = _best_paths(
-            lattice.first_arc,
-            lattice.target,
-            lattice.word,
-            slack,
-            lattice.beam + 1e-6,
-            count,
-            new_map(capacity),
-            capacity,
-        )
-        if complete or capacity == max_visits:
-            return [arcs[start:end] for start, end in zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True)]
-        capacity = min(max_visits, 8 * capacity)
+    first, beam = lattice.first_arc, lattice.beam + 1e-6
+
+    def attempt(capacity: int) -> list[Ints] | None:
+        seen = new_map(capacity)
+        arcs, ends, complete = _best_paths(first, lattice.target, lattice.word, slack, beam, count, seen, capacity)
+        return [arcs[low:high] for low, high in pairwise(ends.tolist())] if complete or capacity == max_visits else None
+
+    return with_capacity(attempt, count * min(len(lattice.frame), 2048), max_visits) or []
 
 
 @kernel

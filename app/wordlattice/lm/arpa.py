@@ -13,9 +13,9 @@ import numpy as np
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import quoted
-from wordlattice.jit.compile import i64, inner, kernel, u64
+from wordlattice.jit.compile import inner, kernel, u64
 from wordlattice.jit.hashmap import extend_hash, find, intern, new_map
-from wordlattice.jit.text_scan import is_space
+from wordlattice.jit.text_scan import is_space, scan_number
 from wordlattice.lm.corpus import Corpus
 from wordlattice.lm.filtering import sieve_for
 from wordlattice.lm.ngrams import NEVER, SENTENCE_END, SENTENCE_START, THREADS, NGrams, Order
@@ -27,8 +27,6 @@ _SENTENCE_MARKS = {SENTENCE_START.upper(): SENTENCE_START, SENTENCE_END.upper():
 _PIECE_BYTES = 1 << 20
 _NO_SPANS = np.empty((0, 2), np.int64)
 FINE, WRONG_WIDTH, NOT_A_NUMBER, NOT_A_UNIGRAM, TOO_LARGE = range(5)
-_POWERS = 10.0 ** np.arange(23)
-_INFINITY_BYTES = np.frombuffer(b"infinity", np.uint8)
 
 
 class _Section(NamedTuple):
@@ -147,43 +145,6 @@ def _skip(text: Bytes, at: int) -> int:
     return at
 
 
-@inner
-def _digits(text: Bytes, at: int, value: float) -> tuple[int, float]:
-    while at < len(text) and 48 <= text[u64(at)] <= 57:
-        at, value = at + 1, 10 * value + (text[u64(at)] - 48)
-    return at, value
-
-
-@inner
-def _sign(text: Bytes, at: int) -> tuple[int, float]:
-    if at < len(text) and (text[at] == 45 or text[at] == 43):
-        return at + 1, 44.0 - text[at]
-    return at, 1.0
-
-
-@inner
-def _number(text: Bytes, at: int) -> tuple[int, float]:
-    """Where the field ends, and its value. NaN if it is no number."""
-    start, sign = _sign(text, at)
-    at, value = _digits(text, start, 0.0)
-    digits, power = at - start, 0.0
-    if at < len(text) and text[at] == 46:
-        point = at + 1
-        at, value = _digits(text, point, value)
-        digits, power = digits + at - point, float(point - at)
-    if digits and at < len(text) and text[at] | 32 == 101:
-        mark, direction = _sign(text, at + 1)
-        at, exponent = _digits(text, mark, 0.0)
-        power += direction * exponent if at > mark else np.nan
-    if at == start:
-        while at < len(text) and at - start < len(_INFINITY_BYTES) and text[at] | 32 == _INFINITY_BYTES[at - start]:
-            at += 1
-        digits, value = i64(at - start == 3 or at - start == len(_INFINITY_BYTES)), np.inf
-    if not digits or (at < len(text) and not is_space(text[at])):
-        return at, np.nan
-    return at, sign * (value / _POWERS[i64(-power)] if -len(_POWERS) < power <= 0 else value * 10.0**power)
-
-
 @kernel
 def read_rows(
     text: Bytes, labels: Longs, spans: Longs, words: Ints, cost: Doubles, backoff: Doubles
@@ -199,7 +160,7 @@ def read_rows(
         if at == len(text):
             return rows, FINE, at
         line = at
-        at, probability = _number(text, at)
+        at, probability = scan_number(text, at)
         if np.isnan(probability):
             return rows, NOT_A_NUMBER, line
         for position in range(length):
@@ -217,7 +178,7 @@ def read_rows(
         at = start = _skip(text, at)
         weight = 0.0
         if at < len(text) and not is_space(text[at]):
-            at, weight = _number(text, at)
+            at, weight = scan_number(text, at)
             if np.isnan(weight):
                 return rows, NOT_A_NUMBER, start
             at = _skip(text, at)

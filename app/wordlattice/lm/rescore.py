@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records
+from wordlattice.core.arrays import Doubles, Ints, Longs, Records, with_capacity
 from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.jit.hashmap import extend_hash, intern, new_map, pair_key
 from wordlattice.lm.backoff_fsa import UNSEEN, BackoffFsa, find_arc, follow
@@ -44,16 +44,14 @@ def replace_lm(
     first: Longs, target: Ints, word: Ints, old: LmScorer, new: LmScorer, finished: bool, max_arcs: int
 ) -> RescoredArcs | None:
     """Word 0 is silence. `finished` says that the sentences end. None if it takes more than `max_arcs` arcs."""
-    capacity = min(max_arcs, 4 * len(target))
-    while True:
+
+    def attempt(capacity: int) -> RescoredArcs | None:
         splits, ways = np.empty(capacity + 2, _SPLIT), np.empty(4 * capacity + 2 * _MOST_WAYS, _WAY)
-        ints, costs = np.empty((4, capacity + 2), np.int32), np.empty((2, capacity))
-        nodes, arcs = _replace_lm(first, target, word, old, new, finished, splits, ways, new_map(capacity), ints, costs)
-        if arcs >= 0:
-            return RescoredArcs(ints[0, :nodes], *ints[1:, :arcs], *costs[:, :arcs])
-        if capacity == max_arcs:
-            return None
-        capacity = min(max_arcs, 8 * capacity)
+        ints, costs, seen = np.empty((4, capacity + 2), np.int32), np.empty((2, capacity)), new_map(capacity)
+        nodes, arcs = _replace_lm(first, target, word, old, new, finished, splits, ways, seen, ints, costs)
+        return RescoredArcs(ints[0, :nodes], *ints[1:, :arcs], *costs[:, :arcs]) if arcs >= 0 else None
+
+    return with_capacity(attempt, 4 * len(target), max_arcs)
 
 
 @inner

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
 from wordlattice.core.text import errors_name_file, read_model_file
 from wordlattice.fst.fst import Acceptor, Fst
-from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
+from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
 from wordlattice.grammar.parse import is_grammar, parse_grammar
 from wordlattice.grammar.to_fsa import expand
@@ -26,14 +27,14 @@ def read_acceptor(path: Path, words_file: Path | None = None, rule: str | None =
     """
     with errors_name_file(path):
         data = read_model_file(path)
-        if is_grammar(data) or not (data.startswith(MAGIC) or _TEXT_FST.match(data)):
+        if is_grammar(data) or not (data.startswith(FST_MAGIC) or _TEXT_FST.match(data)):
             rules = parse_grammar(data)
             rules.root = rule or rules.root
             return expand(rules)
         if rule:
             raise InvalidInput("it is an FST, which has no rules to choose from")
         table, beside = _read_table(words_file) if words_file else None, path.with_name("words.txt")
-        if data.startswith(MAGIC):
+        if data.startswith(FST_MAGIC):
             fst = parse_binary_fst(data)
         else:
             if table is None and beside.is_file() and not re.search(rb"[^\d\s.eE+\-\xef\xbb\xbf]", data):

@@ -20,7 +20,7 @@ from wordlattice.core.arrays import readonly
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 """Part of every entry's name. Raise it when anything prepared changes its layout or its content."""
 _REMEMBERED_FROM_BYTES = 10 << 20
 

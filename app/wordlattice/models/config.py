@@ -53,10 +53,10 @@ class ModelConfig(SettingsTable):
     transition_model: str | None = None
     frame_shift: float | None = Field(None, ge=1e-4, le=10)
     blank: str | None = None
-    word_separator: str | list[str] = []
+    word_separator: str | list[str] = Field([])
     word_start: str | None = None
     word_labels: WordLabels | None = None
-    silence: list[str] = []
+    silence: list[str] = Field([])
     scores_kind: ScoresKind | None = None
     search: SearchOverrides = SearchOverrides()
     tuning: Tuning = Tuning()
@@ -125,10 +125,10 @@ class Manifest(SettingsTable):
     topology: TopologyName
     silence: str | None = None  # the phone that may come between words
     silence_probability: float = Field(0.5, ge=0, lt=1)
-    loop_probabilities: list[float] = []  # of each unit of a monophone model
+    loop_probabilities: list[float] = Field([])  # of each unit of a monophone model
     self_loop_scale: float = Field(1, ge=0, le=1e3)
     transition_scale: float = Field(1, ge=0, le=1e3)
-    files: dict[str, str] = {}  # each one's checksum, by its path in the folder
+    files: dict[str, str] = Field({})  # each one's checksum, by its path in the folder
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -7,11 +7,12 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
 from wordlattice.core.text import errors_name_file, quoted, read_model_file
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.fst.decoding_graph import EPSILON, Graph
 from wordlattice.fst.fst import Fst, to_graph
-from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
+from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
@@ -37,7 +38,7 @@ def static_graph_space(
 def read_fst(graph_file: Path, words_file: Path | None, units: Units, by_name: bool = False) -> tuple[Fst, Symbols]:
     """A graph in either format, and the words that it writes."""
     table, data = read_symbols(words_file), read_model_file(graph_file)
-    if data.startswith(MAGIC):
+    if data.startswith(FST_MAGIC):
         fst = parse_binary_fst(data)
     else:
         fst = parse_text_fst(data, set(units.names), table, named_inputs=by_name)

@@ -11,8 +11,9 @@ from wordlattice.compiler.topology.ctc import CtcTopology
 from wordlattice.compiler.topology.kaldi import TiedTopology
 from wordlattice.compiler.topology.monophone import MonophoneTopology
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
 from wordlattice.core.text import errors_name_file, quoted, read_model_file
-from wordlattice.fst.io_binary import MAGIC, parse_binary_fst
+from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.config import LEXICON_FILE, MANIFEST_FILE, Manifest, read_manifest
@@ -81,7 +82,7 @@ def kaldi_dictionary(system: KaldiSystem) -> Dictionary:
     path, words, phones = kaldi_lexicon_file(system), system.words or {}, system.phones
     dictionary: Dictionary = {}
     with errors_name_file(path or system.layout.folder):
-        if path and system.lexicon is None and not (data := read_model_file(path)).startswith(MAGIC):
+        if path and system.lexicon is None and not (data := read_model_file(path)).startswith(FST_MAGIC):
             raise InvalidInput("it is not an OpenFst binary file")
         for word, labels in system.lexicon or (transducer_entries(parse_binary_fst(data)) if path else ()):
             if word and word in words and (sounds := tuple(phones[label] for label in labels if label in phones)):

@@ -13,12 +13,12 @@ from wordlattice.core.arrays import Doubles, Flags, Ints
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import Limits
+from wordlattice.core.sniff import sniff
 from wordlattice.core.text import quoted
 from wordlattice.decoder.options import SearchOptions, SearchOverrides
 from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
 from wordlattice.lattice.characters.lattice import Characters, from_lattice
 from wordlattice.lattice.characters.overlaps import Occurrences, merged_posteriors
-from wordlattice.lattice.io import kaldi_binary
 from wordlattice.lattice.io.detect import read_raw_lattice
 from wordlattice.lattice.io.json import read_json
 from wordlattice.lattice.io.kaldi import frame_units
@@ -82,7 +82,7 @@ def as_raw_lattice(lattice: LatticeSource, options: LatticeOptions, key: str | N
     if not isinstance(lattice, bytes):
         return lattice if isinstance(lattice, RawLattice) else read_json(lattice)
     most = options.limits.max_text_bytes
-    if len(lattice) > most and not kaldi_binary.ENTRY.match(lattice):
+    if len(lattice) > most and sniff(lattice) != "fst":
         raise TooLarge(f"a lattice as text is limited to {most} bytes; prune it first")
     return read_raw_lattice(
         lattice, key, options.frame_shift or (options.model.frame_shift if options.model else None), most

@@ -20,10 +20,6 @@ _CELL = {b"FM": "<f4", b"DM": "<f8", b"CM": "u1", b"CM2": "<u2", b"CM3": "u1"}
 _CUT_SHORT = "the Kaldi matrix is cut short or damaged"
 
 
-def is_kaldi(data: bytes) -> bool:
-    return bool(_ENTRY.match(data))
-
-
 def parse_kaldi(data: bytes, key: str | None, limits: Limits) -> np.ndarray:
     """The only matrix in the file, or the one with this key."""
     entry = pick_entry(matrix_entries(data, limits), key, "matrices")

@@ -11,12 +11,12 @@ import orjson
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNITS, Limits
+from wordlattice.core.sniff import sniff
 from wordlattice.core.text import decode_text
 from wordlattice.scores.csv import parse_delimited
-from wordlattice.scores.kaldi_ark import is_kaldi, parse_kaldi
+from wordlattice.scores.kaldi_ark import parse_kaldi
 from wordlattice.scores.validate import check_shape, unbatched
 
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*(\[|\]|[^\s\]]+\s*,)")
 _FORMS = "send .npy, a Kaldi matrix, CSV or TSV, or nested JSON lists"
 
 
@@ -24,22 +24,25 @@ def parse_matrix(data: bytes, limits: Limits, key: str | None = None, units: Seq
     """`key` picks an entry of a Kaldi archive, and `units` put the named columns of a CSV file in order."""
     if not data or data.isspace():
         raise InvalidInput("the scores are empty")
-    if data.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3")):
+    if (kind := sniff(data)) == "audio":
         raise InvalidInput("the scores are an audio file; send it as `audio`")
-    if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+    if kind in ("zip", "gzip"):
         raise InvalidInput(f"the scores are a zip (.npz, .xlsx, .pt) or gzip file; {_FORMS}")
-    npy, json = data.startswith(b"\x93NUMPY"), _JSON.match(data)
-    if not npy and not json and is_kaldi(data):
+    if kind in ("kaldi_matrix", "kaldi_text_matrix", "fst"):
         return parse_kaldi(data, key, limits)
     if key is not None:
         raise InvalidInput("`key` picks an entry of a Kaldi archive, but the scores are a single matrix")
-    if npy:
+    if kind == "npy":
         return _parse_npy(data, limits)
     try:
         text = decode_text(data)
     except InvalidInput as error:
         raise InvalidInput(f"the scores are not .npy or a Kaldi matrix, and {error}") from None
-    return as_matrix(parse_json(data, "the scores", limits), limits) if json else parse_delimited(text, limits, units)
+    return (
+        as_matrix(parse_json(data, "the scores", limits), limits)
+        if kind == "json"
+        else parse_delimited(text, limits, units)
+    )
 
 
 def parse_json(data: bytes, what: str, limits: Limits) -> Any:

@@ -13,6 +13,7 @@ from starlette.requests import Request
 
 from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.core.limits import MAX_HINTS
+from wordlattice.core.sniff import HEAD_BYTES, sniff
 from wordlattice.core.text import decode_text, quoted
 from wordlattice.scores.read import parse_json
 from wordlattice.server.responses import speaks_openai
@@ -62,7 +63,7 @@ def parse_body(request: Request, body: IO[bytes], settings: Settings, files: Exi
             )
         inputs = [Input(name, value) for name in INPUT_KINDS if (value := document.pop(name, None)) is not None]
         return [*fields, *document.items()], inputs
-    if "sample_rate" not in request.query_params and body.read(6).startswith((b"\x93NUMPY", b'{"', b"{\n", b"{ ")):
+    if "sample_rate" not in request.query_params and sniff(body.read(HEAD_BYTES)) in ("npy", "json"):
         raise UnsupportedAudio(
             "a whole body is audio; send scores as a file part named `scores`, or as application/json"
         )

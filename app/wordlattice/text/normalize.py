@@ -1,34 +1,51 @@
 """From words as people write them to words that a model has."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from wordlattice.core.errors import Notice
 from wordlattice.core.text import composed, listed
 
-_WORD = re.compile(r"\w+(?:'\w+)*|[&%@+=$€£]")  # such signs are spoken; other punctuation isn't
+_SPOKEN_SIGNS = "&%@+=$€£"  # other punctuation is never said
 
 
 WordLookup = Callable[[str], str | None]
 """Gives a word as a model has it, or None."""
 
 
-def sayable(written: str, lookup: Callable[[str], str | None]) -> list[tuple[str, str]] | None:
-    """A word's parts, each as written and as `lookup` finds it; None if it can't be said.
+def sayable(written: str, lookup: WordLookup) -> list[tuple[str, str]] | None:
+    """Split a written word into parts that a model has: each as written and as `lookup` finds it. None if it can't be.
 
     It may lose its punctuation, split at hyphens, and lose its accents.
     """
     written = composed(written)
     if whole := lookup(written):
         return [(written, whole)]
-    parts = [(part, lookup(part) or lookup(_unaccented(part)) or "") for part in _WORD.findall(written)]
+    parts = [(part, find_word(part, lookup) or "") for part in word_parts(written, _SPOKEN_SIGNS)]
     return parts if all(found for _, found in parts) else None
 
 
-def _unaccented(word: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+def find_word(word: str, lookup: WordLookup) -> str | None:
+    """Look a word up as it is, and failing that without its accents."""
+    return lookup(word) or lookup(
+        "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+    )
+
+
+def is_letter(character: str) -> bool:
+    """Whether it can be part of a word in any script: a letter, a mark on one, or an apostrophe."""
+    return character == "'" or unicodedata.category(character)[0] in "LM"
+
+
+def word_parts(text: str, signs: str = "", *, digits: bool = True) -> list[str]:
+    """Cut text into runs of letters and perhaps digits, and any of the `signs`. Apostrophes count inside a run only."""
+    parts: list[str] = []
+    for in_word, run in groupby(text, lambda character: is_letter(character) or (digits and character.isalnum())):
+        letters = "".join(run)
+        parts += [letters.strip("'")] if in_word else [sign for sign in letters if sign in signs]
+    return list(filter(None, parts))
 
 
 def unknown_notices(what: str, words: Sequence[str]) -> tuple[Notice, ...]:

@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from itertools import groupby, islice, product
+from collections.abc import Iterator
+from itertools import islice, product
 from typing import NamedTuple
 
 from anyascii import anyascii
 
 from wordlattice.core.progress import report_progress
 from wordlattice.core.text import composed
+from wordlattice.text.normalize import WordLookup, find_word, is_letter, word_parts
 from wordlattice.text.numbers import NUMBER, Numbers
 
 SpokenForm = tuple[str, ...]
@@ -39,7 +40,7 @@ class SpokenForms(NamedTuple):
 class Verbalizer:
     """`form` gives a word as the model has it, or None."""
 
-    def __init__(self, form: Callable[[str], str | None], numbers: Numbers, capitals_matter: bool) -> None:
+    def __init__(self, form: WordLookup, numbers: Numbers, capitals_matter: bool) -> None:
         self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
         self._spoken = _ENGLISH if numbers.english else {}
 
@@ -56,7 +57,7 @@ class Verbalizer:
         foreign = False
         for at, piece in enumerate(pieces):
             if at % 2 == 0:
-                for run in _letter_runs(piece):
+                for run in word_parts(piece, digits=False):
                     parts.append(self._letters(run))
                     foreign |= not self._form(run) and not any(map(_is_latin, run))
             elif len(piece) > 1 or piece.isdecimal():
@@ -71,18 +72,23 @@ class Verbalizer:
     def _letters(self, run: str) -> list[SpokenForm]:
         """A run of letters: in full if it is short for something, as it stands, and letter by letter."""
         ways = self._phrases(self._spoken[short]) if (short := run.lower()) in self._spoken else []
-        plain = self._form(run) or self._form(anyascii(run)) or self._form(anyascii(run).replace("'", ""))
+        plain = self._find(run)
         if plain:
             ways.append((plain,))
         if self._capitals_matter and run.isupper() and 1 < len(run) <= 7:
             ways += self._phrases([" ".join(run), *self._numbers.say_roman(run)])
         return ways
 
+    def _find(self, run: str) -> str | None:
+        """A transcript's word was said in any case, so a transliteration is better than nothing."""
+        latin = anyascii(run)
+        return find_word(run, self._form) or self._form(latin) or self._form(latin.replace("'", ""))
+
     def _phrases(self, phrases: list[str]) -> list[SpokenForm]:
         """Those of the phrases whose every word the model has."""
         ways = []
         for phrase in phrases:
-            forms = [self._form(run) or self._form(anyascii(run)) or "" for run in _letter_runs(phrase)]
+            forms = [self._find(run) or "" for run in word_parts(phrase, digits=False)]
             if all(forms) and not any(map(str.isdecimal, phrase)):
                 ways.append(tuple(forms))
         return list(dict.fromkeys(ways))
@@ -97,20 +103,11 @@ def _evenly(parts: list[list[SpokenForm]]) -> Iterator[tuple[SpokenForm, ...]]:
     return iter(choices)
 
 
-def _is_letter(character: str) -> bool:
-    return character == "'" or unicodedata.category(character)[0] in "LM"
-
-
 def _is_latin(character: str) -> bool:
     return unicodedata.name(character, "").startswith("LATIN")
 
 
-def _letter_runs(text: str) -> list[str]:
-    runs = ("".join(run).strip("'") for letters, run in groupby(text, _is_letter) if letters)
-    return list(filter(None, runs))
-
-
 def _trimmed(text: str) -> str:
     """Without the punctuation at its ends, but with an apostrophe there, as in 'tis."""
-    kept = [at for at, character in enumerate(text) if _is_letter(character) or character.isdecimal()]
+    kept = [at for at, character in enumerate(text) if is_letter(character) or character.isdecimal()]
     return text[kept[0] : kept[-1] + 1] if kept else ""

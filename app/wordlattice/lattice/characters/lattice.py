@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, readonly
+from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, readonly, with_capacity
 from wordlattice.core.errors import InvalidInput
 from wordlattice.jit.compile import kernel
 from wordlattice.jit.hashmap import intern, new_map, pair_key
@@ -47,9 +47,13 @@ def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
     """What a CTC search left. A character lasts while its unit repeats."""
     if units.topology != "ctc" or units.word_labels or INITIAL in units.roles:
         raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
-    steps, capacity = tokens.steps, 2 * len(tokens.steps)
-    while not len(arcs := _by_last_unit(steps, units.roles, np.empty((capacity, 4), np.int32), new_map(capacity))):
-        capacity *= 4
+    steps = tokens.steps
+
+    def attempt(capacity: int) -> Ints | None:
+        arcs = _by_last_unit(steps, units.roles, np.empty((capacity, 4), np.int32), new_map(capacity))
+        return arcs if len(arcs) else None
+
+    arcs = with_capacity(attempt, 2 * len(steps), factor=4)
     source, target, symbol, step = arcs.T
     last_in = np.full(target.max() + 1, -1)
     last_in[target] = np.arange(len(arcs))

@@ -1,22 +1,16 @@
 """Tells a lattice file's format from its content."""
 
-import gzip
-import io
-import re
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import orjson
 
-from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.text import decode_text, pick_entry
-from wordlattice.lattice.io import kaldi, kaldi_binary, slf
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import sniff
+from wordlattice.core.text import decode_text, gunzip, pick_entry
+from wordlattice.lattice.io import kaldi, slf
 from wordlattice.lattice.io.json import read_json
 from wordlattice.lattice.io.raw import EmptyLattice, RawLattice, check_arc_count
-
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
-_NOT_LATTICES = re.compile(rb"RIFF....WAVE|fLaC\0|OggS\0|\x93NUMPY|PK\x03\x04|\S*\s\0B[FDC]M", re.DOTALL)
 
 
 def lattice_entries(
@@ -26,16 +20,16 @@ def lattice_entries(
 
     `max_bytes` limits what a gzipped file may unpack to, and `frame_shift` is for formats that count in seconds.
     """
-    if data[:2] == b"\x1f\x8b":
-        data = _unpacked(data, max_bytes)
-    if _NOT_LATTICES.match(data[:1024]):
+    if sniff(data) == "gzip":
+        data = gunzip(data, max_bytes)
+    if (kind := sniff(data)) in ("audio", "kaldi_matrix", "npy", "zip"):
         raise InvalidInput("the lattice is audio, a matrix or a zip file; send our JSON, a Kaldi lattice or HTK SLF")
-    if _JSON.match(data):
+    if kind == "json":
         yield "", partial(_from_json, bytes(data))
-    elif not kaldi_binary.ENTRY.match(data) and slf.BEGINNING.search(bytes(data[:65536]).replace(b"\r", b"\n")):
+    elif kind != "fst" and slf.BEGINNING.search(bytes(data[:65536]).replace(b"\r", b"\n")):
         yield "", lambda: slf.read_slf(_text(bytes(data)), frame_shift)
     else:
-        if not kaldi_binary.ENTRY.match(data) and b"\0" in bytes(data[:1024]):
+        if kind != "fst" and b"\0" in bytes(data[:1024]):
             raise InvalidInput("the lattice is neither UTF-8 text nor a binary Kaldi lattice")
         yield from kaldi.entries(data)
 
@@ -46,17 +40,6 @@ def read_raw_lattice(data: bytes, key: str | None, frame_shift: float | None, ma
     if picked is None:
         raise EmptyLattice("the lattice file is empty")
     return picked[1]()
-
-
-def _unpacked(data: bytes | memoryview, max_bytes: int) -> bytes:
-    try:
-        with gzip.open(io.BytesIO(data)) as file:
-            unpacked = file.read(max_bytes)
-            if file.read(1):
-                raise TooLarge(f"the lattice file unpacks to more than {max_bytes} bytes; send only the one lattice")
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InvalidInput(f"the lattice's gzip data is damaged ({error})") from None
-    return unpacked
 
 
 def _text(data: bytes) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints, Longs, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import sniff
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.io import kaldi_binary, kaldi_text
 from wordlattice.lattice.io.raw import END, RawLattice
@@ -19,7 +20,7 @@ Buffer = bytes | memoryview
 
 def entries(data: Buffer) -> Iterator[tuple[str, Callable[[], RawLattice]]]:
     """Each lattice's key, and how to read it."""
-    encoding = kaldi_binary if kaldi_binary.ENTRY.match(data) else kaldi_text
+    encoding = kaldi_binary if sniff(data) == "fst" else kaldi_text
     for key, read in encoding.entries(data):
         yield key, partial(_compact, read)
 

@@ -1,7 +1,6 @@
 """Kaldi's binary lattices: OpenFst vector FSTs whose weights are two costs and, if compact, a string of labels."""
 
 import re
-import struct
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -9,30 +8,28 @@ import numpy as np
 
 from wordlattice.core.arrays import Bytes, Ints, Longs, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import FST_MAGIC
+from wordlattice.fst.io_binary import Cursor, UnknownArcType, read_fst_header, vector_fst_header
 from wordlattice.jit.compile import inner, kernel
 from wordlattice.lattice.io.raw import END, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice
 
-_MAGIC = struct.pack("<i", 2125659606)
-ENTRY = re.compile(rb"(?:([^\s\0]{1,1000}) )?(?:\0B)?" + re.escape(_MAGIC))
-_COMPACT, _PLAIN = (b"\6\0\0\0vector" + struct.pack("<i", len(arc)) + arc for arc in (b"compactlattice44", b"lattice4"))
-_HEADER = struct.Struct("<iiQqqq")  # version, flags, properties, start, states, arcs
-_EXPANDED_AND_MUTABLE = 3
+_ENTRY = re.compile(rb"(?:([^\s\0]{1,1000}) )?(?:\0B)?(?=" + re.escape(FST_MAGIC) + rb")")
+_COMPACT, _PLAIN = "compactlattice44", "lattice4"
 _CUT_SHORT = "the Kaldi lattice is cut short or damaged"
 
 
 def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[RawLattice, bool]]]]:
     at, everything = 0, readonly(np.frombuffer(data, np.uint8))
-    while entry := ENTRY.match(data, at):
-        kind = next((kind for kind in (_COMPACT, _PLAIN) if data[entry.end() : entry.end() + len(kind)] == kind), None)
-        if kind is None:
-            raise InvalidInput("it is an FST, but not a Kaldi lattice with single-precision weights")
-        body = entry.end() + len(kind) + _HEADER.size
-        if body > len(data):
-            raise InvalidInput(_CUT_SHORT)
-        _, flags, _, start, states, _ = _HEADER.unpack_from(data, body - _HEADER.size)
+    while entry := _ENTRY.match(data, at):
+        cursor = Cursor(data, entry.end())
+        try:
+            header = read_fst_header(cursor, (_COMPACT, _PLAIN))
+        except UnknownArcType:
+            raise InvalidInput("it is an FST, but not a Kaldi lattice with single-precision weights") from None
+        body, start, states, kind = cursor.at, header.start, header.states, header.arc_type
         words, rows = _walk(everything[body:], states, kind == _COMPACT, np.empty((0, 4), np.int64))
-        if words < 0 or flags:
+        if words < 0 or header.kind != "vector":
             raise InvalidInput(_CUT_SHORT)
         at = body + 4 * words
         key = (entry[1] or b"").decode(errors="replace")
@@ -118,10 +115,4 @@ def write(key: str, lattice: Lattice, label: Longs, length: Longs, units: Ints) 
     words[arc] = words[arc + 1] = label
     costs[arc + 2], costs[arc + 3], words[arc + 4] = lattice.graph_cost, lattice.acoustic_cost, length
     words[ranges(arc + 5, length)], words[arc + 5 + length] = units, lattice.target
-    return (
-        f"{key} ".encode()
-        + _MAGIC
-        + _COMPACT
-        + _HEADER.pack(2, 0, _EXPANDED_AND_MUTABLE, 0, states, 0)
-        + words.tobytes()
-    )
+    return f"{key} ".encode() + vector_fst_header(_COMPACT, 0, states, 0) + words.tobytes()

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs
+from wordlattice.core.arrays import Doubles, Ints, Longs, with_capacity
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
@@ -45,26 +46,31 @@ class Vocabulary:
 
 
 def word_lattice(tokens: StateLattice, units: Units, vocabulary: Vocabulary) -> Lattice:
-    """The lattice's `beam` is less than the tokens' if it had to be pruned to fit the budget."""
+    """Make the lattice with an arc for each word, as Kaldi's `lattice-align-words` and determinisation together do.
+
+    Its `beam` is less than the state lattice's if it had to be pruned to fit the budget.
+    """
     steps, beam = tokens.steps, tokens.beam
     cost = tokens.scales.total(steps["graph"], steps["acoustic"], steps["output"] > 0)
     max_arcs = ARCS + ARCS_PER_FRAME * int(steps["frame"][-1])
-    capacity = min(max_arcs, 1024 + len(steps))
+
+    def attempt(marks: Marks, capacity: int) -> Lattice | None:
+        if (merged := merge_alignments(steps, marks, cost, beam, capacity)) is None:
+            return None
+        arcs = pair_labels(merged.segments, merged.sequences, _patient(merged, tokens, units), capacity)
+        return None if arcs is None else _assemble(arcs, merged, tokens.scales, beam, units, vocabulary)
+
+    start = 1024 + len(steps)
     while True:
         if beam < tokens.beam or beam == 0:
             kept = within_beam(steps["source"], steps["target"], cost, steps["target"][-1], beam)
             steps, cost = steps[kept], cost[kept]
         if beam == 0:  # one path is left, and its size is linear in its steps
-            capacity, max_arcs = len(steps) + 1024, 64 * len(steps) + 1024
-        marks = _marks(steps, cost, units, tokens.finished)
-        while marks is not None:
-            merged = merge_alignments(steps, marks, cost, beam, capacity)
-            arcs = merged and pair_labels(merged.segments, merged.sequences, _patient(merged, tokens, units), capacity)
-            if merged is not None and arcs is not None:
-                return _assemble(arcs, merged, tokens.scales, beam, units, vocabulary)
-            if capacity == max_arcs:
-                break
-            capacity = min(max_arcs, 8 * capacity)
+            start, max_arcs = len(steps) + 1024, 64 * len(steps) + 1024
+        if (marks := _marks(steps, cost, units, tokens.finished)) is not None:
+            if lattice := with_capacity(partial(attempt, marks), start, max_arcs):
+                return lattice
+            start = max_arcs
         if beam == 0:
             raise InvalidInput("the best path takes too many epsilon arcs in one frame to be put in words")
         beam = narrower(beam)

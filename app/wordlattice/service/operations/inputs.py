@@ -8,6 +8,7 @@ import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
+from wordlattice.core.sniff import sniff
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.scores.read import as_matrix, parse_matrix
@@ -15,8 +16,6 @@ from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
-
-_BINARY_MATRIX = re.compile(rb"\x93NUMPY|\S*\s?\0B")
 
 
 def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Callable[[], Emissions]]:
@@ -46,7 +45,7 @@ def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequen
     scores = given.read()
     if not isinstance(scores, bytes):
         return as_matrix(scores, settings.limits)
-    if len(scores) > settings.max_text_bytes and not _BINARY_MATRIX.match(scores[:1024]):
+    if len(scores) > settings.max_text_bytes and sniff(scores) not in ("npy", "kaldi_matrix"):
         raise TooLarge(f"scores as text are limited to {settings.max_text_bytes} bytes; send them as .npy")
     return parse_matrix(scores, settings.limits, key, units)
 
