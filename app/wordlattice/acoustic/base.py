@@ -34,12 +34,14 @@ class Windows(SettingsTable):
 
 
 class ObservationModel(ABC):
+    """An acoustic model: turns samples into a log score for each frame and unit, like Kaldi's `Decodable`."""
+
     sample_rate: int
     frame_shift: float
 
     @abstractmethod
     def scores(self, samples: Floats) -> Iterator[Floats]:
-        """Consecutive blocks of log scores, computed as they are read."""
+        """Score a recording, yielding consecutive blocks of frames x units as they are read."""
 
     def for_speaker(self, utterances: Iterable[Floats]) -> "ObservationModel":
         """A model to score these utterances with, one at a time and in order, that shares what it learns of them."""
@@ -58,6 +60,7 @@ class WindowedModel(ObservationModel):
     windows: Windows
 
     def scores(self, samples: Floats) -> Iterator[Floats]:
+        """Score a recording, in overlapping windows if it is long."""
         if len(samples) < SHORTEST_SECONDS * self.sample_rate:
             seconds = len(samples) / self.sample_rate
             raise InvalidInput(f"the audio lasts {seconds:.3f} s; the model needs at least {SHORTEST_SECONDS} s")

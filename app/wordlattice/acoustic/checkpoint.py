@@ -1,4 +1,4 @@
-"""A Hugging Face wav2vec2 CTC checkpoint: its files, read without PyTorch."""
+"""A Hugging Face checkpoint's files, read without PyTorch."""
 
 import pickle
 import zipfile
@@ -26,6 +26,8 @@ _STORAGES = {"FloatStorage": "float32", "HalfStorage": "float16", "BFloat16Stora
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
+    """A model folder as `transformers` saves it."""
+
     folder: Path
     config: dict[str, Any]
     weight_files: tuple[Path, ...]
@@ -41,6 +43,7 @@ class Checkpoint:
         return inner | self.optional_settings("preprocessor_config.json")
 
     def weights(self) -> dict[str, np.ndarray]:
+        """Read every tensor, by name."""
         import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
@@ -73,6 +76,7 @@ def open_checkpoint(folder: Path) -> Checkpoint:
 
 
 def weight_files(folder: Path) -> tuple[Path, ...]:
+    """Find a folder's weights: one file, or the shards that an index names."""
     for file in (folder / name for name in _WEIGHTS):
         if file.is_file():
             shards = sorted(set(_read_json(file)["weight_map"].values())) if file.suffix == ".json" else [file.name]

@@ -18,9 +18,10 @@ _SECONDS_BETWEEN_REPORTS = 2
 
 
 def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
-    """The checkpoint's folder in the Hugging Face cache. Once it was fetched whole, the network is left alone.
+    """Fetch a checkpoint unless it is on disk already.
 
-    `marks` is where that is remembered: a partly fetched snapshot looks like one without the optional files.
+    The checkpoint's folder in the Hugging Face cache. Once it was fetched whole, the network is left alone. `marks` is
+    where that is remembered: a partly fetched snapshot looks like one without the optional files.
     """
     mark = marks / f"{name}@{revision or 'main'}".replace("/", "--")
     if mark.is_file() and _has_weights(known := Path(mark.read_text("utf-8"))):

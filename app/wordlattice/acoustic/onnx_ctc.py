@@ -13,6 +13,8 @@ from wordlattice.scores.validate import unbatched
 
 @dataclass(frozen=True, slots=True, eq=False)
 class OnnxModel:
+    """Runs a user's ONNX network on samples, and returns a row for each frame."""
+
     network: Runnable
     fbank: MelFeatures | None  # None feeds the waveform
     normalize: bool

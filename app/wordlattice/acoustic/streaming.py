@@ -17,7 +17,7 @@ _STEPS_REMEMBERED = 40
 
 
 class ChunkScorer:
-    """For a network that hears all of its input at once. Lengths are in frames."""
+    """Scores a stream step by step, for a network that hears all of its input at once. Lengths are in frames."""
 
     def __init__(self, model: ObservationModel) -> None:
         self._model, windows = model, model.windows if isinstance(model, WindowedModel) else Windows()
@@ -63,5 +63,5 @@ class _HybridChunkScorer(ChunkScorer):
 
 
 def chunk_scorer_for(model: ObservationModel) -> ChunkScorer:
-    """For one stream."""
+    """Make the scorer for one stream of this model."""
     return _HybridChunkScorer(model) if isinstance(model, HybridModel) else ChunkScorer(model)

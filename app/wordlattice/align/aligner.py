@@ -40,7 +40,7 @@ class Aligner:
 
     @classmethod
     def load(cls, model: str | PathLike[str] = "en") -> "Aligner":
-        """From a model folder, or the name of a bundled model."""
+        """Load a model folder, or a bundled model by its name."""
         return cls(Recognizer.load(model))
 
     def align_audio(

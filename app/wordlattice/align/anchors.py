@@ -1,4 +1,6 @@
-"""Decides which words are certain, and cuts a long alignment into pieces that can be searched apart."""
+"""Finds where a transcript and a first pass agree, and cuts a long alignment there into pieces that can be searched
+apart.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,7 +28,10 @@ _MOST_PLACES = 32  # of a run that recurs, those nearest to where it would be at
 
 
 class Piece(NamedTuple):
-    """Joint j lies before word j, so a piece has one more joint than words."""
+    """Some words of the transcript and the frames to align them with.
+
+    Joint j lies before word j, so a piece has one more joint than words.
+    """
 
     words: Longs
     frames: Longs
@@ -125,7 +130,10 @@ def _padded(values: Longs, before: int | None = None, after: int | None = None) 
 
 
 def matches(ref: Sequence[str], hyp: Sequence[str]) -> Longs:
-    """[written word] The heard word that it is, or -1. They rise, and come in runs."""
+    """Anchor a reference in a hypothesis, by the longest chain of runs of words that both have.
+
+    [written word] The heard word that it is, or -1. They rise, and come in runs.
+    """
     numbers = {word: number for number, word in enumerate(dict.fromkeys([*ref, *hyp]))}
     first, second = (np.fromiter(map(numbers.__getitem__, words), np.int64, len(words)) for words in (ref, hyp))
     return _matches(first, second, len(numbers))
@@ -133,6 +141,7 @@ def matches(ref: Sequence[str], hyp: Sequence[str]) -> Longs:
 
 @kernel
 def _run_keys(words: Longs, length: int) -> Longs:
+    """Hash each run of `length` consecutive word numbers."""
     keys = np.zeros(max(len(words) - length + 1, 0), np.int64)
     for at in range(len(keys)):
         for word in words[at : at + length]:
@@ -142,6 +151,7 @@ def _run_keys(words: Longs, length: int) -> Longs:
 
 @kernel
 def _run_length(words: Longs, vocabulary: int) -> int:
+    """How many words in a row are unlikely to match by chance, from the entropy of the text's words."""
     counts, entropy = np.zeros(vocabulary), 0.0
     for word in words:
         counts[word] += 1

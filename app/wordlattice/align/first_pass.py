@@ -1,4 +1,7 @@
-"""The one best path of a search, frame by frame and word by word."""
+"""The first pass of an alignment, which recognises the input without the transcript.
+
+It shows where the transcript's words are, and how well any words could fit.
+"""
 
 import unicodedata
 from collections.abc import Iterable
@@ -22,7 +25,10 @@ _HARDLY_POSSIBLE = -1e4
 
 
 class BestPath(NamedTuple):
-    """If no arc can read some frame, the path ends before it."""
+    """A search's one best path, frame by frame and word by word.
+
+    If no arc can read some frame, the path ends before it.
+    """
 
     unit: Ints  # [frame]
     acoustic_cost: Floats  # [frame]
@@ -37,6 +43,7 @@ class BestPath(NamedTuple):
 def best_path(
     space: SearchSpace, units: Units, options: SearchOptions, blocks: Iterable[Floats], seconds: float
 ) -> BestPath:
+    """Search with no lattice, and return the best path."""
     tokens = search(space, units, replace(options, lattice_beam=0), blocks, seconds)
     lattice, reads = word_lattice(tokens, units, space.vocabulary), np.flatnonzero(tokens.steps["unit"] >= 0)
     spent = np.diff(np.cumsum(tokens.steps["graph"], dtype=np.float64)[reads], prepend=0).astype(np.float32)
@@ -54,6 +61,8 @@ def best_path(
 
 
 class FirstPass(NamedTuple):
+    """What was recognised without the transcript."""
+
     words: list[str]
     start: Longs  # [word] its first frame
     end: Longs  # [word]
@@ -68,7 +77,10 @@ class FirstPass(NamedTuple):
 
 
 def greedy_first_pass(blocks: Iterable[Floats], units: Units) -> FirstPass:
-    """Each frame's likeliest CTC unit. A script without spaces, or units without word marks, give letters."""
+    """Make a first pass by greedy CTC decoding.
+
+    Each frame's likeliest CTC unit. A script without spaces, or units without word marks, give letters.
+    """
     unit, fit = map(np.concatenate, zip(*(_likeliest(readonly(block)) for block in blocks), strict=True))
     by_letter = _by_letter(units)
     text, start, end = _spell(unit, units.roles, units.letters, by_letter)
@@ -87,7 +99,7 @@ def greedy_first_pass(blocks: Iterable[Floats], units: Units) -> FirstPass:
 
 
 def first_pass_of_path(path: BestPath, frames: int, units: Units, options: SearchOptions) -> FirstPass:
-    """From a search of the model's own graph. Frames that it couldn't read are put at a score that anything beats."""
+    """Make a first pass from a best path. Frames that it couldn't read get a score that anything beats."""
     rest, speech = (0, frames - len(path.unit)), in_words(units)[path.unit]
     means = np.bincount(speech, path.graph_cost, 2) / np.maximum(np.bincount(speech, minlength=2), 1)
     graph_cost_per_frame = (options.graph_scale / options.acoustic_scale * means).astype(np.float32)[speech.astype(int)]
@@ -118,6 +130,7 @@ def _by_letter(units: Units) -> bool:
 
 @kernel
 def _likeliest(scores: Floats) -> tuple[Ints, Floats]:
+    """Each frame's best column, and its score."""
     unit, fit = np.empty(len(scores), np.int32), np.empty(len(scores), np.float32)
     for frame in range(len(scores)):
         best, top = 0, scores[frame, 0]

@@ -45,7 +45,10 @@ class _Found(NamedTuple):
 
 
 class ForcedSearch:
-    """One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken."""
+    """Aligns a transcript in frames, piece by piece, as Kaldi's `gmm-align-compiled` does an utterance.
+
+    One alignment in frames. A word that was left out has no frames, no confidence and nothing spoken.
+    """
 
     def __init__(self, model: Model, tokens: Tokens, readings: Sequence[SpokenForms]) -> None:
         count = len(readings)
@@ -61,7 +64,10 @@ class ForcedSearch:
         self.notices: dict[str, Notice] = {}
 
     def run(self, emissions: Emissions, strict: bool, seconds: float) -> None:
-        """`seconds` bounds the free search, and then all the others together."""
+        """Do the first pass, and then search each piece.
+
+        `seconds` bounds the free search, and then all the others together.
+        """
         with closing(ScoreBuffer()) as self._scores:
             first_pass = self.first_pass = self._first_pass(emissions, seconds)
             skip_cost = SKIP_COST_PER_SPIKE if self._ctc else SKIP_COST_PER_SECOND * emissions.frame_shift

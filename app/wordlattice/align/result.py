@@ -47,6 +47,8 @@ class Phone:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
+    """A transcript's words with their times, and the speech that it lacks."""
+
     words: list[AlignedWord]
     skipped: list[Stretch]
     duration: float
@@ -63,10 +65,14 @@ class Alignment:
         return self.units.labelled(list(runs))
 
     def path(self) -> list[UnitRun]:
+        """The units along the alignment, as a reply lists them."""
         return [UnitRun(*run) for run in self.runs()]
 
     def phones(self) -> list[Phone]:
-        """Each lasts until the next begins. They are stretched as their word is, from its frames to its times."""
+        """The phones or letters of each word, with their times.
+
+        Each lasts until the next begins. They are stretched as their word is, from its frames to its times.
+        """
         runs, speech = self.runs(), in_words(self.units)[self.frame_units]
         runs = [run for run in runs if speech[run[1]]]
         starts, phones = np.array([start for _, start, _ in runs], np.int64), []
@@ -81,7 +87,10 @@ class Alignment:
         return phones
 
     def transcript(self, recording: str = "recording", *, phones: bool = False) -> Transcript:
-        """For the writers of text, subtitles, CTM and TextGrids. Only a TextGrid shows phones and missing words."""
+        """The words that were found, as a `Transcript`.
+
+        For the writers of text, subtitles, CTM and TextGrids. Only a TextGrid shows phones and missing words.
+        """
         said = [word for word in self.words if word.status == "aligned"]
         return Transcript(
             said,

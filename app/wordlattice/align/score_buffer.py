@@ -17,6 +17,8 @@ _BLOCK_CELLS = 1 << 20
 
 
 class ScoreBuffer:
+    """Keeps an input's scores for a second pass, in memory and then in a temporary file."""
+
     def __init__(self) -> None:
         self._blocks: list[Floats | int] = []  # or where the file has it
         self._starts, self._columns = [0], 0
@@ -24,6 +26,7 @@ class ScoreBuffer:
 
     @property
     def frames(self) -> int:
+        """How many frames it holds."""
         return self._starts[-1]
 
     def record(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
@@ -50,6 +53,7 @@ class ScoreBuffer:
             yield np.concatenate((block.take(now - first, 0), column), axis=1)
 
     def close(self) -> None:
+        """Remove the temporary file."""
         if self._file:
             self._file.close()
 

@@ -14,6 +14,8 @@ _LEAST_SECONDS = 0.06
 
 
 class FrameSpans(NamedTuple):
+    """Half-open ranges of frames."""
+
     start: Longs
     end: Longs
 
@@ -32,7 +34,10 @@ def runs_of(flags: Flags) -> Longs:
 
 
 def skipped_speech(filler: Flags, speech: Flags) -> FrameSpans:
-    """From the first to the last frame of speech in each stretch that the filler read."""
+    """Find the speech that the transcript lacks.
+
+    From the first to the last frame of speech in each stretch that the filler read.
+    """
     frames = (filler & speech).nonzero()[0]
     low, high = frames.searchsorted(runs_of(filler))
     return FrameSpans(frames[low[low < high]], frames[high[low < high] - 1] + 1)

@@ -5,7 +5,7 @@ import numpy as np
 
 from wordlattice.audio.read import MAX_CHANNELS, check_rate, wav_header
 from wordlattice.core.arrays import Floats
-from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
+from wordlattice.core.errors import InvalidInput, UnsupportedAudio
 from wordlattice.core.sniff import sniff
 
 MAX_HEADER_BYTES = 1 << 20
@@ -13,7 +13,10 @@ _ACCEPTED = "a stream takes 16-bit PCM, bare or as WAV"
 
 
 class PcmReader:
-    """The samples are the same however the bytes are cut. A WAV header at the start is read, and skipped."""
+    """Turns chunks of 16-bit PCM into samples at a model's rate.
+
+    The samples are the same however the bytes are cut. A WAV header at the start is read, and skipped.
+    """
 
     def __init__(self, rate: int, stated_rate: int | None, usual_rate: int) -> None:
         """The source is at `usual_rate` if neither `stated_rate` nor a header says."""
@@ -25,10 +28,11 @@ class PcmReader:
 
     @property
     def seconds(self) -> float:
-        """Of all the audio so far."""
+        """The duration of all the audio so far."""
         return self._source_samples / self._source_rate
 
     def read(self, chunk: bytes) -> Floats:
+        """Take a chunk, and return the samples that it completes."""
         self._held += chunk
         if not self._channels and len(self._held) >= 12:
             self._begin()
@@ -56,7 +60,7 @@ class PcmReader:
             if sniff(self._held[:12] + b"\0") == "audio":
                 raise UnsupportedAudio(f"{_ACCEPTED}; post other formats to /v1/decode")
             self._channels = 1
-        elif header := wav_header(self._held[:MAX_HEADER_BYTES]):
+        elif header := wav_header(self._held, MAX_HEADER_BYTES):
             if not header.is_16_bit or not 0 < header.channels <= MAX_CHANNELS:
                 reason = f"the WAV header states another encoding; {_ACCEPTED}, in up to {MAX_CHANNELS} channels"
                 raise UnsupportedAudio(reason)
@@ -64,8 +68,6 @@ class PcmReader:
                 raise InvalidInput(f"sample_rate is {self._stated_rate} but the WAV header says {header.rate}")
             check_rate(header.rate)
             self._source_rate, self._channels, self._held = header.rate, header.channels, self._held[header.size :]
-        elif len(self._held) > MAX_HEADER_BYTES:
-            raise TooLarge(f"the WAV header is longer than {MAX_HEADER_BYTES} bytes")
 
 
 def _joined(frames: list[av.AudioFrame]) -> Floats:

@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import math
 import struct
 from collections.abc import Callable
 from contextlib import suppress
@@ -67,7 +68,7 @@ class WavHeader(NamedTuple):
     channels: int
 
 
-def wav_header(start: bytes) -> WavHeader | None:
+def wav_header(start: bytes, max_bytes: float = math.inf) -> WavHeader | None:
     """Read the header at the start of a WAV file; None if the samples don't begin within these bytes."""
     at, form = 12, b""
     while at + 8 <= len(start):
@@ -78,7 +79,8 @@ def wav_header(start: bytes) -> WavHeader | None:
             is_16_bit = (inner if encoding == _EXTENSIBLE else encoding) == _INTEGER and bits == 16
             return WavHeader(at, size, is_16_bit, rate, channels)
         form = start[at : at + size] if name == b"fmt " else form
-        at += size + size % 2
+        if (at := at + size + size % 2) > max_bytes:
+            raise TooLarge(f"the WAV header is longer than {max_bytes} bytes")
     return None
 
 
@@ -89,9 +91,10 @@ def check_rate(rate: int) -> None:
 
 
 def limit_decoder_memory() -> None:
-    """For a process that decodes strangers' files: a few bytes of a header can make FFmpeg ask for gigabytes.
+    """Limit how much FFmpeg may allocate at once.
 
-    The limit is on each block, and holds for all of the process's use of PyAV, which has no call for it.
+    For a process that decodes strangers' files: a few bytes of a header can make FFmpeg ask for gigabytes. The limit is
+    on each block, and holds for all of the process's use of PyAV, which has no call for it.
     """
     with suppress(AttributeError):  # Windows finds no function through the library that links to it
         ctypes.CDLL(av.audio.frame.__file__).av_max_alloc(ctypes.c_size_t(MAX_BLOCK_BYTES))

@@ -12,6 +12,8 @@ from wordlattice.units.units import Units
 
 @dataclass(frozen=True, slots=True, eq=False)
 class BaseSystem:
+    """The acoustic system that a new model is built on."""
+
     manifest: Manifest
     units: Units
     settings: dict[str, Any]  # for model.toml
@@ -29,7 +31,10 @@ def kept_settings(config: ModelConfig) -> dict[str, Any]:
 
 
 def observation_files(folder: Path, settings: dict[str, Any]) -> Iterator[tuple[str, Path]]:
-    """An observation model on disk is copied, so that the new folder stands alone. Its setting is changed to match."""
+    """List the files of a base's observation model.
+
+    An observation model on disk is copied, so that the new folder stands alone. Its setting is changed to match.
+    """
     source = folder / settings.get("observation", {}).get("source", "\n")
     if source.is_dir():
         settings["observation"]["source"] = "observation"
@@ -40,4 +45,5 @@ def observation_files(folder: Path, settings: dict[str, Any]) -> Iterator[tuple[
 
 
 def files_in(folder: Path, name: str) -> Iterator[tuple[str, Path]]:
+    """List a folder's files, each with its path under `name` in the new model."""
     return ((f"{name}/{path.name}", path) for path in folder.glob("[!.]*") if path.is_file())

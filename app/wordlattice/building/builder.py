@@ -45,6 +45,8 @@ _LEAST_SAID = 0.25  # of an n-gram model's unigram probability
 
 @dataclass(frozen=True, slots=True)
 class Built:
+    """What a build reports."""
+
     words: int
     missing: list[str]  # words that have no pronunciation, and were left out
     guessed: list[str]  # those that the G2P model pronounced
@@ -52,7 +54,10 @@ class Built:
 
 
 def build_model(folder: str | PathLike[str], recipe: Recipe, *, overwrite: bool = False) -> Built:
-    """Logs each step. `overwrite` replaces even those files of an earlier build that have been edited since."""
+    """Build a model from a recipe, and write it as a folder.
+
+    Logs each step. `overwrite` replaces even those files of an earlier build that have been edited since.
+    """
     with staging(Path(folder), overwrite) as partial:
         log.info("reading the acoustic model and the lexicon")
         base = find_base(recipe, default_cache())

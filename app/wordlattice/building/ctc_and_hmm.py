@@ -23,6 +23,7 @@ _SILENCES = ("sil", "<sil>", "[sil]", "silence")
 
 
 def base_from_folder(folder: Path, config: ModelConfig, cache: Path) -> BaseSystem:
+    """Take the units and the observation model of an existing CTC or monophone model."""
     with errors_name_file(folder / MODEL_FILE):
         units = described_units(folder, config, cache)[0]
     settings = kept_settings(config)
@@ -34,7 +35,7 @@ def base_from_folder(folder: Path, config: ModelConfig, cache: Path) -> BaseSyst
 
 
 def base_from_units(recipe: Recipe) -> BaseSystem:
-    """For a model that takes scores only."""
+    """Make the base of a model that takes scores only, from a recipe's units or its lexicon's phones."""
     if recipe.units:
         with errors_name_file(recipe.units):
             names = parse_unit_names(recipe.units.read_bytes())
@@ -80,7 +81,10 @@ def graph_settings(units: Units, manifest: Manifest) -> dict[str, Any]:
 
 
 def loop_probabilities(recipe: Recipe, names: Sequence[str], inherited: list[float]) -> list[float]:
-    """[unit] The last of the probabilities given holds for all further states of a phone."""
+    """Find each unit's self-loop probability.
+
+    [unit] The last of the probabilities given holds for all further states of a phone.
+    """
     loops, states, given = inherited or [_USUAL_LOOP] * len(names), hmm_states(names), recipe.loop_probability
     for chain in states.values() if given else ():
         for place, unit in enumerate(chain):

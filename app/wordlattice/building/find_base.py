@@ -23,6 +23,7 @@ _SETTINGS = {"silence", "silence_probability", "self_loop_scale", "transition_sc
 
 
 def find_base(recipe: Recipe, cache: Path) -> BaseSystem:
+    """Find the acoustic system that a recipe builds on, and refuse the options that don't apply to it."""
     if recipe.units or recipe.states or (recipe.topology == "hmm" and not recipe.base):
         recipe.refuse(("base_weight",), "goes with --base")
         base = base_from_units(recipe)

@@ -28,7 +28,10 @@ _CTC_NGRAM_SEARCH = {"acoustic_scale": 1.5}
 
 
 def write_graph(folder: Path, language: NGrams | Acceptor, compiler: Compiler, base: BaseSystem) -> int:
-    """Returns its number of arcs. Its settings and its smaller files are added to the foundation's."""
+    """Compile a static graph, as Kaldi's `mkgraph.sh` does, and write it into the folder.
+
+    Returns its number of arcs. Its settings and its smaller files are added to the foundation's.
+    """
     acceptor = _sayable(ngram_acceptor(language) if isinstance(language, NGrams) else language, compiler)
     log.info("compiling a graph from %s word arcs", f"{len(acceptor.arcs):,}")
     topology, settings, files = base.manifest.topology, base.settings, base.files

@@ -32,6 +32,7 @@ class _WithPhones(Layout):
 
 
 def kaldi_base(recipe: Recipe, folder: Path, config: ModelConfig) -> BaseSystem:
+    """Take the acoustic model, the tree and the phones of a Kaldi folder."""
     graphs = [folder / config.graph] if config.graph else sorted(folder.glob("graph*/HCL*.fst*"))
     model = folder / config.transition_model if config.transition_model else None
     layout = find_layout(folder, model, graphs[0] if graphs else None)  # any graph's phones will do

@@ -18,6 +18,8 @@ MARKS = ("", SENTENCE_START, SENTENCE_END, UNKNOWN, GARBAGE)
 
 
 class Pronouncer:
+    """The lexicon of a model that is being built, with G2P for the words that it lacks."""
+
     def __init__(self, base: BaseSystem, recipe: Recipe) -> None:
         self._topology = make_topology(base.manifest, base.units, base.system)
         self.dictionary = read_dictionaries(recipe.lexicon or base.lexicon, self._topology.phones)
@@ -44,6 +46,7 @@ class Pronouncer:
         return form and self.recase(form) if self.spells else form
 
     def recase(self, word: str) -> str:
+        """Bring a word to the letter case of the lexicon."""
         return word if self._has_two_cases else word.upper() if self._is_upper else word.lower()
 
     def complete(self, words: Iterable[str]) -> list[str]:

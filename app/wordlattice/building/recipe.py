@@ -12,7 +12,10 @@ from wordlattice.models.config import TopologyName
 
 
 class Recipe(BaseModel):
-    """Each field is a flag of `wordlattice build`."""
+    """What to build a model from.
+
+    Each field is a flag of `wordlattice build`.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

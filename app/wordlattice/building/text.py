@@ -18,14 +18,17 @@ _STOP = re.compile(r"[.?!\u3002\uff01\uff1f\u0964]")
 
 
 class Sentences(NamedTuple):
+    """A text, normalised for training a language model."""
+
     text: bytes  # one on each line
     novelty: float  # the chance that a further word is a new one, by Good and Turing's estimate
 
 
 def sentences_of(data: bytes, say: WordLookup, recase: Callable[[str], str], ids: bool) -> Sentences:
-    """A line break or a full stop ends a sentence. `say` gives a word as the model is to write it, or None.
+    """Normalise a text into sentences of a model's words.
 
-    A word that can't be said, even without its punctuation or its accents, stays in the text as `recase` makes it.
+    A line break or a full stop ends a sentence. `say` gives a word as the model is to write it, or None. A word that
+    can't be said, even without its punctuation or its accents, stays in the text as `recase` makes it.
     """
     fields = split_fields(_SPHINX_ID.sub(b"", data))
     pieces = [_words(written, say, recase) for written in fields.strings]

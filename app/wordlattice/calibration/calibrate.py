@@ -22,9 +22,10 @@ log = logging.getLogger(__name__)
 
 
 def calibrate(recognizer: Recognizer, folders: Sequence[Path]) -> CalibrationConfig:
-    """Each folder has `text` (an id and its transcript on each line), a file for each id, and perhaps `words.ctm`.
+    """Fit a model's confidences and word times to transcribed recordings.
 
-    Without any word times, the model's timing stays as it is.
+    Each folder has `text` (an id and its transcript on each line), a file for each id, and perhaps `words.ctm`. Without
+    any word times, the model's timing stays as it is.
     """
     model = recognizer.model
     recognizer = Recognizer(replace(model, calibration=Calibration((0,) * 8, (0,) * 3)), recognizer.limits)

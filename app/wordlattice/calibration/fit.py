@@ -38,7 +38,10 @@ def _matches(truth: Sequence[str], words: Sequence[Word]) -> list[tuple[int, int
 
 
 def gather(result: Result, truth: Sequence[str]) -> ConfidenceSamples:
-    """A best-path word is right if it matches. Between two matches, each missed word makes its likeliest span right."""
+    """Label each span of a result as right or wrong, and collect its features.
+
+    A best-path word is right if it matches. Between two matches, each missed word makes its likeliest span right.
+    """
     lattice, spans, words = result.lattice, result.spans, result.best.words
     arcs = result.best_arcs[lattice.word[result.best_arcs] > 0]
     on_path, right = np.zeros(len(spans.arc)), np.zeros(len(spans.arc))
@@ -67,7 +70,10 @@ def gather(result: Result, truth: Sequence[str]) -> ConfidenceSamples:
 
 
 def fit_confidence(evidence: Iterable[ConfidenceSamples]) -> tuple[Calibration, float]:
-    """The calibration, and its normalised cross entropy on these recordings' best-path words."""
+    """Fit the logistic models of word and sentence confidence.
+
+    The calibration, and its normalised cross entropy on these recordings' best-path words.
+    """
     features, right, on_path, sentences, ceilings, sentences_right = zip(*evidence, strict=True)
     rows, labels, best = np.concatenate(features), np.concatenate(right), np.concatenate(on_path) > 0
     errors, hits = int((1 - labels[best]).sum()), int(labels[best].sum())
@@ -96,6 +102,7 @@ class Edge(NamedTuple):
 
 
 def word_edges(result: Result, truth: Sequence[TimedWord], pause: float) -> list[Edge]:
+    """Pair the edges of the words that were recognised rightly with their true times."""
     words, shift, edges = result.best.words, result.frame_shift, []
     for ref, hyp in _matches([word for word, _, _ in truth], words):
         for left, time in ((hyp - 1, truth[ref][1]), (hyp, truth[ref][2])):

@@ -33,7 +33,10 @@ _SUFFIXES = {"text": ".txt", "textgrid": ".TextGrid", "kaldi": ".ark"}
 
 
 class Batch:
-    """Use it in a `with`, which ends the command with status 1 if any recording failed."""
+    """Recordings that a command works through on several threads.
+
+    Use it in a `with`, which ends the command with status 1 if any recording failed.
+    """
 
     def __init__(self, sources: Sequence[Source], jobs: int, adapt: Callable[[Any], Recognizer] | None = None) -> None:
         """`adapt` gives a recognizer for one speaker's audio files, which are then decoded in turn."""
@@ -128,7 +131,10 @@ def start(
 
 
 def tasks(operation: Operation[Options], fields: Fields) -> Callable[[Input], Task[Options]]:
-    """Makes each recording's task. The options, which may hold large files, are read once for each kind of input."""
+    """Return a function that makes each recording's task.
+
+    The options, which may hold large files, are read once for each kind of input.
+    """
     blank = cache(lambda kind: operation.task(fields, [Input(kind, None)]))
     return lambda given: replace(blank(given.kind), input=given)
 
@@ -141,11 +147,12 @@ def emit(output: bytes) -> None:
 
 
 def as_id(name: str) -> str:
-    """As the first field of a line."""
+    """Make a name fit to be the first field of a line."""
     return re.sub(r"\s", "_", name)
 
 
 def warn(name: str, notices: Iterable[Notice]) -> None:
+    """Print a recording's warnings on standard error."""
     for notice in notices:
         tqdm.write(f"warning: {name}: {notice.message}", sys.stderr)
 

@@ -41,9 +41,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files in -
 
 
 def with_options(model: str, leave_out: Collection[str] = ()) -> type[TyperCommand]:
-    """A `cls` for `app.command`. The command's function finds the `Fields` that were given in `context.obj`.
+    """Make a command class with a flag for each field of an options model.
 
-    `model` names an options model as `module:Class`. It is imported only once the command is chosen.
+    A `cls` for `app.command`. The command's function finds the `Fields` that were given in `context.obj`. `model` names
+    an options model as `module:Class`. It is imported only once the command is chosen.
     """
 
     class Command(TyperCommand):

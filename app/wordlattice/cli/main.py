@@ -101,6 +101,7 @@ def openapi() -> None:
 
 
 def main() -> None:
+    """Run the command, and turn an error into a message and exit status 1."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and requests have their own threads
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("wordlattice").setLevel(logging.INFO)

@@ -32,6 +32,7 @@ def print_scores(
     jobs: int | None,
     form: str,
 ) -> None:
+    """Score hypotheses or recordings against their references, and print the report."""
     options = EVALUATE.read_options([*fields, _NO_REFERENCE])
     with errors_name_file(path := reference / "text" if reference.is_dir() else reference):
         ref = parse_transcripts(path.read_bytes())
@@ -131,6 +132,7 @@ def aligned_text(name: str, scored: ScoredRecording) -> str:
 
 
 def summary_text(summary: Summary) -> str:
+    """Write the totals in the lines of Kaldi's `compute-wer`, which scripts often read."""
     wrong, count = summary["wrong_utterances"], summary["utterances"]
     lines = [f"%WER {_counted(summary)}", f"%SER {100 * wrong / count:.2f} [ {wrong} / {count} ]"]
     if summary["oracle"]:

@@ -9,7 +9,10 @@ _IMPOSSIBLE = NEVER * 0.75  # takes in the -99 that toolkits write for a probabi
 
 
 def ngram_acceptor(model: NGrams) -> Acceptor:
-    """A sentence has several paths. The best may back off needlessly, and so cost a little less than the model says."""
+    """Turn an n-gram model into G, as Kaldi's `arpa2fst` does.
+
+    A sentence has several paths. The best may back off needlessly, and so cost a little less than the model says.
+    """
     automaton = compile_ngrams(model)
     arcs, backoffs = automaton.entries[automaton.entries["key"] != 0], automaton.backoffs
     arcs = arcs[arcs["cost"] < _IMPOSSIBLE]

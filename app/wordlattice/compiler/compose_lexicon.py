@@ -1,8 +1,9 @@
-"""Replaces each arc by sequences of symbols: a word by its pronunciations, or a phone by its HMM states.
+"""Composes a lexicon with an acceptor over words (L o G), by putting sequences of symbols in the place of its arcs.
 
 The result is the determinised composition, built directly. The sequences that leave a state form a prefix tree, with
 costs pushed towards its root. Where determinisation would need a disambiguation symbol, the tree just forks. So its
-size is at most that of the sequences laid side by side, whatever the lexicon and the grammar.
+size is at most that of the sequences laid side by side, whatever the lexicon and the grammar. The same step puts HMM
+states in the place of phones.
 """
 
 import math
@@ -38,6 +39,7 @@ class Substitutions(NamedTuple):
 
     @staticmethod
     def of(labels: Sequence[Sequence[Substitution]]) -> "Substitutions":
+        """Pack the sequences of each label into flat arrays."""
         sequences, costs = zip(*chain.from_iterable(labels), strict=True)
         return Substitutions(
             offsets_of(list(map(len, labels))),
@@ -48,9 +50,10 @@ class Substitutions(NamedTuple):
 
 
 def substitute(fst: Fst, readings: Substitutions, max_arcs: int, *, share_last: bool) -> Fst:
-    """An arc's output goes on the last symbol of each of its sequences.
+    """Replace each arc by its label's sequences, in the place of Kaldi's `fsttablecompose | fstdeterminizestar`.
 
-    With `share_last`, sequences share that symbol's arc too when they can, and the output follows on an epsilon arc.
+    An arc's output goes on the last symbol of each of its sequences. With `share_last`, sequences share that symbol's
+    arc too when they can, and the output follows on an epsilon arc.
     """
     labels, offsets, symbols = fst.arcs["input"], readonly(readings.offsets), readonly(readings.symbols, np.int32)
     counts = np.diff(readings.first)[labels]
@@ -73,7 +76,7 @@ def substitute(fst: Fst, readings: Substitutions, max_arcs: int, *, share_last: 
 
 @kernel
 def _preorder(parent: Ints) -> Longs:
-    """Numbers under which every subtree is one stretch."""
+    """Number a tree's nodes in preorder, so that every subtree is one stretch. A node's `parent` comes before it."""
     size, number = np.ones(len(parent), np.int64), np.zeros(len(parent), np.int64)
     for node in range(len(parent) - 1, 0, -1):
         number[node] = size[parent[node]]
@@ -122,6 +125,7 @@ def _build_trees(
     sources: Ints,
     made: FstArcs,
 ) -> None:
+    """Write the arcs that `_plan_trees` planned into `sources` and `made`, and push their weights towards each root."""
     count, fresh = 0, states + forks
     for tail in tails:  # its states are numbered from the last one backwards
         arc, tail.last = arcs[tail.entry], fresh
@@ -156,7 +160,10 @@ class Gap(NamedTuple):
 
 
 def compose_lexicon(acceptor: Acceptor, readings: Sequence[Sequence[Substitution]], gap: Gap, max_arcs: int) -> Fst:
-    """`readings` are the pronunciations of each label from 1 on. A word's label goes on its last symbol."""
+    """Turn an acceptor over words into a graph over phones or letters, with gaps between the words.
+
+    `readings` are the pronunciations of each label from 1 on. A word's label goes on its last symbol.
+    """
     arcs, final, count, pause = acceptor.arcs, acceptor.final, len(acceptor.final), len(acceptor.words)
     fills, between = np.array([word == FILLER for word in acceptor.words]), list[Arcs]()
     states = rest = arrival = np.arange(count)  # [state] where a gap before it is read, and where a word into it leads
@@ -207,7 +214,10 @@ def _costs_to_end(acceptor: Acceptor) -> Floats:
 
 @kernel
 def _relax_epsilons(states: GraphStates, arcs: GraphArcs, order: Longs, costs: Floats) -> None:
-    """In this order one pass is enough, but for cycles."""
+    """Lower each state's cost of ending along epsilon arcs, by Bellman-Ford.
+
+    In this order one pass is enough, but for cycles.
+    """
     for _ in range(len(order)):
         lowered = False
         for state in order:

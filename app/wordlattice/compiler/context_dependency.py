@@ -11,9 +11,10 @@ from wordlattice.jit.hashmap import intern, new_map
 
 
 def add_context(fst: Fst, width: int, centre: int, max_arcs: int) -> tuple[Fst, Ints]:
-    """A graph whose input label k stands for row k - 1 of the windows. In those, 0 lies beyond the utterance.
+    """Compose a graph over phones with the context transducer C, as Kaldi's `fstcomposecontext` does.
 
-    A phone is read only once the phones after it are known, so outputs come early by that many phones.
+    A graph whose input label k stands for row k - 1 of the windows. In those, 0 lies beyond the utterance. A phone is
+    read only once the phones after it are known, so outputs come early by that many phones.
     """
     edge = int(fst.arcs["input"].max(initial=0)) + 1  # read past the end, to bring out the last phones
     base, count, ahead = edge + 1, len(fst.final), width - 1 - centre
@@ -51,7 +52,10 @@ def _slide(
     sources: Ints,
     made: FstArcs,
 ) -> tuple[int, int]:
-    """A state remembers all but one of a window's phones, as digits. `codes` are a count and then the windows."""
+    """The walk of `product` that slides a window over the phones.
+
+    A state remembers all but one of a window's phones, as digits. `codes` are a count and then the windows.
+    """
     _, states = reach(seen, pairings, 0, start, 0)
     source = count = 0
     while source < states:

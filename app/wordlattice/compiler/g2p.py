@@ -1,4 +1,4 @@
-"""Guesses pronunciations with a Phonetisaurus model: an n-gram model of groups of letters with their phones."""
+"""Grapheme-to-phoneme conversion with a Phonetisaurus model: an n-gram model of groups of letters with their phones."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _TOKEN = np.dtype(
 
 
 class G2p:
-    """Not for several threads at once."""
+    """Guesses pronunciations. One thread may use it at a time."""
 
     def __init__(self, data: bytes) -> None:
         fst = parse_binary_fst(data) if data.startswith(FST_MAGIC) else None
@@ -71,7 +71,10 @@ def _follow(
 def _best(
     start: int, states: GraphStates, arcs: GraphArcs, final: Floats, columns: Ints, tokens: Records, slots: Ints
 ) -> Ints:
-    """The outputs of the best path, backwards. `columns` are those of the groups of each size at each position."""
+    """Find a word's likeliest pronunciation by Viterbi search, as `phonetisaurus-g2pfst` does.
+
+    The outputs of the best path, backwards. `columns` are those of the groups of each size at each position.
+    """
     length, newest, first = len(columns), np.full(len(columns) + 1, -1, np.int32), tokens[0]
     first.cost, first.state, first.position, first.output, first.previous, first.sibling = 0, start, 0, 0, -1, -1
     newest[0], slots[0, start], count, winner, least = 0, 0, 1, -1, np.inf

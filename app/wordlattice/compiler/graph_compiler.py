@@ -13,7 +13,7 @@ from wordlattice.units.units import Units
 
 
 class Compiler:
-    """A topology, and the words that can be said with it. Threads may share it."""
+    """Compiles decoding graphs from a topology and the words that can be said with it. Threads may share it."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Compiler:
 
     @staticmethod
     def pronouncing(topology: Topology, dictionary: Dictionary) -> "Compiler":
-        """A word that the dictionary lacks is looked up again, whatever its letter case."""
+        """Make a compiler that looks words up in a lexicon, whatever their letter case."""
         return Compiler(
             topology,
             caseless_lookup(dictionary),
@@ -37,11 +37,12 @@ class Compiler:
 
     @staticmethod
     def spelling(units: Units) -> "Compiler":
+        """Make a compiler that spells words in CTC units."""
         topology = CtcTopology(units)
         return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)], spells=True)
 
     def readings(self, word: str) -> list[Substitution]:
-        """None for a word that can't be said."""
+        """A word's pronunciations with their costs; none if it can't be said."""
         if word == FILLER:
             return [(self.topology.filler, 0.0)]
         if word == GARBAGE:
@@ -49,6 +50,9 @@ class Compiler:
         return self._readings(form) if (form := self.form(word)) else []
 
     def graph(self, acceptor: Acceptor, max_arcs: int, *, minimal: bool = False) -> Fst:
-        """Input k reads unit k - 1, and outputs are the acceptor's labels. Raises `TooLarge` past `max_arcs` arcs."""
+        """Compile an acceptor into a decoding graph: HCLG, or TLG for CTC.
+
+        Input k reads unit k - 1, and outputs are the acceptor's labels. Raises `TooLarge` past `max_arcs` arcs.
+        """
         spoken = compose_lexicon(acceptor, list(map(self.readings, acceptor.words[1:])), self.topology.gap, max_arcs)
         return self.topology.expand(spoken, max_arcs, minimal=minimal)

@@ -36,6 +36,7 @@ class LookAhead(NamedTuple):
 
     @staticmethod
     def of(graph: Graph, rests: Flags) -> "LookAhead":
+        """Work out what each state leads to. `rests` are the states between words."""
         final = np.where(rests, _UNFINISHED_COST, np.inf).astype(np.float32)
         final[graph.finals["state"]] = graph.finals["weight"]
         ahead = records(_AHEAD, _RESTS * rests + _ENDS * (final < np.inf), 2**31 - 1, 0)
@@ -44,7 +45,10 @@ class LookAhead(NamedTuple):
 
 
 def intersect(graph: Graph, look_ahead: LookAhead, acceptor: Acceptor, words: Longs, filler: int, max_arcs: int) -> Fst:
-    """`words` are the graph's labels for the acceptor's. Input k reads unit k - 1, and outputs are the acceptor's."""
+    """Keep the paths of a graph whose words an acceptor allows, as OpenFst's `Compose` with look-ahead does.
+
+    `words` are the graph's labels for the acceptor's. Input k reads unit k - 1, and outputs are the acceptor's.
+    """
     arcs = acceptor.arcs
     moves = transducer(0, acceptor.final, (arcs["source"], 0, arcs["label"], arcs["cost"], arcs["target"]))
     fst = product(moves, _compose, (graph, look_ahead, words, filler + 1), max_arcs)
@@ -54,6 +58,7 @@ def intersect(graph: Graph, look_ahead: LookAhead, acceptor: Acceptor, words: Lo
 
 @kernel
 def _look_ahead(states: GraphStates, arcs: GraphArcs, ahead: Records) -> None:
+    """Fill `ahead` with a summary of the words that can come next from each state, by iterating to a fixed point."""
     changed = True
     while changed:
         changed = False
@@ -92,7 +97,10 @@ def _compose(
     sources: Ints,
     made: FstArcs,
 ) -> tuple[int, int]:
-    """A state of the acceptor remembers one of the graph, and a phase."""
+    """The walk of `product` that composes the acceptor, whose arcs are `moves`, with the graph.
+
+    A state of the acceptor remembers one of the graph, and a phase.
+    """
     _, states = reach(seen, pairings, 0, start, _PHASES * graph.start + _ARRIVED)
     source = count = 0
     while source < states:

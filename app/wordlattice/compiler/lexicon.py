@@ -25,7 +25,10 @@ _TITLE = re.compile(rf"{_WORD}\W+({_CHANCE}\W+)?{_SOUNDS}\W*", re.IGNORECASE)
 
 
 def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
-    """Lines of a word, perhaps its probability, and its phones. Those must be among `phones`, if that is given."""
+    """Parse a pronunciation dictionary.
+
+    Lines of a word, perhaps its probability, and its phones. Those must be among `phones`, if that is given.
+    """
     dictionary: Dictionary = {}
     fitted = cache(lambda name: name if phones is None else known_phone(name, phones))
     for line, word, fields in _rows(decode_text(data)):
@@ -56,7 +59,10 @@ def parse_dictionary(data: bytes, phones: Container[str] | None) -> Dictionary:
 
 
 def read_dictionaries(paths: Iterable[Path], phones: Container[str] | None) -> Dictionary:
-    """A word has the pronunciations of all the files. Raises `ModelError`, naming the one at fault."""
+    """Read several dictionaries into one.
+
+    A word has the pronunciations of all the files. Raises `ModelError`, naming the one at fault.
+    """
     dictionary: Dictionary = {}
     for path in paths:
         with errors_name_file(path):
@@ -72,7 +78,7 @@ def known_phone(name: str, phones: Container[str]) -> str:
 
 
 def dictionary_text(dictionary: Dictionary) -> str:
-    """In the form of Kaldi's `lexiconp.txt`."""
+    """Write a dictionary in the form of Kaldi's `lexiconp.txt`."""
     entries = ((word, *entry) for word, known in dictionary.items() for entry in known.items())
     return "".join(f"{word} {float(probability)} {' '.join(phones)}\n" for word, phones, probability in entries)
 
@@ -99,7 +105,10 @@ def _rows(text: str) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def transducer_entries(fst: Fst) -> Iterator[tuple[int, list[int]]]:
-    """Each word's label and its input labels. A word is a chain of arcs, of which the first has its label."""
+    """Read the pronunciations back out of a lexicon transducer, Kaldi's `L.fst`.
+
+    Each word's label and its input labels. A word is a chain of arcs, of which the first has its label.
+    """
     first, arcs = by_source(fst)
     bounds, (phone, word, target) = first.tolist(), (arcs[name].tolist() for name in ("input", "output", "target"))
     between, waiting, starts = {fst.start}, [fst.start], list[int]()  # the states that lie in no word

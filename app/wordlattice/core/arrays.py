@@ -1,4 +1,4 @@
-"""Array aliases, and the sealing that keeps frozen types frozen."""
+"""Array aliases, and small helpers for flat arrays."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, overload

@@ -11,7 +11,7 @@ _QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # c
 
 @cache
 def usable_cores() -> int:
-    """Those that it may run on, or fewer if its container has a CPU quota."""
+    """Count the cores that this process may run on, or fewer if its container has a CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for names in _QUOTAS:
         with suppress(OSError, ValueError):

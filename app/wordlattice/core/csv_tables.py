@@ -12,6 +12,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def unquoted(cell: str) -> str:
+    """Strip a cell of its spaces and of the quotes around it."""
     cell = cell.strip()
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 

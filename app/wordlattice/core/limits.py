@@ -12,6 +12,8 @@ MAX_LABEL = 2**31 - 1
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """The limits that an operator may change."""
+
     max_audio_seconds: float = 4 * 3600
     max_frames: int = 1_500_000
     max_matrix_cells: int = 100_000_000

@@ -1,4 +1,4 @@
-"""Long work reports to whoever started it, who may then pause it or stop it."""
+"""Long work reports its progress to whoever started it, who may pause or stop it. Its stages are timed."""
 
 import time
 from collections import defaultdict
@@ -15,7 +15,10 @@ Stage = Literal["receive", "queue", "read", "observe", "search", "lattice", "rep
 
 @contextmanager
 def watching_progress(watcher: ProgressWatcher) -> Iterator[None]:
-    """For the work that this thread does inside the block. A watcher from further out is called too."""
+    """Have the watcher called at each `report_progress`.
+
+    For the work that this thread does inside the block. A watcher from further out is called too.
+    """
     outer = _WATCHER.get()
 
     def both(done: float | None) -> None:
@@ -31,12 +34,13 @@ def watching_progress(watcher: ProgressWatcher) -> Iterator[None]:
 
 
 def report_progress(done: float | None = None) -> None:
+    """Tell the watchers what share of the work is done, if that is known. They may block here, or raise."""
     if watcher := _WATCHER.get():
         watcher(done)
 
 
 class Stopwatch:
-    """One stage lasts until the next begins."""
+    """Times a request's stages. One lasts until the next begins."""
 
     def __init__(self) -> None:
         self.seconds: dict[Stage, float] = defaultdict(float)
@@ -45,7 +49,7 @@ class Stopwatch:
         self._since = 0.0
 
     def switch(self, stage: Stage | None) -> Stage | None:
-        """Returns the stage that it ends."""
+        """Begin a stage, and return the one that it ends."""
         now, ended = time.perf_counter(), self._stage
         if ended:
             self.seconds[ended] += now - self._since
@@ -57,10 +61,11 @@ STOPWATCH: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 
 
 def begin_stage(stage: Stage | None) -> Stage | None:
-    """Returns the stage that it ends. Without a stopwatch it does nothing."""
+    """Begin a stage of this request, and return the one that it ends. Without a stopwatch it does nothing."""
     return stopwatch.switch(stage) if (stopwatch := STOPWATCH.get()) else None
 
 
 def count_audio(seconds: float) -> None:
+    """Add to the seconds of input that this request has decoded."""
     if stopwatch := STOPWATCH.get():
         stopwatch.audio_seconds += seconds

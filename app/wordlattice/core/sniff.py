@@ -23,9 +23,9 @@ _PATTERNS: dict[FileFormat, bytes] = {
     "gzip": rb"\x1f\x8b",
     "fst": _KEY + rb"(?:\0B)?" + re.escape(FST_MAGIC),  # a graph, or Kaldi's binary lattices
     "kaldi_matrix": rb"\s*" + _KEY + rb"\0B[FDC][MV]",
-    "audio": rb"NIST_1A|(?!" + _TEXT + rb")(?:" + _CONTAINERS + rb")",  # text may begin with such a word
+    "audio": rb"NIST_1A|RIFF....WAVE|(?!" + _TEXT + rb")(?:" + _CONTAINERS + rb")",  # text may begin with such a word
     "mpeg_frames": rb"\xff[\xe2\xe3\xf0-\xf3\xf8-\xfb]",  # MP3 or AAC with no header, as PCM may begin by chance
-    "json": _BOM + rb"\s*(?:\{|\[\s*(?:[\[\]{]|[^\s\]]+\s*,))",
+    "json": _BOM + rb"\s*(?:\{|\[\s*(?:[\[\]{]|\d+\]|[^\s\]]+\s*,))",
     "kaldi_text_matrix": _BOM + rb"\s*+(?:[^\s\0\[]++\s++)?\[[\s\d.+-]",
     "text": _TEXT,
 }

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 
 def decode_text(data: bytes) -> str:
+    """Decode UTF-8, with or without a byte order mark."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

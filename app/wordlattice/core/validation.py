@@ -24,6 +24,7 @@ def check(model: type[Checked], values: Mapping[str, Any], noun: str) -> Checked
 
 
 def explain(error: ValidationError, model: type, noun: str) -> str:
+    """Put pydantic's findings in plain sentences, with the nearest name for an unknown one."""
     sentences = []
     for finding in error.errors()[:_MOST_REPORTED]:
         path = [str(part) for part in finding["loc"]]

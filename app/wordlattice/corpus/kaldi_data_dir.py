@@ -16,6 +16,8 @@ _OFFSET = re.compile(r"(.+):(\d{1,18})")
 
 
 class Source(NamedTuple):
+    """One recording, matrix or lattice of a corpus, which is read when it is wanted."""
+
     name: str
     kind: Kind
     load: Callable[[], Any]  # an open binary file, `Audio`, or an archive's entry; raises `InvalidInput` or `OSError`

@@ -33,9 +33,10 @@ _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
 
 
 def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
-    """Each argument is a file, a folder or `-`; Kaldi's `ark:` and `scp:` may come first. No command is ever run.
+    """List the recordings that a command's arguments name.
 
-    Unless `kind` says, a file's first bytes and its suffix tell what it holds.
+    Each argument is a file, a folder or `-`; Kaldi's `ark:` and `scp:` may come first. No command is ever run. Unless
+    `kind` says, a file's first bytes and its suffix tell what it holds.
     """
     sources: dict[str, Source] = {}
     for argument in arguments:

@@ -57,10 +57,12 @@ _MIGRATION_LOCK = 0x776F72646C617474
 
 
 class DatabaseFailed(Unavailable):
-    """The same work may succeed later."""
+    """The database couldn't do the work, which may succeed later."""
 
 
 class Database:
+    """A pool of connections to SQLite or PostgreSQL, with its tables up to date."""
+
     def __init__(self, location: str | Path) -> None:
         """Open a PostgreSQL URL, or the SQLite file in a folder, and bring its tables up to date."""
         url = URL.create("sqlite", database=str(location / FILE_NAME)) if isinstance(location, Path) else _url(location)
@@ -89,14 +91,18 @@ class Database:
             ) from None
 
     def close(self) -> None:
+        """Close every connection."""
         self._engine.dispose()
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """One snapshot, whatever is written meanwhile."""
+        """Begin a transaction that reads one snapshot, whatever is written meanwhile."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """All or nothing, and on disk when the block has ended (or the `together` around it)."""
+        """Begin a transaction that writes.
+
+        All or nothing, and on disk when the block has ended (or the `together` around it).
+        """
         joined = getattr(self._thread, "joined", None)
         return nullcontext(joined()) if joined else self._writing()
 
@@ -166,13 +172,17 @@ class Database:
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-    """Values for every column, straight to the driver. A row whose key is there already is passed over."""
+    """Insert many rows at once.
+
+    Values for every column, straight to the driver. A row whose key is there already is passed over.
+    """
     if rows:
         values = ", ".join([_mark(connection)] * len(table.columns))
         connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({values}) ON CONFLICT DO NOTHING", list(rows))
 
 
 def delete_rows(connection: Connection, table: Table, keys: Sequence[Sequence[Any]]) -> None:
+    """Delete many rows at once, by their primary keys."""
     if keys:
         same = " AND ".join(f'"{column.name}" = {_mark(connection)}' for column in table.primary_key)
         connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {same}", list(keys))

@@ -49,6 +49,7 @@ def lm_and_bias_cost(
 
 @inner
 def arc_cost(params: SearchParams, arc: np.record) -> float:
+    """An arc's scaled graph cost, with the word penalty if it writes a word."""
     cost = params.graph_scale * arc.weight
     if params.word_penalty != 0:
         cost += params.word_penalty if arc.output > 0 else f32(0)

@@ -50,13 +50,18 @@ def _admit_band(
 
 @inner
 def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Floats, count: int, best: float) -> float:
-    """Open a frame and fill it with candidates, cheapest band first. Returns the width of the beam as applied."""
+    """Open a frame and make tokens of the cheapest candidates. Returns the width of the beam as applied.
+
+    This is Kaldi's `GetCutoff`, but applied to the arcs before their tokens are made. The `count` candidates are taken
+    in bands of cost, since it isn't known beforehand how many of them share a token.
+    """
     progress, costs = work.progress[0], work.costs
     progress.frontier, progress.frames = progress.tokens, progress.frames + 1
     max_active, min_active = progress.active, min(params.min_active, progress.active)
     beam_edge, low, taken = min(best + params.beam, FAR), just_below(best), 0
+    # The first band ends at the beam's edge, or sooner if that would admit more than `max_active` candidates.
     high = cutoff_for(costs, count, low, beam_edge, max_active)
-    if high >= beam_edge:
+    if high >= beam_edge:  # the beam isn't full, and may have to widen for `min_active`
         high = cutoff_past(costs, count, beam_edge, FAR, min(max_active, min_active + (min_active >> 2)))
     for _ in range(12):
         taken += _admit_band(graph, params, work, row, count, low, high, best)
@@ -65,11 +70,12 @@ def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Float
             max_active >> 3
         ):  # many candidates shared their tokens, so there is room left
             low, high = high, cutoff_for(costs, count, high, beam_edge, taken * max_active // made)
-        elif beam_edge <= high < FAR and made < min_active:
+        elif beam_edge <= high < FAR and made < min_active:  # for that reason there are still too few
             wanted = taken * min_active // made
             low, high = high, cutoff_for(costs, count, high, FAR, wanted + (wanted >> 3) + 1)
         else:
             break
+    # The user is warned only if `max_active` cut into the lattice beam, or if a budget and not their option cut.
     if taken > made == max_active or high < beam_edge:
         squeezed = high - best < min(params.lattice_beam, params.beam) or taken > 2 * max_active == 2 * made
         progress.narrowed |= squeezed or params.capped or max_active < params.max_active
@@ -78,6 +84,7 @@ def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Float
 
 @inner
 def count_within(costs: Floats, count: int, cutoff: float) -> int:
+    """Count the first `count` costs that are at most the cutoff."""
     within = np.int32(0)
     for at in range(u64(count)):
         within = np.int32(within + (costs[at] <= cutoff))
@@ -146,4 +153,5 @@ def cutoff_past(costs: Floats, count: int, low: float, high: float, wanted: int)
 
 @inner
 def just_below(cost: float) -> float:
+    """A cost that is less than this one even in float32, to open a half-open band with."""
     return f32(cost - f32(1e-3) - f32(1e-6) * abs(cost))

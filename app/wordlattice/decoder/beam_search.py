@@ -1,4 +1,4 @@
-"""Start, advance, finish: a frame-synchronous beam search in bounded memory and time."""
+"""The frame-synchronous Viterbi beam search, in bounded memory and time: Kaldi's `LatticeFasterDecoder`."""
 
 import math
 import time
@@ -99,6 +99,7 @@ class BeamSearch:
                 raise Unavailable("the search ran past its deadline; send a shorter input or use narrower beams")
 
     def finish(self) -> StateLattice:
+        """Apply the final weights, prune to the lattice beam, and return the state-level lattice."""
         progress = self._work.progress[0]
         if not progress["tokens"]:
             self.advance(np.empty((0, 0), np.float32))
@@ -195,7 +196,7 @@ def _run(
         process_nonemitting(graph, on_the_fly, params, work, progress.width)
         arcs -= before - progress.credit + scores.shape[1]
         progress.credit += ARCS_PER_FRAME
-        if progress.credit < 0:
+        if progress.credit < 0:  # the work budget is spent, so `max_active` falls until it is earned back
             progress.active = max(1, progress.active - (progress.active >> 2) - 1)
         else:
             progress.active = min(params.max_active, progress.active + (progress.active >> 3) + 1)
@@ -206,8 +207,9 @@ def _run(
 def run_frames(
     graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, scores: Floats, links: int, arcs: int
 ) -> int:
-    """Read rows of scores until they end, there are so many links, or so many arcs were examined.
+    """Decode rows of `scores` (frames x columns) into the tokens and links of `work`: Kaldi's `AdvanceDecoding`.
 
-    Returns the number of rows read. The first call also opens the search.
+    It stops when the rows end, when there are so many `links`, or when so many `arcs` were examined, and returns the
+    number of rows read. The first call also opens the search.
     """
     return _run(graph, on_the_fly, params, work, scores, links, arcs)

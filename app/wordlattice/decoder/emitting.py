@@ -155,14 +155,18 @@ def min_candidates(params: SearchParams) -> int:
 def process_emitting(
     graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, cheapest: float, reach: float
 ) -> tuple[int, float]:
-    """List every arc that ends within the beam or costs at most `reach`, and some others.
+    """List the emitting arcs out of the live tokens, with their costs: Kaldi's `ProcessEmitting`.
 
-    Returns how many there are, and the best cost.
+    Every arc that ends within the beam or costs at most `reach` is listed in `work.candidates`, and some others.
+    `cheapest` is the frame's least acoustic cost. Returns how many there are, and the best cost.
     """
     progress = work.progress[0]
     frontier, tokens, live = u64(progress.frontier), u64(progress.tokens - progress.frontier), progress.active
+    # Tokens dearer than `token_cutoff` aren't expanded: it applies `max_active`, and the beam once `min_active` is met.
     leader, token_cutoff = _survivors(params, work)
     best, guess = FAR, _first_guess(graph, on_the_fly, params, work, frontier + leader, cheapest)
+    # The best token's best arc bounds the frame's best cost before any other arc is read, as in Kaldi. Arcs dearer than
+    # `next_cutoff` can't be in the beam, even if a hint then pays them `most_gain`.
     most_gain, least_penalty = f32(params.graph_scale * on_the_fly.hints.most_gain), min(params.word_penalty, f32(0))
     next_cutoff, batch = max(guess + params.beam, reach) + most_gain, u64(1 if guess == FAR else BUNDLES)
     count, examined, at, last = u64(0), u64(0), leader, leader + tokens
@@ -183,6 +187,7 @@ def process_emitting(
             goes_on = (base <= token_cutoff) & (live > 0)
             live -= goes_on
             if state.columns:
+                # What is left under the cutoff for an acoustic cost. Arcs whose columns cost more are never loaded.
                 to_spend = next_cutoff - least_penalty - base - params.graph_scale * state.lightest
                 within = lanes_between(work.scaled, 0, -FAR, to_spend) | (u64(1) << u64(state.exempt))
                 wanted = state.columns & within & (u64(0) - u64(goes_on))
@@ -193,10 +198,13 @@ def process_emitting(
         examined += listed - count
         count, least = _score_candidates(graph, on_the_fly, params, work, count, listed, next_cutoff)
         best, batch = min(best, least), u64(BUNDLES)
+        # While `min_active` holds the beam open, `reach` falls to the cost under which there are enough candidates.
         if reach > best + params.beam and at < last and count > tighten_at:
             reach = cutoff_past(work.costs, i64(count), best + params.beam, reach, min_candidates(params))
             tighten_at = count + (count >> u64(1))
+        # The cutoff only ever falls, as better arcs turn up: Kaldi's adaptive beam.
         next_cutoff = min(next_cutoff, max(best + params.beam, reach) + most_gain)
+        # The list must have space for one more batch.
         if count + u64((BUNDLES + 1) * LANES) > u64(len(work.costs)):
             count = u64(_thin_out(work, i64(count), best))
     progress.credit -= i64(examined + tokens)

@@ -15,9 +15,10 @@ _UNFINISHED = -1  # as a link's arc: the input ends in a state that isn't final.
 
 @kernel
 def prune_links(work: Workspace, beam: float, survivors: int) -> None:
-    """Drop what lies on no path within `beam` of the best path to some token of the newest frame.
+    """Prune tokens and links backwards from the newest frame, in place: Kaldi's `PruneActiveTokens`.
 
-    With a beam of 0 each token keeps one link, even among ties. Only so many of the newest tokens survive.
+    Drop what lies on no path within `beam` of the best path to some token of the newest frame. With a beam of 0 each
+    token keeps one link, even among ties. Only so many of the newest tokens survive.
     """
     progress, tokens, links = work.progress[0], work.tokens, work.links
     extra_cost = np.full(progress.tokens, np.inf, np.float32)  # over the best path, for the best path through a token
@@ -34,6 +35,7 @@ def prune_links(work: Workspace, beam: float, survivors: int) -> None:
     for number in range(progress.links - 1, -1, -1):
         link = links[u64(number)]
         if extra_cost[u64(link.target)] <= beam:
+            # The link's own extra cost: that of its target, and how much later it arrives there than the best does.
             slack = extra_cost[link.target] + (link.arrival - tokens[link.target].cost)
             if slack <= beam:
                 extra_cost[link.source] = min(extra_cost[link.source], slack)
@@ -90,7 +92,10 @@ def _end_link(
 
 @kernel
 def link_finals(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace) -> bool:
-    """Link the final tokens, or if there are none the whole newest frame, to one last token. Says which it was."""
+    """End the search by linking the final tokens to one last token, as Kaldi's `FinalizeDecoding` does.
+
+    If no token is final, the whole newest frame is linked. Returns whether one was.
+    """
     progress, before = work.progress[0], work.progress[0].links
     work.tokens[progress.tokens].cost, work.tokens[progress.tokens].frame = np.inf, progress.frames
     for source in range(progress.frontier, progress.frontier if progress.dead else progress.tokens):
@@ -109,7 +114,7 @@ def link_finals(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work
 
 @kernel
 def lattice_steps(graph: Graph, on_the_fly: OnTheFlyLm, work: Workspace) -> Steps:
-    """The links as steps, which can be understood without the graph."""
+    """Copy the links out as steps, which can be understood without the graph: Kaldi's `GetRawLattice`."""
     steps = np.empty(work.progress[0].links, STEP)
     for number in range(len(steps)):
         link, step = work.links[number], steps[number]

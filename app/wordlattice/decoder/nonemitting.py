@@ -38,7 +38,7 @@ def _settle(
         if params.has_lm and arc.output != 0:
             lm_cost, hint_cost, lm, hint = lm_and_bias_cost(on_the_fly, arc.output, 0, lm, hint)
             cost += params.graph_scale * (lm_cost + hint_cost)
-        if not cost <= width:
+        if not cost <= width:  # the cutoff of the frame's emitting arcs holds here too
             continue
         full = progress.links + 1 >= len(work.links) or size + 1 >= len(work.heap)
         slot = home_slot(work, arc.target, lm, hint)
@@ -59,6 +59,10 @@ def _settle(
 def process_nonemitting(
     graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, width: float
 ) -> None:
+    """Follow the epsilon arcs out of the newest tokens, up to a cost of `width`: Kaldi's `ProcessNonemitting`.
+
+    Tokens are settled in the order of their states' ranks, so each is expanded once, at its final cost.
+    """
     progress, size, ready, with_epsilons = work.progress[0], 0, 0, 0
     for number in range(progress.frontier, progress.tokens):
         state = graph.states[work.tokens[u64(number)].state]

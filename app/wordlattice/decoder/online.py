@@ -16,6 +16,8 @@ from wordlattice.units.units import Units
 
 
 class PartialPath(NamedTuple):
+    """The best path of an utterance that is still going on."""
+
     path: StateLattice  # the best one, wherever it ends
     ending_cost: float  # how much dearer the best path that may end here is; infinite if there is none
 
@@ -51,7 +53,7 @@ class _Resumable(BeamSearch):
 
 
 class OnlineDecoder:
-    """Follows one utterance. It keeps no lattice."""
+    """Keeps the best path of one utterance as its frames arrive, as Kaldi's `OnlineFasterDecoder` does."""
 
     def __init__(self, space: SearchSpace, units: Units, options: SearchOptions) -> None:
         self._graph, self._on_the_fly, self._units = space.graph, space.on_the_fly(), units
@@ -59,7 +61,7 @@ class OnlineDecoder:
         self._paused: _Paused | None = None
 
     def advance(self, scores: Floats, tentative: Floats) -> PartialPath:
-        """Read more frames. The `tentative` ones after them count for this glimpse only."""
+        """Read more frames, and return the best path. The `tentative` ones after them count for this path only."""
         with borrow_workspace() as work:
             running = _Resumable(self._graph, self._on_the_fly, self._options, work, self._units)
             if self._paused:

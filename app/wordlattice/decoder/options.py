@@ -22,6 +22,7 @@ class SearchOverrides(BaseModel):
     word_penalty: float | None = Field(None, ge=-1e3, le=1e3, description="The cost of each word.")
 
     def over(self, defaults: "SearchOptions") -> "SearchOptions":
+        """The defaults, with each option that was given here in its place."""
         given = {name: value for name in SearchOverrides.model_fields if (value := getattr(self, name)) is not None}
         return replace(defaults, **given) if given else defaults
 
@@ -48,6 +49,7 @@ class SearchOptions:
 
     @property
     def scales(self) -> Scales:
+        """The weights of a path's total cost."""
         return Scales(float(self.acoustic_scale), float(self.graph_scale), float(self.word_penalty))
 
 

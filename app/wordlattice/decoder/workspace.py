@@ -1,4 +1,7 @@
-"""The arrays that one search writes to. They are large but touched only as far as needed, and are reused."""
+"""The arrays that one search writes to, and the newest frame's hash table of tokens.
+
+They are large but touched only as far as needed, and are reused.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,6 +50,8 @@ PROGRESS = np.dtype(
 
 
 class Workspace(NamedTuple):
+    """The tokens, links and scratch arrays of one search."""
+
     progress: Records  # one record
     tokens: Records
     links: Records
@@ -78,7 +83,10 @@ _idle: list[Workspace] = []
 
 @contextmanager
 def borrow_workspace() -> Iterator[Workspace]:
-    """A fresh page costs about as much as a frame of search, so workspaces outlive their searches."""
+    """Lend a workspace for one search.
+
+    A fresh page costs about as much as a frame of search, so workspaces outlive their searches.
+    """
     try:
         workspace = _idle.pop()
     except IndexError:
@@ -105,14 +113,16 @@ def borrow_workspace() -> Iterator[Workspace]:
 
 @inner
 def home_slot(work: Workspace, state: int, lm: int, hint: int) -> int:
+    """Where the table of tokens first looks for these states."""
     return slot_of(pair_key(lm + 40503 * hint, state), len(work.slots))
 
 
 @inner
 def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, max_tokens: int) -> int:
-    """The newest frame's token for these states, made if the frame has fewer than `max_tokens`; else -1.
+    """Find or make a token: Kaldi's `FindOrAddToken`.
 
-    Whether it is new can't be predicted. So it is written in any case, and counted only if it is.
+    The newest frame's token for these states, made if the frame has fewer than `max_tokens`; else -1. Whether it is new
+    can't be predicted. So it is written in any case, and counted only if it is.
     """
     progress, slots, at = work.progress[0], work.slots, u64(slot)
     fresh, frontier = progress.tokens, progress.frontier
@@ -135,6 +145,7 @@ def token_for(work: Workspace, slot: int, state: int, lm: int, hint: int, max_to
 def add_link(
     work: Workspace, params: SearchParams, source: int, target: int, arc: int, arrival: float, acoustic: float
 ) -> None:
+    """Lower a token's cost to `arrival` if that is better, and keep the link if it is within the lattice beam."""
     progress, token = work.progress[0], work.tokens[u64(target)]
     link = work.links[u64(progress.links)]
     link.source, link.target, link.arc, link.arrival, link.acoustic = source, target, arc, arrival, acoustic

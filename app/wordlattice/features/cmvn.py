@@ -12,7 +12,10 @@ _LEAST_VARIANCE = 1e-20
 
 @kernel
 def statistics(features: Floats) -> Doubles:
-    """A row of sums and a row of sums of squares. One more column holds the count, in its first row."""
+    """Accumulate CMVN statistics over frames x values, in the layout of Kaldi's `compute-cmvn-stats`.
+
+    A row of sums and a row of sums of squares. One more column holds the count, in its first row.
+    """
     sums = np.zeros((2, features.shape[1] + 1))
     for frame in features:
         for column, value in enumerate(frame):
@@ -24,9 +27,10 @@ def statistics(features: Floats) -> Doubles:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cmvn:
-    """With a `prior`, each frame is normalised by the `window` that ends with it.
+    """Normalises features as Kaldi's `apply-cmvn` does, or with a `prior` as its `OnlineCmvn`.
 
-    While that isn't full, the speaker's earlier frames and then the prior make up for some of what it lacks.
+    With a `prior`, each frame is normalised by the `window` that ends with it. While that isn't full, the speaker's
+    earlier frames and then the prior make up for some of what it lacks.
     """
 
     variances: bool = False
@@ -51,6 +55,11 @@ class Cmvn:
 
 @kernel
 def _slide(features: Floats, fallbacks: Doubles, limits: Doubles, window: int, variances: bool) -> Floats:
+    """Normalise each frame by the window that ends with it: Kaldi's `OnlineCmvn`.
+
+    `fallbacks` holds the speaker's statistics and the prior's, and `limits` how many frames of each may fill the
+    window.
+    """
     width = features.shape[1]
     normalized, sums, shares = np.empty_like(features), np.zeros((2, width)), np.zeros(2)
     for frame in range(len(features)):

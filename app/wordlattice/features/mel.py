@@ -22,7 +22,7 @@ _NOISE = 1 << 16  # places in the table of dither at which a frame can start
 
 
 class FbankOptions(BaseModel):
-    """Those of `compute-fbank-feats`, with its names and defaults."""
+    """The options of Kaldi's `compute-fbank-feats`, with its names and defaults."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -48,18 +48,22 @@ class FbankOptions(BaseModel):
 
     @property
     def size(self) -> int:
+        """The samples in a frame."""
         return int(self.sample_frequency * 0.001 * self.frame_length)
 
     @property
     def hop(self) -> int:
+        """The samples from one frame to the next."""
         return int(self.sample_frequency * 0.001 * self.frame_shift)
 
     @property
     def top(self) -> float:
+        """The highest frequency, in Hz."""
         return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
 
     @property
     def width(self) -> int:
+        """The values for each frame."""
         return self.num_mel_bins + self.use_energy
 
     @model_validator(mode="after")
@@ -70,12 +74,15 @@ class FbankOptions(BaseModel):
 
 
 class MfccOptions(FbankOptions):
+    """The options of Kaldi's `compute-mfcc-feats`."""
+
     use_energy: bool = True
     num_ceps: int = Field(13, ge=1)
     cepstral_lifter: float = 22
 
     @property
     def width(self) -> int:
+        """The values for each frame."""
         return self.num_ceps
 
     @model_validator(mode="after")
@@ -185,7 +192,10 @@ def _cut(
     window: Floats,
     frames: Floats,
 ) -> Floats:
-    """Fill each row with a frame that is ready for its transform. Returns their energies before pre-emphasis."""
+    """Cut, dither, pre-emphasise and window frames, as Kaldi's `ExtractWindow` does.
+
+    Fill each row with a frame that is ready for its transform. Returns their energies before pre-emphasis.
+    """
     size, energies = u64(len(window)), np.empty(len(frames), np.float32)
     raw, squares = np.empty(size, np.float32), np.empty(size, np.float32)
     for row in range(len(frames)):
@@ -212,7 +222,7 @@ def _cut(
 
 @kernel
 def _power(spectra: Floats) -> Floats:
-    """From real and imaginary parts in turn, leaving out the highest frequency."""
+    """The power spectrum of each row, from real and imaginary parts in turn, without the highest frequency."""
     power = np.empty((len(spectra), spectra.shape[1] // 2 - 1), np.float32)
     for row in range(len(power)):
         spectrum, squares = spectra[row], power[row]
@@ -236,6 +246,7 @@ class Fbank:
     full_scale: float = FULL_SCALE  # lhotse and torchaudio users often have 1
 
     def at(self, rate: int) -> MelFeatures:
+        """Make the feature extractor for audio at this rate."""
         names = {
             "frame_length_ms": "frame_length",
             "frame_shift_ms": "frame_shift",

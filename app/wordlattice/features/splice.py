@@ -15,6 +15,8 @@ def with_context(features: Floats, first: int, end: int) -> Floats:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Splice:
+    """An affine function of a frame and its neighbours."""
+
     left: int
     right: int
     matrix: Floats  # [value of a frame from -left to right, output]
@@ -22,6 +24,7 @@ class Splice:
 
     @staticmethod
     def stacking(width: int, left: int, right: int) -> "Splice":
+        """Put a frame and its neighbours side by side, as Kaldi's `splice-feats` does."""
         size = width * (left + 1 + right)
         return Splice(left, right, np.eye(size, dtype=np.float32), np.zeros(size, np.float32))
 
@@ -38,10 +41,11 @@ class Splice:
 
     @property
     def width(self) -> int:
+        """The values of each output frame."""
         return len(self.offset)
 
     def then(self, transform: np.ndarray) -> "Splice":
-        """Followed by a Kaldi transform: a row for each output, and perhaps a last column of offsets."""
+        """This, followed by a Kaldi transform: a row for each output, and perhaps a last column of offsets."""
         if transform.shape[1] - self.width not in (0, 1):
             raise InvalidInput(
                 f"it takes {transform.shape[1]} values, but the feature and splice settings give {self.width}"

@@ -60,7 +60,10 @@ class _Job(NamedTuple):
 
 
 def compose(lexicon: Fst, reach: Reach, grammar: Fst) -> Fst:
-    """Its paths and their costs are those of plain composition. Time and memory are about linear in the result."""
+    """Compose HCL with G, as OpenFst does with its label look-ahead filter, pushing weights and labels.
+
+    Its paths and their costs are those of plain composition. Time and memory are about linear in the result.
+    """
     words, rules = _Side.of(lexicon), _Side.of(grammar)
     labels = np.array(rules.arcs["input"])
     keys = (labels.astype(np.int64) << 32) + rules.arcs["target"]
@@ -181,7 +184,10 @@ def _expand(job: _Job, between: Flags, state: int, place: int, history: int, pha
 
 @kernel
 def _compose(job: _Job, place: int, history: int) -> Floats:
-    """The final weights; none if there wasn't room."""
+    """Expand the composition breadth first from a pair of states, into the arrays of `job`.
+
+    Returns the final weights, or none if the arrays are too small.
+    """
     between, phased = np.empty(len(job.lexicon.final), np.bool_), _PHASES * len(job.grammar.final)
     for state in range(len(between)):
         between[state] = _reaches(job.reach, state, job.reach.end_label)

@@ -35,7 +35,10 @@ SPELL_UNKNOWN = -2
 
 
 class Graph(NamedTuple):
-    """Flat, read-only arrays that are safe for a kernel to walk. `assemble` makes them."""
+    """A decoding graph, laid out like OpenFst's `ConstFst`.
+
+    Flat, read-only arrays that are safe for a kernel to walk. `assemble` makes them.
+    """
 
     start: int
     states: GraphStates
@@ -65,6 +68,9 @@ def tied(graph: Graph, columns: Ints) -> Graph:
 
 @kernel
 def _summarize(states: GraphStates, arcs: GraphArcs) -> None:
+    """Note in each state which columns its emitting arcs read, and how light they are, so that the search can skip
+    them.
+    """
     for state in states:
         state.columns, state.lightest, state.exempt, least, previous = 0, np.inf, 0, np.inf, -1
         for arc in arcs[state.emitting : state.end]:
@@ -94,11 +100,12 @@ def lay_out(state_count: int, source: Ints, arcs: GraphArcs) -> tuple[Records, R
 
 
 def order_epsilons(states: GraphStates, arcs: GraphArcs) -> Floats:
-    """Fill in each state's `rank`, and return the potentials.
+    """Order the states that epsilon arcs join, so that the search settles each once.
 
-    An epsilon arc leads to a higher rank, or within a cycle to the same rank, and rank 0 has no epsilon arc into it.
-    Inside a cycle, `weight + potential[source] - potential[target]` is never negative, so states settle in order of
-    cost less potential, as in Dijkstra's algorithm. Linear, unless cycles hold negative arcs.
+    Fill in each state's `rank`, and return the potentials. An epsilon arc leads to a higher rank, or within a cycle to
+    the same rank, and rank 0 has no epsilon arc into it. Inside a cycle, `weight + potential[source] -
+    potential[target]` is never negative, so states settle in order of cost less potential, as in Dijkstra's algorithm.
+    Linear, unless cycles hold negative arcs.
     """
     order, component = _components(states, arcs)
     if not _rank(states, arcs, order, component):

@@ -21,7 +21,10 @@ _TOLERANCE = 1e-5
 
 
 def determinize(acceptor: Acceptor) -> Acceptor:
-    """The same sentences at the same costs, with no epsilon arc."""
+    """Remove epsilons and merge paths that begin alike, as OpenFst's `RmEpsilon` and `Determinize` do.
+
+    The result has the same sentences at the same costs.
+    """
     arcs, states = acceptor.arcs, len(acceptor.final)
     arcs = arcs.take(np.argsort(2 * arcs["source"] + (arcs["label"] > 0), kind="stable"))
     spoken = acceptor.first_arc[:-1] + np.bincount(arcs["source"][arcs["label"] == 0], minlength=states)
@@ -57,7 +60,11 @@ def _close(arcs: WordArcs, first: Longs, spoken: Longs, cost: Doubles, queue: Lo
 def _determinize(
     arcs: WordArcs, first: Longs, spoken: Longs, ends: Floats, labels: int, merged: WordArcs, final: Floats, seen: Longs
 ) -> tuple[int, int]:
-    """Returns how many arcs and states it made, or -1 arcs if it ran out of room."""
+    """The weighted subset construction, into the arcs `merged` and the final weights `final`.
+
+    A state's `arcs` begin at `first`, its epsilons before `spoken`. A subset is a run of `member` states, each with its
+    `residual` cost. Returns how many arcs and states it made, or -1 arcs if the arrays are too small.
+    """
     states, capacity = len(ends), len(merged)
     member, residual = np.empty(4 * capacity + states, np.int64), np.empty(4 * capacity + states)
     bounds = np.zeros(len(final) + 1, np.int64)  # [subset] its first member

@@ -1,4 +1,4 @@
-"""A transducer as a file gives it, before its input labels are tied to score columns."""
+"""Transducers as files give them, and weighted acceptors over words, which every kind of grammar becomes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,11 @@ GARBAGE = "[unk]"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Fst:
+    """A transducer in the tropical semiring, before its input labels are tied to score columns.
+
+    Arcs are in any order.
+    """
+
     start: int
     final: Floats  # [state] infinite where the state isn't final
     source: Ints  # [arc]
@@ -62,7 +67,10 @@ class NoSentences(InvalidInput):
 
 @dataclass(frozen=True, eq=False)
 class Acceptor:
-    """State 0 starts, and every state lies on a path from it to a final state. `of` sees to that."""
+    """A weighted acceptor over words.
+
+    State 0 starts, and every state lies on a path from it to a final state. `of` sees to that.
+    """
 
     words: tuple[str, ...]  # [label] word 0 is empty, and every other one is on some arc
     arcs: WordArcs  # sorted by source
@@ -70,7 +78,10 @@ class Acceptor:
 
     @staticmethod
     def of(words: Sequence[str], source: Any, target: Any, label: Any, cost: Any, final: Any) -> "Acceptor":
-        """From arcs in any order. States and words that no sentence uses are dropped."""
+        """Make an acceptor, as trim as OpenFst's `Connect` leaves one.
+
+        From arcs in any order. States and words that no sentence uses are dropped.
+        """
         arcs, final = np.empty(len(source), WORD_ARC), np.asarray(final, np.float32)
         arcs["source"], arcs["target"], arcs["label"], arcs["cost"] = source, target, label, cost
         arcs = arcs[arcs["cost"] < np.inf]
@@ -91,6 +102,7 @@ class Acceptor:
         return readonly(offsets_of(np.bincount(self.arcs["source"], minlength=len(self.final))))
 
     def leaving(self, state: int) -> WordArcs:
+        """The arcs out of a state."""
         return self.arcs[self.first_arc[state] : self.first_arc[state + 1]]
 
 
@@ -101,6 +113,7 @@ def reachable(tail: Ints, head: Ints, origins: Flags) -> Flags:
 
 @kernel
 def _flood(tail: Ints, head: Ints, reached: Flags) -> Flags:
+    """Mark in `reached` every state that arcs from `tail` to `head` lead to from a marked one, depth first."""
     newest, older = np.full(len(reached), -1, np.int32), np.empty(len(tail), np.int32)
     for arc in range(len(tail)):
         older[arc], newest[tail[arc]] = newest[tail[arc]], arc

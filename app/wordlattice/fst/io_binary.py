@@ -32,10 +32,13 @@ class UnknownArcType(InvalidInput):
 
 
 class Cursor:
+    """A position in a binary file, which refuses to read past its end."""
+
     def __init__(self, data: bytes | memoryview, at: int = 0) -> None:
         self.data, self.at = data, at
 
     def array(self, dtype: DTypeLike, count: int) -> np.ndarray:
+        """Read so many values."""
         size = count * np.dtype(dtype).itemsize
         if not 0 <= size <= len(self.data) - self.at:
             raise InvalidInput(_CUT_SHORT)
@@ -43,15 +46,19 @@ class Cursor:
         return np.frombuffer(self.data, dtype, count, self.at - size)
 
     def rest(self) -> Ints:
+        """Read all that is left, as 32-bit words."""
         return readonly(self.array("<i4", (len(self.data) - self.at) // 4).copy())  # the copy is aligned
 
     def number(self, dtype: str) -> int:
+        """Read one integer."""
         return int(self.array(dtype, 1)[0])
 
     def string(self) -> str:
+        """Read a string that follows its length."""
         return decode_text(self.array("u1", self.number("<i4")).tobytes())
 
     def symbols(self) -> Symbols:
+        """Read a symbol table."""
         if self.number("<i4") != _SYMBOLS_MAGIC:
             raise InvalidInput("the FST's symbol table is damaged")
         self.string()  # the table's name
@@ -61,6 +68,8 @@ class Cursor:
 
 
 class FstHeader(NamedTuple):
+    """What OpenFst's `FstHeader` says, with the symbol tables that follow it."""
+
     kind: str
     arc_type: str
     aligned: bool
@@ -71,6 +80,7 @@ class FstHeader(NamedTuple):
 
 
 def read_fst_header(cursor: Cursor, arc_types: Collection[str] = ("standard", "log")) -> FstHeader:
+    """Read the header of an FST whose arcs are of one of these types."""
     if cursor.array("u1", len(FST_MAGIC)).tobytes() != FST_MAGIC:
         raise InvalidInput("it is not an OpenFst binary file")
     kind, arc_type = cursor.string(), cursor.string()
@@ -84,7 +94,10 @@ def read_fst_header(cursor: Cursor, arc_types: Collection[str] = ("standard", "l
 
 
 def parse_binary_fst(data: bytes) -> Fst:
-    """Log weights are read as they stand: like tropical ones, they are negative natural logs."""
+    """Parse a vector, const or n-gram FST.
+
+    Log weights are read as they stand: like tropical ones, they are negative natural logs.
+    """
     return _fst(Cursor(data))
 
 
@@ -103,7 +116,10 @@ def _fst(cursor: Cursor) -> Fst:
 
 
 def parse_lookahead_fst(data: bytes) -> tuple[Fst, Reach]:
-    """A file of type `olabel_lookahead` holds a const FST, and then what each of its states can write next."""
+    """Parse a look-ahead FST, such as Vosk's `HCLr.fst`.
+
+    A file of type `olabel_lookahead` holds a const FST, and then what each of its states can write next.
+    """
     cursor = Cursor(data)
     if (kind := read_fst_header(cursor).kind) != "olabel_lookahead" or cursor.number("<i4") != _ADD_ON_MAGIC:
         raise InvalidInput(f"its type is {quoted(kind)}, but that of a look-ahead graph is olabel_lookahead")
@@ -122,7 +138,12 @@ def parse_lookahead_fst(data: bytes) -> tuple[Fst, Reach]:
 
 @kernel
 def _unpack_intervals(words: Ints, states: int) -> tuple[Longs, Ints, bool]:
-    """Each state has a 64-bit count, so many pairs of labels, and one more number."""
+    """Read each state's intervals of labels.
+
+    Returns where each state's begin, their bounds, and whether all were there.
+
+    Each state has a 64-bit count, so many pairs of labels, and one more number.
+    """
     first, bounds, at = np.zeros(states + 1, np.int64), np.empty(len(words), np.int32), 0
     for state in range(states):
         if at + 3 > len(words) or not 0 <= 2 * words[at] <= len(words) - at - 3:
@@ -153,7 +174,10 @@ def _vector_body(cursor: Cursor, state_count: int) -> tuple[Floats, Ints, FstArc
 
 @kernel
 def _unpack_states(words: Ints, state_count: int) -> tuple[Ints, Ints, Ints, bool]:
-    """Each state is its final weight, a 64-bit arc count and its arcs. A state count of -1 means "to the end"."""
+    """Read the body of a vector FST into final weights, arc counts and arcs, and say whether it was whole.
+
+    Each state is its final weight, a 64-bit arc count and its arcs. A state count of -1 means "to the end".
+    """
     final, degree = np.empty(len(words) // 3, np.int32), np.empty(len(words) // 3, np.int32)
     arcs = np.empty(len(words), np.int32)
     at = states = filled = 0
@@ -170,7 +194,10 @@ def _unpack_states(words: Ints, state_count: int) -> tuple[Ints, Ints, Ints, boo
 
 
 def ngram_body(take: Callable[[Any, int], np.ndarray]) -> tuple[Floats, Ints, FstArcs]:
-    """The final weights, the arcs' sources and the arcs. `take` reads so many values of a type."""
+    """Read the body of an FST of type `ngram`, whose states form a tree of histories in LOUDS form.
+
+    The final weights, the arcs' sources and the arcs. `take` reads so many values of a type.
+    """
 
     def bits(count: int) -> Longs:
         return np.flatnonzero(np.unpackbits(take("u1", (count + 63) // 64 * 8), count=count, bitorder="little"))
@@ -224,7 +251,10 @@ def vector_fst_header(arc_type: str, start: int, states: int, arcs: int) -> byte
 
 
 def write_fst(fst: Fst, path: Path) -> None:
-    """A vector FST of standard arcs, the one type that all of Kaldi's tools take. It has no symbol tables."""
+    """Write an FST as an OpenFst binary file.
+
+    A vector FST of standard arcs, the one type that all of Kaldi's tools take. It has no symbol tables.
+    """
     (first, arcs), states = by_source(fst), len(fst.final)
     heads = 3 * np.arange(states) + 4 * first[:-1]  # each state is its final weight and a 64-bit count, then its arcs
     body, is_arc = np.zeros(3 * states + 4 * len(arcs), "<i4"), np.ones(3 * states + 4 * len(arcs), bool)

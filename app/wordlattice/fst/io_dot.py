@@ -9,7 +9,10 @@ _MOST_LISTED = 20
 
 
 def to_dot(acceptor: Acceptor) -> str:
-    """Arcs between the same two states share one arrow. A word's probability follows it, unless that is 1."""
+    """Draw an acceptor in Graphviz's DOT language, as `fstdraw` does.
+
+    Arcs between the same two states share one arrow. A word's probability follows it, unless that is 1.
+    """
     lines = ["digraph grammar {", "  rankdir=LR; node [shape=circle];", "  start [shape=point]; start -> 0;"]
     for state, cost in enumerate(acceptor.final.tolist()):
         if cost < math.inf:

@@ -14,10 +14,11 @@ _BLOCK = np.dtype([("size", "i4"), ("touched", "i4"), ("largest", "i4")])
 
 
 def minimize(fst: Fst) -> Fst:
-    """Every path keeps its labels, and its weights to within rounding. What can't be reached is dropped.
+    """Merge the states that have the same future, as Kaldi's `fstminimizeencoded` does.
 
-    The result is minimal if no state has two arcs with the same symbol. It is numbered depth first, so that states
-    that follow each other lie together.
+    Every path keeps its labels, and its weights to within rounding. What can't be reached is dropped. The result is
+    minimal if no state has two arcs with the same symbol. It is numbered depth first, so that states that follow each
+    other lie together.
     """
     (first, arcs), final = by_source(fst), readonly(fst.final, np.float32)
     first_in, order = grouped(fst.arcs["target"], len(final))
@@ -42,7 +43,12 @@ def _signature(final: float, arcs: FstArcs, block: Ints) -> int:
 
 @kernel
 def _refine(final: Floats, first: Longs, arcs: FstArcs, first_in: Longs, before: Ints) -> Ints:
-    """Split blocks of states by signature until none changes. A round looks only at states whose targets moved."""
+    """Partition refinement: returns each state's block.
+
+    `before` holds the sources of the arcs into each state, from `first_in`.
+
+    Split blocks of states by signature until none changes. A round looks only at states whose targets moved.
+    """
     count = len(final)
     block, blocks, made = np.zeros(count, np.int32), np.zeros(count + 1, _BLOCK), 1
     pending, moved, group_of = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
@@ -84,6 +90,7 @@ def _refine(final: Floats, first: Longs, arcs: FstArcs, first_in: Longs, before:
 
 @kernel
 def _quotient(start: int, final: Floats, first: Longs, arcs: FstArcs, block: Ints) -> tuple[Floats, Ints, Records]:
+    """Make one state of each block, depth first from the start. Returns the final weights, the sources and the arcs."""
     number, waiting = np.full(len(final) + 1, -1, np.int32), np.empty(len(final), np.int32)
     finals, sources, made = (
         np.empty(len(final), np.float32),

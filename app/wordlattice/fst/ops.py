@@ -19,6 +19,7 @@ Pairings: TypeAlias = Records
 
 
 def transducer(start: int, final: Any, *parts: Arcs) -> Fst:
+    """Make an FST from its final weights and some groups of arcs."""
     shapes = [np.broadcast(*part) for part in parts]
     total, at = sum(shape.size for shape in shapes), 0
     source, arcs = np.empty(total, np.int32), np.empty(total, FST_ARC)
@@ -31,6 +32,7 @@ def transducer(start: int, final: Any, *parts: Arcs) -> Fst:
 
 
 def arcs_of(fst: Fst, chosen: Any = slice(None)) -> Arcs:
+    """The chosen arcs of an FST, in the form that `transducer` takes."""
     arcs = fst.arcs[chosen]
     return fst.source[chosen], arcs["input"], arcs["output"], arcs["weight"], arcs["target"]
 
@@ -41,17 +43,19 @@ def with_states(final: Floats, count: int) -> Floats:
 
 
 def check_size(arcs: int, max_arcs: int) -> None:
+    """Raise `TooLarge` if a graph would have too many arcs."""
     if arcs > max_arcs:
         raise TooLarge(f"the graph would have more than {max_arcs:,} arcs; use a smaller grammar or language model")
 
 
 def grouped(keys: Ints | Longs, count: int) -> tuple[Longs, Ints]:
-    """A stable order by key, after where each key below `count` begins in it. Linear."""
+    """Sort by key, stably and in linear time. Returns where each key below `count` begins, and the order."""
     return _grouped(readonly(keys, np.int32), count)
 
 
 @kernel
 def _grouped(keys: Ints, count: int) -> tuple[Longs, Ints]:
+    """A counting sort of `keys`."""
     first, order = np.zeros(count + 2, np.int64), np.empty(len(keys), np.int32)
     for key in keys:
         first[key + 2] += 1

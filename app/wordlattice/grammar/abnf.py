@@ -47,6 +47,7 @@ _REPEATABLE = ("lexicon", "meta", "http-equiv")
 
 
 def parse_abnf(text: str, start: int) -> Rules:
+    """Parse an ABNF grammar whose header begins at `start`."""
     if not (header := _HEADER.match(text, start)):
         raise InvalidInput("an ABNF grammar begins with `#ABNF 1.0;` on a line of its own")
     return _Abnf(_TOKEN, text, header.end()).parse()

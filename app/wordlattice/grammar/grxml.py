@@ -29,6 +29,7 @@ _IGNORED_IN_HEADER = ("lexicon", "meta", "metadata", "tag")
 
 
 def parse_grxml(text: str) -> Rules:
+    """Parse an XML grammar. Entities are never expanded."""
     check_size(text.count("<") - text.count("</"))
     try:
         grammar = fromstring(text)

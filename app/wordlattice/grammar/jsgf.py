@@ -24,6 +24,7 @@ _TOKEN = re.compile(
 
 
 def parse_jsgf(text: str, start: int) -> Rules:
+    """Parse a JSGF grammar whose header begins at `start`."""
     if not (header := _HEADER.match(text, start)):
         raise InvalidInput("a JSGF grammar begins with `#JSGF V1.0;`")
     return _Jsgf(_TOKEN, text, header.end()).parse()

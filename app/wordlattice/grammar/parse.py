@@ -1,4 +1,4 @@
-"""From a grammar's text, in any of the formats, to an acceptor."""
+"""Parses a grammar in any of the formats."""
 
 import codecs
 import re
@@ -19,10 +19,12 @@ _LEADING = "\ufeff \t\r\n"
 
 
 def is_grammar(data: bytes) -> bool:
+    """Whether a file begins like an SRGS or JSGF grammar."""
     return bool(_OPENING.match(grammar_text(data[:1000]).lstrip(_LEADING)))
 
 
 def parse_grammar(source: bytes | str) -> Rules:
+    """Parse a grammar, telling its format from its header."""
     if len(source) > MAX_GRAMMAR_BYTES:
         raise TooLarge(f"a grammar may have at most {MAX_GRAMMAR_BYTES} bytes")
     whole = (
@@ -41,7 +43,10 @@ def parse_grammar(source: bytes | str) -> Rules:
 
 
 def grammar_text(data: bytes) -> str:
-    """Each format names its encoding in its header, unless a byte order mark does. Bad bytes matter only in words."""
+    """Decode a grammar's bytes.
+
+    Each format names its encoding in its header, unless a byte order mark does. Bad bytes matter only in words.
+    """
     encoding = "utf-8"
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"

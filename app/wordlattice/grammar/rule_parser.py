@@ -25,7 +25,10 @@ _UNCLOSED = {"/*": "comment", '"': "quotation", "{": "tag"}
 
 
 class Parser(ABC):
-    """Reads one token ahead. A token's kind is the name of its group in the pattern, or else the mark itself."""
+    """A recursive-descent parser of rules.
+
+    Reads one token ahead. A token's kind is the name of its group in the pattern, or else the mark itself.
+    """
 
     def __init__(self, pattern: re.Pattern[str], text: str, start: int) -> None:
         self.rules = Rules()
@@ -34,6 +37,7 @@ class Parser(ABC):
         self._parts = 0
 
     def parse(self) -> Rules:
+        """Parse the whole text. An error names its line."""
         try:
             self.advance()
             self.declarations()
@@ -48,13 +52,16 @@ class Parser(ABC):
         """Read all that comes before the first rule."""
 
     @abstractmethod
-    def reference(self, name: str) -> Expansion: ...
+    def reference(self, name: str) -> Expansion:
+        """What a reference to the rule of this name stands for."""
 
     @abstractmethod
-    def quoted(self, text: str) -> str: ...
+    def quoted(self, text: str) -> str:
+        """The words of a quoted token."""
 
     @abstractmethod
-    def repeat(self, body: Expansion, operator: str) -> Repeat: ...
+    def repeat(self, body: Expansion, operator: str) -> Repeat:
+        """Apply a repeat operator to the part before it."""
 
     def advance(self) -> str:
         """Move on to the next token, and return the value of the one that is left behind."""
@@ -66,6 +73,7 @@ class Parser(ABC):
         return value
 
     def take(self, kind: str, wanted: str = "") -> str:
+        """Pass a token that must be of this kind, and return its value."""
         if self.kind != kind:
             raise self.unexpected(wanted or f"`{kind}`")
         return self.advance()
@@ -83,6 +91,7 @@ class Parser(ABC):
         return self.kind == "word" and self.value == word and bool(self.advance())
 
     def unexpected(self, wanted: str) -> InvalidInput:
+        """The error for the token at hand."""
         if self.kind in _UNCLOSED:
             return InvalidInput(f"a {_UNCLOSED[self.kind]} is never closed")
         return InvalidInput(f"expected {wanted}, got {'the end' if self.kind == 'end' else quoted(self.value)}")

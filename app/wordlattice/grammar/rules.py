@@ -12,19 +12,27 @@ from wordlattice.fst.fst import GARBAGE
 
 
 class Reference(NamedTuple):
+    """A use of another rule."""
+
     name: str
 
 
 class Series(NamedTuple):
+    """Parts that follow each other."""
+
     parts: list["Expansion"]
 
 
 class Alternatives(NamedTuple):
+    """One of several options, each with a weight."""
+
     options: list["Expansion"]
     weights: list[float]
 
 
 class Repeat(NamedTuple):
+    """A part that comes from `min_count` to `max_count` times; None is no limit."""
+
     body: "Expansion"
     min_count: int
     max_count: int | None
@@ -43,12 +51,15 @@ _NEARLY_SURE = 1 - 1e-6  # a repeat's probability never changes which sentences 
 
 
 class Rules:
+    """A grammar's rules by name, and which of them may start a sentence."""
+
     def __init__(self) -> None:
         self.bodies: dict[str, Expansion] = {}
         self.public: list[str] = []
         self.root: str | None = None
 
     def define(self, name: str, body: Expansion, public: bool) -> None:
+        """Add a rule, whose name must be new."""
         if name in SPECIAL_RULES:
             raise InvalidInput(f"{name} is a special rule, and can't be defined")
         if name in self.bodies:
@@ -76,22 +87,25 @@ def phrase_rules(phrases: Sequence[str]) -> Rules:
 
 
 def any_of(expansions: Iterable[Expansion]) -> Alternatives:
+    """One of the expansions, all equally likely."""
     options = list(expansions)
     return Alternatives(options, [1.0] * len(options))
 
 
 def series(parts: list[Expansion]) -> Expansion:
+    """The parts in a row."""
     return parts[0] if len(parts) == 1 else Series(parts)
 
 
 def parse_weight(text: str) -> float:
+    """Parse a weight or a probability."""
     if not _NUMBER.fullmatch(text := text.strip()) or (weight := float(text.rstrip("fF"))) == math.inf:
         raise InvalidInput(f"a weight or probability is a number from 0, such as 2 or 0.5, and not {quoted(text)}")
     return weight
 
 
 def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repeat:
-    """From SRGS's `2`, `2-5` or `2-`."""
+    """Parse a repeat in SRGS's form: `2`, `2-5` or `2-`."""
     if not (match := _COUNTS.fullmatch(counts.strip())):
         raise InvalidInput(f"a repeat is written as 2, 2-5 or 2-, and not {quoted(counts)}")
     min_count = int(match[1])
@@ -105,21 +119,25 @@ def parse_repeat(body: Expansion, counts: str, probability: str | None) -> Repea
 
 
 def check_depth(depth: int) -> None:
+    """Refuse a rule that nests too deeply."""
     if depth > MAX_GRAMMAR_NESTING:
         raise TooLarge(f"a rule may nest groups and repeats at most {MAX_GRAMMAR_NESTING} deep")
 
 
 def check_size(parts: int) -> int:
+    """Refuse a grammar with too many parts, or else return their number."""
     if parts > MAX_GRAMMAR_ARCS:
         raise TooLarge(f"with its repeats and rule references written out, it has over {MAX_GRAMMAR_ARCS} parts")
     return parts
 
 
 def external(address: str) -> InvalidInput:
+    """The error for a reference to another grammar."""
     return InvalidInput(f"{quoted(address)} is another grammar, which is never fetched; copy its rules into this one")
 
 
 def check_srgs_mode(mode: str, language: str | None, how_to_declare: str) -> None:
+    """Refuse an SRGS grammar that isn't for speech, or names no language."""
     if mode == "dtmf":
         raise InvalidInput("its mode is dtmf, so it describes key presses and not speech")
     if mode != "voice":

@@ -16,6 +16,8 @@ _MOST_EXPECTED = 10
 
 
 class Verdict(NamedTuple):
+    """How far a grammar accepts a sentence."""
+
     cost: float  # of the sentence's best path; infinite if it has none
     read: int  # how many of its words begin some sentence of the grammar
     expected: list[str]  # the likeliest words to come after those
@@ -53,7 +55,10 @@ def _fold(word: str) -> str:
 
 
 def sample(acceptor: Acceptor, random: np.random.Generator) -> Iterator[list[str]]:
-    """Sentences without end. Each step is chosen among a state's arcs, and stopping there, by their probabilities."""
+    """Draw random sentences from an acceptor, as OpenFst's `RandGen` does.
+
+    Sentences without end. Each step is chosen among a state's arcs, and stopping there, by their probabilities.
+    """
 
     @cache
     def shares(state: int) -> Doubles:

@@ -50,6 +50,7 @@ def lanes_between(typing_context: Any, costs: Any, start: Any, low: Any, high: A
 
 @intrinsic  # type: ignore[untyped-decorator]
 def count_ones(typing_context: Any, bits: Any) -> Any:
+    """Count the bits that are set."""
     return types.uint64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 

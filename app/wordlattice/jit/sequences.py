@@ -10,18 +10,22 @@ from wordlattice.jit.hashmap import intern, new_map, pair_key
 
 
 class Sequences(NamedTuple):
+    """A store of sequences, each a shorter one and one more item, like Kaldi's `StringRepository`."""
+
     used: Longs  # one number
     rows: Ints  # [sequence] all of it but its last item, its last item, its length
     numbers: Longs
 
     @staticmethod
     def with_capacity(capacity: int) -> "Sequences":
+        """Make an empty store for so many sequences."""
         rows = np.empty((capacity + 1, 3), np.int32)
         rows[0] = 0
         return Sequences(np.ones(1, np.int64), rows, new_map(capacity))
 
     @property
     def full(self) -> bool:
+        """Whether it can take no more."""
         return self.used[0] == len(self.rows)
 
     def spelled(self, sequences: Ints, letters: Ints) -> str:
@@ -54,6 +58,7 @@ def unpack(sequences: Sequences, sequence: int, into: Ints, at: int) -> int:
 
 @kernel
 def _spell(rows: Ints, sequences: Longs, letters: Ints) -> Ints:
+    """Write out the code points of each sequence of units, with a 0 after each."""
     size = len(sequences)
     for sequence in sequences:
         size += rows[sequence, 2] * letters.shape[1]

@@ -1,4 +1,4 @@
-"""Splits large whitespace-separated files (ARPA, text FSTs) without making a Python string of each field."""
+"""Lines, fields and numbers in large text files, scanned without making a Python string of each field."""
 
 from dataclasses import dataclass
 
@@ -27,9 +27,11 @@ class Fields:
     line: Longs  # [row] its line number, from 1
 
     def column(self, rows: Longs, position: int | Longs) -> Ints:
+        """The field at one position of each of these rows."""
         return self.field[self.first[rows] + position]
 
     def row(self, row: int) -> list[str]:
+        """One row's fields, as text."""
         return [self.strings[i] for i in self.field[self.first[row] : self.first[row] + self.width[row]]]
 
     def used(self, column: Ints) -> list[int]:
@@ -37,6 +39,7 @@ class Fields:
         return np.flatnonzero(np.bincount(column.ravel())).tolist()
 
     def numbers(self, rows: Longs, position: int | Longs) -> Doubles:
+        """The field at one position of each of these rows, as a number."""
         column = self.column(rows, position)
         values = np.full(len(self.strings), np.nan)
         for string in self.used(column):
@@ -57,6 +60,7 @@ class Fields:
 
 
 def split_fields(data: bytes) -> Fields:
+    """Split UTF-8 text into rows and fields at white space."""
     decode_text(data)
     text = np.frombuffer(data, np.uint8)[3 * data.startswith(b"\xef\xbb\xbf") :]
     most = len(text) // 2 + 1  # pages that stay untouched cost no memory
@@ -81,11 +85,17 @@ def split_fields(data: bytes) -> Fields:
 
 @inner
 def is_space(byte: int) -> bool:
+    """Whether a byte is ASCII white space."""
     return byte == 32 or 9 <= byte <= 13
 
 
 @kernel
 def _split(text: Bytes, field: Ints, rows: Longs, spans: Longs, seen: Longs) -> tuple[int, int]:
+    """Fill `field` with each field's string, `rows` with each row's first field and line, and `spans` with each
+    string's bytes.
+
+    Returns how many strings and rows there are, or -1 strings if `spans` is too small.
+    """
     strings = fields = count = at = 0
     line, last_line = 1, 0
     while at < len(text):

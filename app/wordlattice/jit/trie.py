@@ -25,7 +25,10 @@ class Trie(NamedTuple):
 
 
 def build_trie(symbols: Ints, offsets: Longs, expected_nodes: int | None = None) -> Trie:
-    """Sequence n is `symbols[offsets[n]:offsets[n + 1]]`. Symbols aren't negative."""
+    """Build the trie of some sequences, with the suffix links of Aho and Corasick.
+
+    Sequence n is `symbols[offsets[n]:offsets[n + 1]]`. Symbols aren't negative.
+    """
     symbols, offsets = readonly(symbols, np.int32), readonly(offsets, np.int64)
 
     def attempt(capacity: int) -> Trie | None:
@@ -37,6 +40,7 @@ def build_trie(symbols: Ints, offsets: Longs, expected_nodes: int | None = None)
 
 @kernel
 def _build_trie(symbols: Ints, offsets: Longs, children: Longs, capacity: int) -> tuple[Ints, Ints, Ints, Longs, Ints]:
+    """Grow all sequences a level at a time, and return the fields of `Trie`. No levels means too little capacity."""
     parent, symbol, suffix = np.zeros(capacity, np.int32), np.zeros(capacity, np.int32), np.zeros(capacity, np.int32)
     ends, growing = np.zeros(len(offsets) - 1, np.int32), np.arange(len(offsets) - 1)
     levels, nodes, depth, live = [0], 1, 0, len(growing)

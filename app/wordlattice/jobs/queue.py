@@ -21,6 +21,8 @@ _POLL_SECONDS = 0.25
 
 
 class Queue:
+    """This process's place in the durable queue."""
+
     def __init__(self, database: Database, worker: str, run: Callable[[str], None], at_once: int) -> None:
         """Start to call `run` with job ids, `at_once` at a time. An id is done with when `run` returns."""
         self._worker, self._listens = worker, at_once > 0
@@ -65,7 +67,7 @@ class Queue:
         )
 
     def enqueue(self, connection: Connection, id: str) -> None:
-        """As part of the connection's transaction."""
+        """Add a job, as part of the connection's transaction."""
         options = EnqueueOptions(queue_name=_QUEUE, workflow_name=_WORKFLOW, workflow_id=id, app_version=FORMAT)
         self._client.enqueue_in_transaction(connection, options, id)
 
@@ -84,6 +86,7 @@ class Queue:
         return len(DBOS.recover_workflows(gone)) if gone else 0
 
     def forget(self, ids: list[str]) -> None:
+        """Remove the queue's records of jobs that have expired."""
         with _failures():
             self._client.delete_workflows(ids)
 

@@ -26,7 +26,7 @@ _ADMISSION_LOCK = 0x776C2D6A6F6273
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """Times are seconds since 1970, by the database's clock."""
+    """One job as it is stored. Times are seconds since 1970, by the database's clock."""
 
     id: str
     operation: str
@@ -43,18 +43,24 @@ class Job:
 
 
 class JobStore:
+    """The tables of jobs, within limits on how many may wait and on their total size."""
+
     def __init__(self, database: Database, most_jobs: int, most_bytes: int, keep_seconds: float) -> None:
         self.database = database
         self._most_jobs, self._most_bytes, self._keep_seconds = most_jobs, most_bytes, keep_seconds
 
     def check_room(self, size: int) -> None:
+        """Refuse at once a job of this size that the queue couldn't take."""
         with self.database.reading() as connection:
             self._check_room(connection, size)
 
     def add(
         self, operation: str, request: Mapping[str, Any], body: IO[bytes], enqueue: Callable[[Connection, str], None]
     ) -> str:
-        """A large body takes several transactions, so as not to hold SQLite's lock. The last calls `enqueue`."""
+        """Store a job, and return its id.
+
+        A large body takes several transactions, so as not to hold SQLite's lock. The last calls `enqueue`.
+        """
         id, size = uuid.uuid4().hex, body.seek(0, SEEK_END)
         parts, stored = _parts(id, body), orjson.dumps(request)
         for at in range(0, size or 1, _PART_BYTES):
@@ -75,6 +81,7 @@ class JobStore:
         return id
 
     def get(self, id: str) -> Job | None:
+        """Find a job; None if there is none, or it has expired."""
         with self.database.reading() as connection:
             row = connection.execute(select(jobs).where(jobs.c.id == id, jobs.c.status != _RECEIVING)).first()
             if row is None or (row.expires_at and row.expires_at <= clock(connection)):
@@ -83,7 +90,7 @@ class JobStore:
         return Job(**row._asdict() | parsed)
 
     def read(self, id: str, into: IO[bytes]) -> None:
-        """The request's body until the job ends, and the result's from then on."""
+        """Copy a job's input into a file, or once it has ended, its result."""
         mine = select(job_parts.c.content).where(job_parts.c.job == id)
         with self.database.reading() as connection:
             for number in range(connection.scalar(mine.with_only_columns(func.count())) or 0):
@@ -102,7 +109,7 @@ class JobStore:
             _change(connection, running, status="queued", attempts=jobs.c.attempts - 1, progress=0.0, started_at=None)
 
     def report(self, progress: Mapping[str, float]) -> set[str]:
-        """Returns those of the jobs that have ended meanwhile."""
+        """Store the progress of running jobs, and return those that have ended meanwhile."""
         with self.database.writing() as connection:
             return {
                 id
@@ -111,7 +118,10 @@ class JobStore:
             }
 
     def end(self, id: str, status: Status, outcome: Mapping[str, Any] | None = None, result: bytes = b"") -> bool:
-        """Only the first call for a job has any effect, and returns True."""
+        """End a job, and put its result in the place of its input.
+
+        Only the first call for a job has any effect, and returns True.
+        """
         with self.database.writing() as connection:
             now, progress = clock(connection), 1.0 if status == "done" else jobs.c.progress
             times = {"finished_at": now, "expires_at": now + self._keep_seconds}
@@ -123,29 +133,32 @@ class JobStore:
         return True
 
     def waiting(self) -> int:
+        """Count the jobs that haven't ended."""
         with self.database.reading() as connection:
             return connection.execute(_WAITING).one()[0]
 
     def expired(self, limit: int) -> list[str]:
+        """List some of the jobs whose time is up."""
         with self.database.reading() as connection:
             return list(
                 connection.scalars(select(jobs.c.id).where(jobs.c.expires_at <= clock(connection)).limit(limit))
             )
 
     def remove(self, ids: Collection[str]) -> None:
+        """Delete jobs with their results."""
         with self.database.writing() as connection:
             connection.execute(delete(jobs).where(jobs.c.id.in_(ids)))
             connection.execute(delete(job_parts).where(job_parts.c.job.in_(ids)))
 
     def renew_lease(self, worker: str, seconds: float) -> None:
-        """The worker counts as alive for so long from now."""
+        """Count a worker as alive for so long from now."""
         with self.database.writing() as connection:
             now = clock(connection)
             connection.execute(delete(job_workers).where(job_workers.c.id == worker))
             connection.execute(insert(job_workers), {"id": worker, "alive_until": now + seconds})
 
     def live_workers(self) -> set[str]:
-        """The others are forgotten."""
+        """List the workers whose leases hold, and forget the others."""
         with self.database.writing() as connection:
             connection.execute(delete(job_workers).where(job_workers.c.alive_until <= clock(connection)))
             return set(connection.scalars(select(job_workers.c.id)))

@@ -14,7 +14,7 @@ from wordlattice.units.transitions import Transitions
 
 
 def check_graph(fst: Fst, model: TransitionModel, model_name: str) -> None:
-    """Linear in the graph."""
+    """Refuse a graph whose transition ids don't spell the model's HMMs. Linear in the graph."""
     labels, table = fst.arcs["input"], model.table
     remedy = "the graph was built for another model; build it again with mkgraph.sh"
     if labels.max(initial=0) == 0:

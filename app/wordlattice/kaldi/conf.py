@@ -1,4 +1,4 @@
-"""Files of command-line options, such as `mfcc.conf` and `cmvn_opts`."""
+"""Kaldi's files of command-line options, such as `mfcc.conf`, `cmvn_opts` and `online.conf`."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -22,7 +22,10 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 def option_values(path: Path | None) -> dict[str, str]:
-    """By name, with underscores for hyphens. No file is as good as an empty one."""
+    """Read a file of `--name=value` options.
+
+    By name, with underscores for hyphens. No file is as good as an empty one.
+    """
     values: dict[str, str] = {}
     if path is None:
         return values
@@ -38,6 +41,7 @@ def option_values(path: Path | None) -> dict[str, str]:
 
 
 def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
+    """Read a file of options into a model of them, refusing those that would change the result and aren't known."""
     stated = option_values(path).items() - _SWITCHED_OFF
     values = {name: value for name, value in sorted(stated) if name not in _WITHOUT_EFFECT}
     with errors_name_file(path or ""):
@@ -45,7 +49,7 @@ def read_options(path: Path | None, kind: type[Parsed]) -> Parsed:
 
 
 class NamingConfig(BaseModel):
-    """Options that aren't fields may name files."""
+    """A config whose further options name files, by the paths that those had where the folder was made."""
 
     model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False)
 
@@ -66,6 +70,8 @@ class NamingConfig(BaseModel):
 
 
 class Online(NamingConfig):
+    """The options of `online.conf` that say which features a model takes."""
+
     feature_type: str = "mfcc"
     add_pitch: bool = False
     add_deltas: bool = False
@@ -73,10 +79,12 @@ class Online(NamingConfig):
 
 
 def online_config(layout: Layout) -> Path | None:
+    """Find the config of an online folder."""
     return layout.conf("online.conf") or layout.conf("online_decoding.conf")
 
 
 def read_online(layout: Layout) -> Online:
+    """Read an online folder's config; the defaults if it has none."""
     path = online_config(layout)
     with errors_name_file(path or layout.folder):
         return check(Online, option_values(path) | {"path": path, "folder": layout.folder}, "option")

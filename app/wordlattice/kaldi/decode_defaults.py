@@ -19,7 +19,10 @@ _ASSIGNMENT = re.compile(r"""(?:^|[\r\n])[ \t]*(?:export[ \t]+)?(\w+)=["']?([-+.
 
 
 class Decoding(BaseModel):
-    """These files hold other options too, for endpointing and for Kaldi's own data structures."""
+    """The decoding options that a folder's configs state.
+
+    These files hold other options too, for endpointing and for Kaldi's own data structures.
+    """
 
     model_config = ConfigDict(extra="ignore", frozen=True, allow_inf_nan=False)
 
@@ -32,6 +35,7 @@ class Decoding(BaseModel):
 
 
 def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
+    """Find a folder's scale, beams and frame subsampling."""
     values: dict[str, object] = dict(_CHAIN if is_chain else _GMM if is_gmm else _NETWORK)
     if is_chain and (layout.folder / "mfcc.conf").is_file():
         values |= _FLAT_VOSK

@@ -53,13 +53,17 @@ def feature_files(layout: Layout, online: Online) -> list[tuple[str, Path | None
 
 
 def read_mel_options(kind: str, path: Path | None) -> FbankOptions:
+    """Read an `mfcc.conf` or an `fbank.conf`."""
     if kind not in ("mfcc", "fbank"):
         raise InvalidInput(f"features of type {quoted(kind)} can't be computed; mfcc and fbank can")
     return read_options(path, MfccOptions if kind == "mfcc" else FbankOptions)
 
 
 def read_cmvn(settings: Path | None, prior_file: Path | None, width: int) -> Cmvn | None:
-    """With a file of global statistics it slides, and without one it spans the speaker."""
+    """Read a model's CMVN settings; None if it has no CMVN.
+
+    With a file of global statistics it slides, and without one it spans the speaker.
+    """
     options, prior = read_options(settings, _CmvnOptions), None
     if prior_file:
         prior = read_object(prior_file, KaldiReader.matrix).astype(np.float64)
@@ -73,6 +77,7 @@ def read_cmvn(settings: Path | None, prior_file: Path | None, width: int) -> Cmv
 
 
 def read_splice(settings: Path | None, width: int) -> Splice:
+    """Read `splice_opts`, for features of this width."""
     options = read_options(settings, _SpliceOptions)
     if width * (options.left_context + 1 + options.right_context) > _MOST_SPLICED:
         raise ModelError(f"{settings}: spliced frames may have {_MOST_SPLICED} values at most")
@@ -80,6 +85,7 @@ def read_splice(settings: Path | None, width: int) -> Splice:
 
 
 def transformed(splice: Splice, path: Path | None) -> Splice:
+    """Follow a splice with the transform in a file, such as `final.mat`, if there is one."""
     if path is None:
         return splice
     with errors_name_file(path):
@@ -87,7 +93,10 @@ def transformed(splice: Splice, path: Path | None) -> Splice:
 
 
 def gmm_splice(layout: Layout, online: Online, width: int) -> Splice:
-    """As Kaldi's scripts have it: splicing and LDA if there is a `final.mat`, and otherwise deltas."""
+    """Find what turns a GMM's features into its input.
+
+    As Kaldi's scripts have it: splicing and LDA if there is a `final.mat`, and otherwise deltas.
+    """
     if online.path:
         transform, spliced, derived = online.file("lda_matrix"), online.splice_feats, online.add_deltas
         splice_file, delta_file = online.file("splice_config"), online.file("delta_config")
@@ -102,6 +111,7 @@ def gmm_splice(layout: Layout, online: Online, width: int) -> Splice:
 
 
 def require_width(given: int, needed: int) -> None:
+    """Refuse features of another width than the model takes."""
     if given != needed:
         raise InvalidInput(
             f"the feature settings give {given} values a frame, but the model takes {needed}; "

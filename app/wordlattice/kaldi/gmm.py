@@ -10,6 +10,7 @@ from wordlattice.kaldi.transitions import read_transition_model
 
 
 def read_mixture(reader: KaldiReader) -> Gaussians:
+    """Read a `DiagGmm`."""
     reader.expect("<DiagGMM>")
     if reader.accept("<GCONSTS>"):  # they follow from the rest
         reader.array()
@@ -26,7 +27,7 @@ def read_mixture(reader: KaldiReader) -> Gaussians:
 
 
 def read_gmm_model(reader: KaldiReader) -> Mixtures:
-    """From the start of a model file."""
+    """Read an `AmDiagGmm`, from the start of a model file."""
     pdfs = read_transition_model(reader).pdfs
     reader.expect("<DIMENSION>")
     width = reader.integer()
@@ -38,6 +39,7 @@ def read_gmm_model(reader: KaldiReader) -> Mixtures:
 
 
 def read_subspace(reader: KaldiReader) -> Subspace:
+    """Read an `IvectorExtractor`."""
     reader.expect("<IvectorExtractor>", "<w>")
     if reader.array().size:
         raise InvalidInput("an extractor whose mixture weights depend on the i-vector can't be run")

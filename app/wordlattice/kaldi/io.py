@@ -24,7 +24,10 @@ T = TypeVar("T")
 
 
 class KaldiReader:
-    """A position in a file. Every size is checked against what is left before anything is allocated."""
+    """Reads Kaldi's binary or text objects, as the functions of its `io-funcs.h` do.
+
+    A position in a file. Every size is checked against what is left before anything is allocated.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.binary = data.startswith(b"\0B")
@@ -41,9 +44,11 @@ class KaldiReader:
         return match[1][:1] if match else self.data[self.at : self.at + 1]
 
     def at_array(self) -> bool:
+        """Whether a vector or a matrix comes next."""
         return bool(_ARRAY.match(self.data, self.at)) if self.binary else self.ahead() == b"["
 
     def token(self) -> str:
+        """Read a token."""
         match = _TOKEN.match(self.data, self.at)
         if match is None:
             raise InvalidInput(_CUT_SHORT)
@@ -51,6 +56,7 @@ class KaldiReader:
         return match[1].decode(errors="replace")
 
     def expect(self, *tokens: str) -> None:
+        """Read these tokens, which must come next."""
         for wanted in tokens:
             at = self.at
             if (found := self.token()) != wanted:
@@ -69,9 +75,11 @@ class KaldiReader:
         return decode_text(text)
 
     def flag(self) -> bool:
+        """Read a boolean."""
         return (chr(self.take("u1", 1)[0]) if self.binary else self.token()) == "T"
 
     def integer(self) -> int:
+        """Read a 32-bit integer."""
         if not self.binary:
             return int(_parsed([self.token()], np.int32)[0])
         size, value = _SIZED_INTEGER.unpack(self.take("u1", _SIZED_INTEGER.size).tobytes())
@@ -86,6 +94,7 @@ class KaldiReader:
         return count
 
     def real(self) -> float:
+        """Read a floating-point number."""
         if not self.binary:
             return float(_parsed([self.token()], np.float64)[0])
         size = self.take("u1", 1)[0]
@@ -123,6 +132,7 @@ class KaldiReader:
         return self.take(dtype, rows if match[2] == b"V" else rows * (rows + 1) // 2)
 
     def matrix(self) -> np.ndarray:
+        """Read a matrix that isn't empty, and whose numbers are of a sane size."""
         values = self.array()
         if values.ndim != 2 or not values.size:
             raise InvalidInput(f"a matrix should end at byte {self.at}")

@@ -35,7 +35,7 @@ class _Extraction(NamingConfig):
 
 
 def read_extractor(layout: Layout, online: Online, width: int, size: int) -> IvectorExtractor:
-    """For features of this `width`, and a network that takes i-vectors of this `size`."""
+    """Read the extractor for features of this `width`, and a network that takes i-vectors of this `size`."""
     path = online.file("ivector_extraction_config")
     home = None if path else extractor_folder(layout)
     values: dict[str, object] = {**option_values(path), "path": path, "folder": layout.folder}
@@ -73,7 +73,10 @@ def read_extractor(layout: Layout, online: Online, width: int, size: int) -> Ive
 
 
 def extractor_folder(layout: Layout) -> Path:
-    """The model's own, or else its recipe's. Kaldi's scripts leave an id beside both, which must agree."""
+    """Find the folder of a model's i-vector extractor.
+
+    The model's own, or else its recipe's. Kaldi's scripts leave an id beside both, which must agree.
+    """
     stamp, recipe = layout.beside_model("final.ie.id"), layout.recipe
     found = [path for name in EXTRACTOR_FOLDERS if (path := first_file(layout.folder / name / "final.ie"))][:1]
     if not found and recipe:

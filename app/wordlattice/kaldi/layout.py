@@ -12,22 +12,27 @@ _GRAPH_NAMES = ("HCLG.fst", "HCLG.fst.gz", LOOKAHEAD_NAME)
 
 
 def first_file(*candidates: Path | None) -> Path | None:
-    """A config can name anything, and `Path.is_file` fails on a name that is too long."""
+    """The first of the paths that is a file.
+
+    A config can name anything, and `Path.is_file` fails on a name that is too long.
+    """
     return next((path for path in candidates if path and os.path.isfile(path)), None)  # noqa: PTH113
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """The files of one Kaldi model and its graph."""
+
     folder: Path
     model: Path  # final.mdl
     graph: Path | None  # HCLG.fst, or the HCLr.fst of a look-ahead pair
 
     def beside_model(self, name: str) -> Path | None:
-        """Such as `tree`, `final.mat` or `cmvn_opts`."""
+        """Find a file that goes with the model, such as `tree`, `final.mat` or `cmvn_opts`."""
         return first_file(self.model.parent / name, self.folder / name)
 
     def beside_graph(self, name: str) -> Path | None:
-        """Such as `words.txt`, `phones.txt`, `word_boundary.int` or `L.fst`."""
+        """Find a file that goes with the graph, such as `words.txt`, `phones.txt` or `L.fst`."""
         homes = (self.graph.parent if self.graph else self.folder / "graph", self.folder, self.model.parent)
         return first_file(*(home / inside / name for home in homes for inside in (".", "phones")))
 
@@ -37,6 +42,7 @@ class Layout:
 
     @property
     def is_vosk(self) -> bool:
+        """Whether the folder is laid out as Vosk's are."""
         return self.model.parent == self.folder / "am"
 
     @property
@@ -49,6 +55,7 @@ class Layout:
 
 
 def model_file(folder: Path) -> Path | None:
+    """Find a folder's `final.mdl`."""
     return first_file(*(folder / name for name in _MODEL_NAMES))
 
 

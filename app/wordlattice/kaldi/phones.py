@@ -47,6 +47,7 @@ def read_word_boundaries(path: Path) -> dict[int, str]:
 
 
 def read_align_lexicon(path: Path) -> Lexicon:
+    """Read `align_lexicon.int`."""
     lexicon = []
     with errors_name_file(path):
         for line, row in _rows(path):

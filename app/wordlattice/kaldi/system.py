@@ -23,7 +23,10 @@ _ROLES = {"begin": INITIAL, "singleton": INITIAL, "nonword": SEPARATOR}
 
 @dataclass(frozen=True, eq=False)
 class KaldiSystem:
-    """Each part is read when it is first needed, and raises `ModelError` if it doesn't fit the transition model."""
+    """A Kaldi system's transition model, tree, phones and words.
+
+    Each part is read when it is first needed, and raises `ModelError` if it doesn't fit the transition model.
+    """
 
     layout: Layout
 
@@ -33,6 +36,7 @@ class KaldiSystem:
 
     @property
     def transitions(self) -> TransitionModel:
+        """The transition model."""
         return self._head[0]
 
     @property
@@ -47,6 +51,7 @@ class KaldiSystem:
 
     @lazy
     def tree(self) -> Tree | None:
+        """The decision tree, if the folder has one."""
         if (path := self.layout.beside_model("tree")) is None:
             return None
         tree = read_object(path, read_tree)
@@ -87,6 +92,7 @@ class KaldiSystem:
 
     @lazy
     def lexicon(self) -> Lexicon | None:
+        """The pronunciations in `align_lexicon.int`, if the folder has that."""
         if (path := self.layout.beside_graph("align_lexicon.int")) is None:
             return None
         lexicon = read_align_lexicon(path)
@@ -107,7 +113,10 @@ class KaldiSystem:
 
     @lazy
     def units(self) -> Units:
-        """Words are marked by their phones' positions, or else by their pronunciations, or else by their labels."""
+        """The system's transitions as `Units`.
+
+        Words are marked by their phones' positions, or else by their pronunciations, or else by their labels.
+        """
         positions = self.positions or dict.fromkeys(self.optional_silence, "nonword")
         roles = [_ROLES.get(positions.get(phone, ""), LETTER) for phone in range(max(self.phones) + 1)]
         pronunciations = None

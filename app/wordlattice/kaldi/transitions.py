@@ -1,4 +1,4 @@
-"""Each phone's HMM."""
+"""Each phone's HMM, and the transition model, which begins every model file and says what each transition id means."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _ROUNDING = 1e-3
 
 
 class HmmState(NamedTuple):
+    """One state of a phone's HMM."""
+
     forward_class: int  # the pdf class of the transitions that leave the state; -1 if it reads no frame
     loop_class: int  # that of its self-loop, which differs only in chain models
     transitions: tuple[tuple[int, float], ...]  # each one's target and initial probability
@@ -29,6 +31,7 @@ HmmTopology = dict[int, Hmm]
 
 
 def read_topology(reader: KaldiReader) -> HmmTopology:
+    """Read an `HmmTopology`."""
     reader.expect("<Topology>")
     topology = _binary_entries(reader) if reader.binary else _text_entries(reader)
     reader.expect("</Topology>")
@@ -81,9 +84,10 @@ def _text_entries(reader: KaldiReader) -> HmmTopology:
 
 @dataclass(frozen=True, eq=False)
 class TransitionModel:
-    """A tuple is an HMM state of a phone with its pdfs. Its transitions are consecutive units, in the HMM's order.
+    """Kaldi's `TransitionModel`.
 
-    Unit n is Kaldi's transition id n + 1.
+    A tuple is an HMM state of a phone with its pdfs. Its transitions are consecutive units, in the HMM's order. Unit n
+    is Kaldi's transition id n + 1.
     """
 
     topology: HmmTopology
@@ -94,15 +98,17 @@ class TransitionModel:
 
     @property
     def pdfs(self) -> int:
+        """The number of pdfs."""
         return int(self.tuples[:, 2:].max()) + 1
 
     @property
     def is_chain(self) -> bool:
+        """Whether it has a chain model's topology, in which a self-loop has a pdf of its own."""
         return any(state.forward_class != state.loop_class for hmm in self.topology.values() for state in hmm)
 
     @lazy
     def table(self) -> Transitions:
-        """[unit] of TRANSITION."""
+        """What the search needs to know of each transition."""
         owner = np.repeat(np.arange(len(self.tuples)), np.diff(self.first))
         phone, state, forward_pdf, loop_pdf = self.tuples[owner].T
         last = np.array([len(self.topology.get(number, ())) - 1 for number in range(phone.max() + 1)])
@@ -114,6 +120,7 @@ class TransitionModel:
 
 
 def read_transition_model(reader: KaldiReader) -> TransitionModel:
+    """Read a `TransitionModel`."""
     if not reader.accept("<TransitionModel>"):
         raise InvalidInput("it is not a Kaldi acoustic model: it doesn't begin with a transition model")
     topology = read_topology(reader)

@@ -21,6 +21,8 @@ _PDF_CLASS = -1  # as a key; the others are positions in the window of phones
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tree:
+    """Kaldi's `ContextDependency`, as flat arrays."""
+
     width: int  # phones in a window: 1 for monophones, 2 for left biphones, 3 for triphones
     centre: int  # the place in it of the phone itself
     nodes: Records  # node 0 is the root, and each node's children are consecutive
@@ -28,6 +30,7 @@ class Tree:
 
     @property
     def pdf_count(self) -> int:
+        """The number of pdfs."""
         return int(self.nodes["key"][self.nodes["kind"] == _LEAF].max(initial=-1)) + 1
 
     def pdfs(self, windows: Any, pdf_classes: Any) -> Ints:
@@ -38,6 +41,7 @@ class Tree:
 
 @kernel
 def _descend(nodes: Records, values: Ints, windows: Ints, pdf_classes: Ints) -> Ints:
+    """Walk the tree for each row of `windows` and its pdf class, as Kaldi's `EventMap::Map` does. -1 is no leaf."""
     pdfs = np.full(len(windows), -1, np.int32)
     for row in range(len(windows)):
         node = nodes[0]
@@ -56,6 +60,7 @@ def _descend(nodes: Records, values: Ints, windows: Ints, pdf_classes: Ints) -> 
 
 
 def read_tree(reader: KaldiReader) -> Tree:
+    """Read a `tree` file."""
     reader.expect("ContextDependency")
     width, centre = reader.integer(), reader.integer()
     if not 0 <= centre < width:

@@ -1,4 +1,4 @@
-"""The words of an index that a query's words stand for."""
+"""Expands a query's prefixes and near spellings to the words that an index has."""
 
 import threading
 from collections import OrderedDict
@@ -24,15 +24,20 @@ _SINCE = _IN_INDEX.add_columns(vocabulary.c.recording).where(vocabulary.c.record
 
 
 def present(connection: Connection, index: int, words: list[str]) -> set[str]:
+    """Find which of the words an index has."""
     return set(connection.scalars(_AMONG, {"index": index, "words": words}))
 
 
 def allowed_edits(word: str) -> int:
+    """How many edits away a near spelling of the word may be."""
     return min((len(word) - 1) // 3, 3)
 
 
 class FuzzyMatcher:
-    """Keeps the vocabularies of the indexes last searched by near spelling, and reads only what they have gained."""
+    """Resolves queries against an index's vocabulary.
+
+    Keeps the vocabularies of the indexes last searched by near spelling, and reads only what they have gained.
+    """
 
     def __init__(self) -> None:
         self._known: OrderedDict[int, tuple[int, list[str]]] = OrderedDict()

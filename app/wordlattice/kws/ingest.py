@@ -49,12 +49,16 @@ class Prepared:
 
     @staticmethod
     def of(name: str, result: Result, metadata: Mapping[str, Any] | None = None) -> "Prepared":
+        """Cut a result into passages, and encode its metadata."""
         model, stored = result.model.name if result.model else None, given.encoded(metadata or {})
         return Prepared(name, model, round(1000 * result.duration), stored, cut_passages(result))
 
 
 def lock_index(connection: Connection, name: str, *, create: bool = False) -> int:
-    """The index's id. No other transaction can change the index until this one ends."""
+    """Lock an index for writing, and perhaps create it.
+
+    The index's id. No other transaction can change the index until this one ends.
+    """
     while (index := connection.scalar(_LOCK, {"name": name})) is None:
         if not create:
             raise NotFound(f"there is no index {quoted(name)}")
@@ -65,9 +69,10 @@ def lock_index(connection: Connection, name: str, *, create: bool = False) -> in
 def add_recordings(
     connection: Connection, index: int, batch: Sequence[Prepared], asked_at: float | None = None
 ) -> tuple[set[str], float]:
-    """Returns the names of those that were replaced, and the time. Of two with one name, the later stays.
+    """Write recordings, in the place of any with their names.
 
-    A put that has waited counts as made when it was `asked_at`, so it gives way to any that was made since.
+    Returns the names of those that were replaced, and the time. Of two with one name, the later stays. A put that has
+    waited counts as made when it was `asked_at`, so it gives way to any that was made since.
     """
     named, now = {recording.name: recording for recording in batch}, asked_at or clock(connection)
     for row in _rows_named(connection, index, list(named)) if asked_at else ():
@@ -96,7 +101,7 @@ def _rows_named(connection: Connection, index: int, names: Sequence[str]) -> lis
 
 
 def remove_recordings(connection: Connection, index: int, names: Sequence[str]) -> set[str]:
-    """Returns the names of those that were there."""
+    """Delete recordings by name, and return the names of those that were there."""
     rows = _rows_named(connection, index, names)
     for row in rows:
         old = _take_passages(connection, index, row.id)
@@ -112,6 +117,7 @@ def remove_recordings(connection: Connection, index: int, names: Sequence[str]) 
 
 
 def remove_index(connection: Connection, index: int) -> None:
+    """Delete an index with all its rows."""
     owned = connection.scalars(select(recordings.c.id).where(recordings.c.index_id == index)).all()
     if owned:
         connection.execute(delete(passages).where(_OF_RECORDING), list(map(_bounds, owned)))
@@ -121,11 +127,13 @@ def remove_index(connection: Connection, index: int) -> None:
 
 
 def recalibrate(connection: Connection, index: int, recording: int, calibration: Calibration | None) -> None:
+    """Write a recording's passages and postings again, with another calibration's confidences."""
     old = _take_passages(connection, index, recording)
     _write_passages(connection, index, [passage.calibrated(calibration).row(recording) for passage in old])
 
 
 def passage_rows(connection: Connection, recording: int, *columns: Any) -> Sequence[Any]:
+    """Read some columns of a recording's passages, in order of time."""
     return connection.execute(select(*columns).where(_OF_RECORDING).order_by(passages.c.id), _bounds(recording)).all()
 
 

@@ -1,4 +1,4 @@
-"""A query's hits in passages that have been read."""
+"""Finds a query's hits in passages that have been read, and describes them for users."""
 
 import base64
 import binascii
@@ -49,12 +49,13 @@ Key = tuple[int, int, int, int]
 
 
 def matches(query: Query, pool: Pool) -> list[Match]:
-    """A query that isn't local needs whole recordings in the pool."""
+    """Find a query's hits in a pool. One that isn't local needs whole recordings there."""
     hits, _ = _judge(query, pool, set(np.unique(pool.recording).tolist()))
     return hits
 
 
 def weighted(rank: int, weight: float) -> int:
+    """The rank of a hit whose confidence is multiplied by a weight."""
     return RANKS - round(weight * (RANKS - rank))
 
 
@@ -111,10 +112,12 @@ def _best_in_each_place(recording: Longs, start: Longs, length: Longs, rank: Lon
 
 
 def write_cursor(match: Match) -> str:
+    """Encode a hit's place in the order of hits."""
     return base64.urlsafe_b64encode(_CURSOR.pack(*match[:4])).decode()
 
 
 def read_cursor(cursor: str) -> Key:
+    """Decode what `write_cursor` wrote."""
     try:
         key = _CURSOR.unpack(base64.b64decode(cursor, b"-_", validate=True))
     except (binascii.Error, ValueError, struct.error):
@@ -125,6 +128,7 @@ def read_cursor(cursor: str) -> Key:
 
 
 def described(connection: Connection, found: Sequence[Match]) -> list[Hit]:
+    """Give matches their recordings' names and metadata, and the words around them."""
     ids = [passage_id(match.recording, match.start // PASSAGE_MS) for match in found]
     rows = connection.execute(_SURROUNDINGS, {"ids": list(set(ids))}) if ids else ()
     places = {id: (orjson.loads(context), name, orjson.loads(metadata)) for id, context, name, metadata in rows}

@@ -18,6 +18,7 @@ _RECORDING_ID = re.compile(rf"[^\x00-\x1f\x7f\ud800-\udfff\ufffd]{{1,{MAX_ID_LEN
 
 
 def check_names(index: str, recording: str | None = None) -> None:
+    """Refuse an index's name, or a recording's id, that can't be stored."""
     if not _INDEX_NAME.fullmatch(index):
         raise InvalidInput(f"an index's name is up to 100 letters, digits, `_`, `-` and `.`, and not {quoted(index)}")
     if recording is not None and not _RECORDING_ID.fullmatch(recording):
@@ -25,6 +26,7 @@ def check_names(index: str, recording: str | None = None) -> None:
 
 
 def encoded(metadata: Mapping[str, Any]) -> bytes:
+    """Check metadata against its limits, and return it as JSON."""
     level: list[Any] = [metadata]
     for _ in range(MAX_METADATA_NESTING):
         inner = (item.values() if isinstance(item, Mapping) else item for item in level)
@@ -43,7 +45,10 @@ def encoded(metadata: Mapping[str, Any]) -> bytes:
 
 
 def tags_of(data: bytes) -> set[int]:
-    """One for each value that a filter can ask for. A list has each of its items, and `a.b` names a nested field."""
+    """Hash metadata into the tags that filters look for.
+
+    One for each value that a filter can ask for. A list has each of its items, and `a.b` names a nested field.
+    """
     tags, fields = set(), list(orjson.loads(data).items())
     while fields:
         name, value = fields.pop()

@@ -47,6 +47,8 @@ Spoken = list[tuple[str, int, int]]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Passage:
+    """A minute of a recording's lattice, as an index keeps it."""
+
     number: int
     context: Spoken  # from a few words before its spans to a few after
     spans: PassageSpans
@@ -54,16 +56,18 @@ class Passage:
     words: list[str]  # folded
 
     def row(self, recording: int) -> tuple[int, bytes, bytes, bytes, bytes]:
+        """Its row in the table of passages."""
         blobs = (orjson.dumps(self.context), self.spans.tobytes(), self.arcs.tobytes(), orjson.dumps(self.words))
         return passage_id(recording, self.number), *blobs
 
     @staticmethod
     def of_row(number: int, context: bytes, spans: bytes, arcs: bytes, words: bytes) -> "Passage":
+        """Read a row of the table of passages."""
         arrays = np.frombuffer(spans, SPAN), np.frombuffer(arcs, ARC)
         return Passage(number % MOST_PASSAGES, orjson.loads(context), *arrays, orjson.loads(words))
 
     def calibrated(self, calibration: Calibration | None) -> "Passage":
-        """Spans with no evidence keep their confidences."""
+        """The passage with another calibration's confidences. Spans with no evidence keep theirs."""
         if np.isnan(self.spans["evidence"]).any():
             return self
         spans, features = self.spans.copy(), word_features(self.spans["evidence"].astype(np.float64))
@@ -72,10 +76,12 @@ class Passage:
 
 
 def passage_id(recording: int, number: int) -> int:
+    """The key of a recording's passage. Those of one recording are consecutive."""
     return recording * MOST_PASSAGES + number
 
 
 def cut_passages(result: Result) -> list[Passage]:
+    """Cut a result's lattice into passages."""
     if result.duration * 1000 >= MOST_PASSAGES * PASSAGE_MS:
         raise TooLarge(f"a recording in an index may last {MOST_PASSAGES * PASSAGE_MS // 3_600_000} hours")
     spans, words, span_of = _spans(result)

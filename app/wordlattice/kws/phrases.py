@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
 
 def pooled(rows: Sequence[tuple[int, bytes, bytes]]) -> Pool:
-    """From each passage's id, spans and arcs."""
+    """Join passages into one pool, from each one's id, spans and arcs."""
     ids, span_blobs, arc_blobs = zip(*rows, strict=True) if rows else ((), (), ())
     spans, arcs = np.frombuffer(b"".join(span_blobs), SPAN), np.frombuffer(bytearray().join(arc_blobs), ARC)
     span_counts, arc_counts = (
@@ -47,6 +47,10 @@ def pooled(rows: Sequence[tuple[int, bytes, bytes]]) -> Pool:
 
 @kernel
 def _join(arcs: PassageArcs, arc_offsets: Longs, span_offsets: Longs) -> Longs:
+    """Renumber each passage's nodes and spans in place, so that they follow the one before.
+
+    Returns each node's first arc.
+    """
     first, nodes = np.zeros(2 * len(arcs) + 2, np.int64), 0
     for passage in range(len(arc_offsets) - 1):
         base = nodes
@@ -59,10 +63,11 @@ def _join(arcs: PassageArcs, arc_offsets: Longs, span_offsets: Longs) -> Longs:
 
 
 def occurrences(pool: Pool, allowed: Sequence[Flags], *, for_postings: bool = False) -> Iterator[Found]:
-    """Those of one word, of two, and so on. `allowed` says which spans may stand in each position.
+    """Find phrases in a pool, as a factor transducer in Kaldi's keyword search would.
 
-    A phrase's confidence is its posterior, lessened for each word by as much as calibration lessens the word's own.
-    So no phrase is more confident than a part of it, which lets a search stop early.
+    Those of one word, of two, and so on. `allowed` says which spans may stand in each position. A phrase's confidence
+    is its posterior, lessened for each word by as much as calibration lessens the word's own. So no phrase is more
+    confident than a part of it, which lets a search stop early.
     """
     posterior, confidence = (pool.spans[name].astype(np.float64) for name in ("posterior", "confidence"))
     opening = allowed[0] & pool.owned
@@ -98,7 +103,10 @@ def _extend(
     node: Longs,
     mass: Doubles,
 ) -> tuple[Longs, Longs, Doubles, Longs, Longs, Doubles]:
-    """Each phrase has a posterior at some nodes. Returns the longer phrases, and the same for them."""
+    """Extend phrases by one allowed span, with a forward pass through the silences after them.
+
+    Each phrase has a posterior at some nodes. Returns the longer phrases, and the same for them.
+    """
     here, by_span, number = np.zeros(len(first)), np.zeros(len(spans)), np.full(len(spans), -1)
     touched, flow = np.empty(len(arcs), np.int64), np.empty(len(arcs))
     parents, lasts, totals = [0][:0], [0][:0], [0.0][:0]  # empty lists, of a type that numba can tell
@@ -152,7 +160,7 @@ def as_postings(pool: Pool, found: Found) -> Longs:
 
 
 def all_postings(pool: Pool) -> Longs:
-    """In the order of their keys, in which they are quickest to insert."""
+    """Every posting of a pool, in the order of their keys, in which they are quickest to insert."""
     everything = [np.ones(len(pool.spans), np.bool_)] * LONGEST_LIKELY_TERM
     rows = np.concatenate([as_postings(pool, found) for found in occurrences(pool, everything, for_postings=True)])
     term, rank, recording, start, length, _ = rows.T

@@ -16,6 +16,8 @@ _TOKEN = re.compile(r'"[^"]*"~?|[()"]|[^\s()"]+')
 
 
 class QueryWord(NamedTuple):
+    """One word of a query, and how it is to be matched."""
+
     text: str  # folded
     match: Literal["exact", "prefix", "near"] = "exact"
 
@@ -30,6 +32,8 @@ class Phrase:
 
 @dataclass(eq=False)
 class Group:
+    """Parts of a query under one operator."""
+
     operator: Literal["AND", "OR", "NOT"]
     parts: list["Query"]
 
@@ -38,7 +42,10 @@ Query = Phrase | Group
 
 
 def parse_query(text: str, *, near: bool = False) -> Query:
-    """Parts side by side are joined by AND, which binds more tightly than OR. `near` puts ~ on every plain word."""
+    """Parse a query.
+
+    Parts side by side are joined by AND, which binds more tightly than OR. `near` puts ~ on every plain word.
+    """
     if len(text) > MAX_QUERY_LENGTH or len(text.split()) > MAX_QUERY_WORDS:
         raise TooLarge(f"a query may have {MAX_QUERY_LENGTH} characters and {MAX_QUERY_WORDS} words")
     tokens = deque(_TOKEN.findall(_QUOTES.sub('"', text)))
@@ -98,6 +105,7 @@ def is_local(query: Query) -> bool:
 
 
 def phrases_of(query: Query) -> Iterator[Phrase]:
+    """Every phrase of a query."""
     if isinstance(query, Phrase):
         yield query
     else:

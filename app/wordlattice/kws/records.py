@@ -8,6 +8,8 @@ from wordlattice.core.errors import Notice
 
 @dataclass
 class IndexInfo:
+    """A keyword index. `duration` is that of all its recordings, in seconds."""
+
     name: str
     recordings: int
     duration: float
@@ -15,6 +17,8 @@ class IndexInfo:
 
 @dataclass
 class IndexList:
+    """A page of indexes. `next` is the cursor of the following page, if there is one."""
+
     indexes: list[IndexInfo]
     next: str | None
 
@@ -32,12 +36,16 @@ class RecordingInfo:
 
 @dataclass
 class RecordingList:
+    """A page of recordings. `next` is the cursor of the following page, if there is one."""
+
     recordings: list[RecordingInfo]
     next: str | None
 
 
 @dataclass
 class SpokenWord:
+    """A word of a recording's best path, with its times in seconds."""
+
     word: str
     start: float
     end: float
@@ -45,7 +53,7 @@ class SpokenWord:
 
 @dataclass
 class Recording(RecordingInfo):
-    """With its best path."""
+    """A recording, with its best path."""
 
     text: str
     words: list[SpokenWord]
@@ -85,4 +93,6 @@ class Page:
 
 @dataclass
 class Recalibrated:
+    """How many recordings got new confidences."""
+
     recordings: int

@@ -47,6 +47,8 @@ _POSTINGS = (
 
 @dataclass(frozen=True, slots=True, eq=False)
 class HitSearch:
+    """The search for one page of hits."""
+
     connection: Connection
     index: int
     filters: Sequence[list[int]]  # a recording needs one tag of each
@@ -56,6 +58,7 @@ class HitSearch:
     deadline: float
 
     def run(self, query: Query) -> list[Match]:
+        """Find the best `count` hits that come after the cursor."""
         if (few := self._few_recordings()) is not None:
             return self._best([], self._matches(query, self._passages_of(few)))
         phrases = list(phrases_of(query))

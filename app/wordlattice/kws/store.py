@@ -46,7 +46,7 @@ _INDEX = select(indexes).where(indexes.c.name == bindparam("name"))
 
 
 class KeywordStore:
-    """Threads may share it, and processes may share its database."""
+    """Keyword indexes in one database. Threads may share it, and processes may share the database."""
 
     def __init__(self, location: str | PathLike[str]) -> None:
         """`location` is a folder for the SQLite file, or a `postgresql://` URL."""
@@ -57,9 +57,11 @@ class KeywordStore:
 
     @property
     def database(self) -> Database:
+        """The database, which jobs share."""
         return self._database
 
     def close(self) -> None:
+        """Close the database's connections."""
         self._database.close()
 
     def put(
@@ -93,6 +95,7 @@ class KeywordStore:
             return ingest.add_recordings(connection, ingest.lock_index(connection, index, create=True), batch, asked_at)
 
     def get(self, index: str, id: str) -> Recording:
+        """Read a recording with its best path."""
         check_names(index, id)
         with self._database.reading() as connection:
             named = (recordings.c.index_id == _index(connection, index).id) & (recordings.c.name == id)
@@ -107,28 +110,32 @@ class KeywordStore:
         return Recording(**vars(_recording_info(row)), text=" ".join(word.word for word in words), words=words)
 
     def delete(self, index: str, id: str) -> None:
+        """Remove a recording from an index."""
         check_names(index, id)
         with self._database.writing() as connection:
             if not ingest.remove_recordings(connection, ingest.lock_index(connection, index), [id]):
                 raise _no_recording(index, id)
 
     def recordings(self, index: str, *, limit: int = 100, cursor: str | None = None) -> RecordingList:
-        """In order of their ids."""
+        """List a page of an index's recordings, in order of their ids."""
         with self._database.reading() as connection:
             listed = select(recordings).where(recordings.c.index_id == _index(connection, index).id)
             rows, following = _page(connection, listed, limit, cursor)
         return RecordingList(list(map(_recording_info, rows)), following)
 
     def indexes(self, *, limit: int = 100, cursor: str | None = None) -> IndexList:
+        """List a page of the indexes, in order of their names."""
         with self._database.reading() as connection:
             rows, following = _page(connection, select(indexes), limit, cursor)
         return IndexList(list(map(_index_info, rows)), following)
 
     def index(self, name: str) -> IndexInfo:
+        """Describe one index."""
         with self._database.reading() as connection:
             return _index_info(_index(connection, name))
 
     def delete_index(self, name: str) -> None:
+        """Remove an index with all its recordings."""
         check_names(name)
         with self._database.writing() as connection:
             ingest.remove_index(connection, ingest.lock_index(connection, name))
@@ -157,9 +164,10 @@ class KeywordStore:
         near: bool = False,
         recognizers: Collection[Recognizer] = (),
     ) -> Page:
-        """`metadata` gives a value, or a list of values of which any will do, for each field to filter by.
+        """Find where a query was said, most confident first.
 
-        A word that no recording has is reported as unknown, unless one of `recognizers` made some and could write it.
+        `metadata` gives a value, or a list of values of which any will do, for each field to filter by. A word that no
+        recording has is reported as unknown, unless one of `recognizers` made some and could write it.
         """
         _check_limit(limit)
         parsed, filters = parse_query(query, near=near), _filters(metadata or {})

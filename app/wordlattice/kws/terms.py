@@ -21,7 +21,7 @@ _UNFIT = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
 
 @lru_cache(1 << 17)
 def folded(word: str) -> str:
-    """Without letter case, in any script, and without the punctuation around it."""
+    """A word as indexes have it: without letter case, in any script, and without the punctuation around it."""
     plain = composed(unicodedata.normalize("NFKC", word).casefold())
     plain = plain.replace("i\N{COMBINING DOT ABOVE}", "i").replace("\N{LATIN SMALL LETTER DOTLESS I}", "i")
     marks = "".join(letter for letter in plain if unicodedata.category(letter).startswith("P"))
@@ -37,6 +37,7 @@ term_of = lru_cache(1 << 17)(_hashed)
 
 
 def terms_of(words: Iterable[str]) -> Longs:
+    """Hash each word to its term."""
     return np.array(list(map(term_of, words)), np.int64)
 
 
@@ -46,5 +47,5 @@ def followed_by(phrases: Longs, words: Longs) -> Longs:
 
 
 def tag_of(name: str, value: str) -> int:
-    """Not cached, as metadata can be long."""
+    """Hash a metadata field's name and value. It isn't cached, as metadata can be long."""
     return _hashed(f"{len(name)}:{name}{value}")

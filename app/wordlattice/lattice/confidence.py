@@ -37,6 +37,7 @@ class FrameEntropy:
         self._blocks = [np.zeros((1, 2))]
 
     def add(self, scores: Floats) -> None:
+        """Take in the next block of scores."""
         self._blocks.append(_running_entropy(readonly(scores), self._blank, self._blocks[-1][-1]))
 
     @lazy
@@ -47,6 +48,7 @@ class FrameEntropy:
 
 @kernel
 def _running_entropy(scores: Floats, blank: int, so_far: Doubles) -> Doubles:
+    """Continue the running sums `so_far` over each row of `scores`. Returns frames x (entropy, spoken)."""
     sums, entropy, spoken = np.empty((len(scores), 2)), so_far[0], so_far[1]
     for frame in range(len(scores)):
         top, total, weighted, blank_weight = scores[frame, 0], 0.0, 0.0, 0.0
@@ -83,6 +85,7 @@ def word_evidence(
 def _word_evidence(
     posterior: Doubles, start: Ints, end: Ints, letters: Ints, sums: Doubles, margin: int, surroundings: int
 ) -> Doubles:
+    """Fill the rows of `word_evidence`, from the running `sums` of `FrameEntropy`."""
     evidence, frames = np.empty((len(posterior), EVIDENCE)), len(sums) - 1
     for span, prob in enumerate(posterior):
         under = sums[min(end[span] + margin, frames), 0] - sums[max(start[span] - margin, 0), 0]
@@ -99,6 +102,7 @@ def _word_evidence(
 
 @kernel
 def word_features(evidence: Doubles) -> Doubles:
+    """Turn each span's evidence into the features that a calibration weighs."""
     features = np.empty((len(evidence), WORD_WEIGHTS))
     for span in range(len(evidence)):
         prob, under, around, letters = evidence[span, 0], evidence[span, 1], evidence[span, 2], evidence[span, 3]
@@ -118,6 +122,7 @@ def sentence_features(frame_entropy: FrameEntropy) -> Doubles:
 
 
 def logistic(features: Doubles, weights: tuple[float, ...] | Doubles) -> Doubles:
+    """The logistic function of each row's weighted sum."""
     return 0.5 + 0.5 * np.tanh(0.5 * features.dot(weights))
 
 

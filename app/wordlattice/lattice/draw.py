@@ -41,7 +41,10 @@ def _labels(picture: Picture) -> list[str]:
 
 
 def write_dot(picture: Picture) -> str:
-    """Nodes show their times, and arcs their words and posteriors. Silence is dashed, and the best path is red."""
+    """Write a picture in Graphviz's DOT language.
+
+    Nodes show their times, and arcs their words and posteriors. Silence is dashed, and the best path is red.
+    """
     lines = ["digraph lattice {", "  rankdir=LR;", "  node [shape=ellipse, fontsize=10];"]
     lines += [f'  {node} [label="{time:.2f}"];' for node, time in enumerate(picture.time.tolist())]
     best = set(picture.best_arcs.tolist())
@@ -54,7 +57,10 @@ def write_dot(picture: Picture) -> str:
 
 
 def write_svg(picture: Picture) -> str:
-    """Nodes stand in order of time on a base line, and each arc is a bracket over them: the likelier, the lower."""
+    """Write a picture as SVG.
+
+    Nodes stand in order of time on a base line, and each arc is a bracket over them: the likelier, the lower.
+    """
     labels, best = _labels(picture), set(picture.best_arcs.tolist())
     x = _positions(picture, labels)
     lanes = _lanes(picture)

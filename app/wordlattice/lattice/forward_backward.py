@@ -10,7 +10,7 @@ from wordlattice.jit.compile import inner, kernel
 
 @inner
 def add_costs(one: float, other: float) -> float:
-    """The cost of either of two events."""
+    """The cost of either of two events: addition in the log semiring."""
     low, high = min(one, other), max(one, other)
     return low - math.log1p(math.exp(low - high)) if high - low < 40 else low
 
@@ -18,12 +18,17 @@ def add_costs(one: float, other: float) -> float:
 def forward_backward(
     source: Ints, target: Ints, cost: Doubles, end: int, *, summed: bool = False
 ) -> tuple[Doubles, Doubles]:
-    """Each node's cost from node 0, and to `end`: the best path's, or that of all paths together. O(arcs)."""
+    """Compute alpha and beta: each node's cost from node 0, and to `end`. O(arcs).
+
+    They are the best path's costs, as in OpenFst's `ShortestDistance`, or with `summed` those of all paths together, as
+    in Kaldi's `ComputeLatticeAlphasAndBetas`.
+    """
     return _forward_backward(readonly(source, "i4"), readonly(target, "i4"), readonly(cost, "f8"), int(end), summed)
 
 
 @kernel
 def _forward_backward(source: Ints, target: Ints, cost: Doubles, end: int, summed: bool) -> tuple[Doubles, Doubles]:
+    """One pass over the arcs in each direction. `source`, `target` and `cost` are for each arc."""
     nodes = max(end, target.max()) + 1
     alpha, beta = np.full(nodes, np.inf), np.full(nodes, np.inf)
     alpha[0] = beta[end] = 0.0
@@ -54,7 +59,10 @@ def within_beam(source: Ints, target: Ints, cost: Doubles, end: int, beam: float
 def _within_beam(
     source: Ints, target: Ints, cost: Doubles, alpha: Doubles, beta: Doubles, end: int, beam: float
 ) -> Flags:
-    """An arc is kept with the best way into it and on from it, so rounding can leave no dead end."""
+    """Mark the arcs within the beam, as Kaldi's `PruneLattice` does, given each node's `alpha` and `beta`.
+
+    An arc is kept with the best way into it and on from it, so rounding can leave no dead end.
+    """
     limit = alpha[end] + beam + tolerance(alpha[end])
     keep = np.zeros(len(source), np.bool_)
     entered, left = np.zeros(len(alpha), np.bool_), np.zeros(len(alpha), np.bool_)

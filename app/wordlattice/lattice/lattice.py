@@ -1,4 +1,4 @@
-"""The word lattice."""
+"""The word lattice, and its pruning."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -24,12 +24,14 @@ ARC_COLUMNS: dict[str, Any] = {
 
 
 class Scales(NamedTuple):
+    """The weights with which a path's costs add up to its total."""
+
     acoustic: float = 1.0
     graph: float = 1.0
     word_penalty: float = 0.0
 
     def total(self, graph_cost: Any, acoustic_cost: Any, words: Any) -> Any:
-        """For numbers or for arrays, always in double precision."""
+        """The total cost, for numbers or for arrays, always in double precision."""
         return (
             np.float64(self.graph) * graph_cost + np.float64(self.acoustic) * acoustic_cost + self.word_penalty * words
         )
@@ -37,9 +39,10 @@ class Scales(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Word arcs sorted by source, each going forward. Node 0 starts, the last node ends, and nodes go by time.
+    """A word-aligned lattice, like Kaldi's `CompactLattice` after `lattice-align-words`.
 
-    An arc stands for all the alignments of its word between its two nodes. Its costs and units are the best one's.
+    Word arcs sorted by source, each going forward. Node 0 starts, the last node ends, and nodes go by time. An arc
+    stands for all the alignments of its word between its two nodes. Its costs and units are the best one's.
     """
 
     frame: Ints  # [node] frames consumed on arrival
@@ -131,6 +134,7 @@ class Lattice:
 
 @kernel
 def _is_sound(frame: Ints, source: Ints, target: Ints) -> bool:
+    """Whether the arcs are sorted and go forward in time, and every node lies on a path."""
     entered, previous = np.zeros(len(frame), np.bool_), -1
     for arc in range(len(source)):
         tail = source[arc]
@@ -148,7 +152,7 @@ def narrower(beam: float) -> float:
 
 
 def pruned(lattice: Lattice, beam: float) -> Lattice:
-    """Only the arcs of paths within `beam` of the best."""
+    """Keep only the arcs of paths within `beam` of the best, as Kaldi's `lattice-prune` does."""
     kept = within_beam(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1, beam)
     used = np.zeros(len(lattice.frame), np.bool_)
     used[0] = used[lattice.target[kept]] = True
@@ -158,7 +162,7 @@ def pruned(lattice: Lattice, beam: float) -> Lattice:
 
 
 def pruned_to_fit(lattice: Lattice, max_arcs: int, *, by_frames: bool = False) -> Lattice:
-    """Narrowed until it has at most so many arcs, or frames on arcs, or only its best path."""
+    """Prune until the lattice has at most so many arcs, or frames on arcs, or only its best path."""
     while lattice.beam > 0 and (step_counts(lattice).sum() if by_frames else len(lattice.word)) > max_arcs:
         lattice = pruned(lattice, narrower(lattice.beam))
     return lattice

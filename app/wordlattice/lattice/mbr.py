@@ -38,6 +38,7 @@ class _Arcs(NamedTuple):
 
 
 def confusions(lattice: Lattice, best_arcs: Ints) -> Confusions:
+    """Make the confusion network, starting from the best path, as Kaldi's `MinimumBayesRisk` does."""
     alpha, _ = lattice.alpha_beta
     share = np.exp(np.minimum(alpha[lattice.target] - alpha[lattice.source] - lattice.summed_cost, 0))
     arcs = _Arcs(lattice.first_arc, lattice.target, lattice.word, lattice.frame, readonly(share))
@@ -97,7 +98,11 @@ def _count(
 
 @kernel
 def _align(arcs: _Arcs, slots: Ints, low: Longs, tables: Doubles, seen: Longs, cells: Doubles) -> tuple[Doubles, float]:
-    """A row for each word that a slot has, and the expected edit distance."""
+    """Align the lattice with a row of `slots` by a forward and a backward pass of edit distances.
+
+    Each node sees the slots from its `low` on. Returns a row of `cells` for each word that a slot has, and the expected
+    edit distance.
+    """
     distance, weight, width = tables[0], tables[1], tables.shape[2]
     after, moves, used = np.empty(len(slots)), np.empty(len(slots), np.int64), 0
     for at in range(1, width):

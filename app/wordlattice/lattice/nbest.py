@@ -40,6 +40,11 @@ def best_paths(lattice: Lattice, count: int) -> list[Ints]:
 def _best_paths(
     first: Longs, target: Ints, word: Ints, slack: Doubles, beam: float, count: int, seen: Longs, capacity: int
 ) -> tuple[Ints, Longs, bool]:
+    """The A* search of `best_paths`: OpenFst's `ShortestPath` with `unique`, without determinising first.
+
+    `slack` is how much each arc adds to the best total. Returns the paths' arcs end to end, their bounds, and whether
+    the capacity was enough.
+    """
     last = len(first) - 2
     trail = np.empty((capacity, 3), np.int32)  # [visit] the visit before, the arc between them, the path's length
     prefix, excess = np.empty(capacity, np.int64), np.empty(capacity)  # [visit] its words' hash; its cost over the best

@@ -1,4 +1,4 @@
-"""The frame-by-frame lattice that a search leaves."""
+"""The state-level lattice that a decoder leaves, with a step for each frame."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -28,7 +28,10 @@ MOST_STEPS = 8_000_000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class StateLattice:
-    """Steps in order of time, those into a token before those out of it. Token 0 starts; the last target ends."""
+    """Kaldi's raw `Lattice`, before determinisation.
+
+    Steps in order of time, those into a token before those out of it. Token 0 starts; the last target ends.
+    """
 
     steps: Steps
     scales: Scales

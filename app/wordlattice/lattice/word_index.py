@@ -22,7 +22,10 @@ class WordSpans:
 
 
 def word_spans(lattice: Lattice, *, merged: bool = True) -> WordSpans:
-    """One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it."""
+    """Group a lattice's arcs into occurrences of words.
+
+    One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it.
+    """
     arc, span_of = group_spans(lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior, merged=merged)
     return WordSpans(arc, span_posteriors(lattice, span_of, len(arc)), span_of)
 
@@ -51,6 +54,10 @@ def ranked(word: Ints, spans: WordSpans, min_posterior: float, best_only: bool, 
 
 @kernel
 def _group(order: Longs, word: Ints, start: Ints, end: Ints, posterior: Doubles, merged: bool) -> tuple[Ints, Ints]:
+    """Group the arcs, which `order` sorts by word, start and end, into spans.
+
+    Returns each span's best arc, and each arc's span.
+    """
     first, best, mass = np.empty(len(order) + 1, np.int64), np.empty(len(order), np.int32), np.zeros(len(order))
     exact = 0
     for at in range(len(order)):

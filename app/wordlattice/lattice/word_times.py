@@ -34,13 +34,20 @@ class Spoken(Protocol):
     """Words with their frames, as a lattice's arcs are."""
 
     @property
-    def start_frame(self) -> Ints: ...
+    def start_frame(self) -> Ints:
+        """[arc] Its first frame."""
+
     @property
-    def end_frame(self) -> Ints: ...
+    def end_frame(self) -> Ints:
+        """[arc] The frame after its last."""
+
     @property
-    def word(self) -> Ints: ...
+    def word(self) -> Ints:
+        """[arc] Its place in `words`."""
+
     @property
-    def words(self) -> Sequence[str]: ...
+    def words(self) -> Sequence[str]:
+        """The text of the words."""
 
 
 class WordTimer:
@@ -83,7 +90,10 @@ def _refine(
     pause: float,
     duration: float,
 ) -> tuple[Doubles, Doubles]:
-    """No edge moves past a point just before the middle of either word, so words keep their order and some length."""
+    """Shift the `start` and `end` of some `arcs` by a `Timing`, given the word arcs `before` and `after` each.
+
+    No edge moves past a point just before the middle of either word, so words keep their order and some length.
+    """
     times = np.empty((2, len(arcs)))
     for at in range(len(arcs)):
         for side, (left, right) in enumerate(((before[at], arcs[at]), (arcs[at], after[at]))):
@@ -108,6 +118,7 @@ def neighbours(lattice: Lattice, arcs: Ints) -> tuple[Ints, Ints]:
 
 @kernel
 def _nearest_words(source: Ints, target: Ints, word: Ints, cost: Doubles, nodes: int) -> tuple[Ints, Ints]:
+    """For each node, the last word arc on the best path into it and the first on the best path out, by Viterbi."""
     nearest, best = np.full((2, nodes), -1, np.int32), np.full((2, nodes), np.inf)
     best[0, 0] = best[1, -1] = 0
     for side, (tails, heads) in enumerate(((source, target), (target, source))):

@@ -37,7 +37,10 @@ class _Section(NamedTuple):
 
 
 def parse_arpa(data: bytes, only_for: Corpus | None = None) -> NGrams:
-    """Long sections are read in pieces, on several threads. Given a text, only what that needs is kept."""
+    """Parse an ARPA file.
+
+    Long sections are read in pieces, on several threads. Given a text, only what that needs is kept.
+    """
     sections = _sections(data)
     start, end = sections[0][:2]
     spans = np.zeros((data.count(b"\n", start, end) + data.count(b"\r", start, end) + 1, 2), np.int64)
@@ -149,9 +152,10 @@ def _skip(text: Bytes, at: int) -> int:
 def read_rows(
     text: Bytes, labels: Longs, spans: Longs, words: Ints, cost: Doubles, backoff: Doubles
 ) -> tuple[int, int, int]:
-    """Returns how many rows were read, what was wrong with the next one, and where.
+    """Parse lines of n-grams from `text` into `words` (n-gram x position), `cost` and `backoff`.
 
-    `labels` maps the hash of a word to its label. Unigrams are added to it, and their places in the text to `spans`.
+    Returns how many rows were read, what was wrong with the next one, and where. `labels` maps the hash of a word to
+    its label. Unigrams are added to it, and their places in the text to `spans`.
     """
     length, rows, known, at = words.shape[1], 0, 0, 0
     while True:

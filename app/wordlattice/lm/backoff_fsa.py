@@ -15,6 +15,8 @@ UNSEEN = 0
 
 
 class BackoffFsa(NamedTuple):
+    """An automaton with failure arcs, like Kaldi's `ConstArpaLm` as a `DeterministicOnDemandFst`."""
+
     start: int
     end_symbol: int  # read once, when the input ends
     entries: Records  # an open-addressed table of arcs keyed by state and symbol; key 0 marks a free slot
@@ -55,7 +57,7 @@ def follow(automaton: BackoffFsa, state: int, symbol: int) -> tuple[float, int]:
 def pack(
     start: int, end_symbol: int, arcs: tuple[Ints, Ints, Doubles, Ints], backoffs: tuple[Doubles, Ints]
 ) -> BackoffFsa:
-    """From arcs as (source, symbol, cost, target) and each state's back-off as (cost, target)."""
+    """Make an automaton from arcs as (source, symbol, cost, target) and each state's back-off as (cost, target)."""
     entries = np.zeros(2 * len(arcs[0]) + 1, ENTRY)
     source, symbol, cost, target = arcs
     _insert(entries, readonly(source, "i4"), readonly(symbol, "i4"), readonly(cost, "f4"), readonly(target, "i4"))
@@ -70,6 +72,7 @@ NEUTRAL = BackoffFsa(0, UNSEEN, readonly(np.zeros(1, ENTRY)), readonly(np.zeros(
 
 @kernel
 def _insert(entries: Records, source: Ints, symbol: Ints, cost: Doubles, target: Ints) -> None:
+    """Put each arc into the open-addressed table `entries`."""
     for arc in range(len(source)):
         key = pair_key(source[arc], symbol[arc])
         slot = slot_of(key, len(entries))
@@ -80,6 +83,7 @@ def _insert(entries: Records, source: Ints, symbol: Ints, cost: Doubles, target:
 
 @kernel
 def follow_each(automaton: BackoffFsa, states: Ints, symbols: Ints) -> tuple[Doubles, Ints]:
+    """Read one symbol from each of the states. Returns the costs, and the states reached."""
     costs, targets = np.empty(len(states)), np.empty(len(states), np.int32)
     for at in range(len(states)):
         costs[at], targets[at] = follow(automaton, states[at], symbols[at])

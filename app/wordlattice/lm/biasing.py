@@ -1,4 +1,4 @@
-"""Compiles phrases to favour into an automaton that pays for each whole match."""
+"""Contextual biasing: compiles phrases to favour into an Aho-Corasick automaton that pays for each whole match."""
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from wordlattice.lm.on_the_fly import NO_HINTS, BiasingFsa
 
 
 def compile_hints(symbols: Ints, offsets: Longs, rewards: Doubles, letters: Ints = NO_HINTS.letters) -> BiasingFsa:
-    """Phrases are word labels or, with the units' `letters`, code points with WORD_GAP before and after each word.
+    """Compile phrases and their rewards into an automaton.
 
-    Part of a reward is advanced along the phrase, so that the beam keeps it. The advance is taken back when the match
-    fails or the input ends.
+    Phrases are word labels or, with the units' `letters`, code points with WORD_GAP before and after each word. Part of
+    a reward is advanced along the phrase, so that the beam keeps it. The advance is taken back when the match fails or
+    the input ends.
     """
     trie, spelled = build_trie(symbols, offsets), len(letters) > 0
     cost, backoff = _weigh(trie, readonly(np.diff(offsets)), readonly(rewards, np.float64), int(spelled))

@@ -18,12 +18,15 @@ _OTHER_SPACE = re.compile(r"[^\S \t\r\n]|\ufeff")  # such as a no-break space, o
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Corpus:
+    """Sentences as word numbers."""
+
     words: list[str]  # equal ones may come twice, once letter case is folded
     tokens: Ints  # index into `words`, without sentence marks
     lengths: Longs  # [sentence]
 
     @staticmethod
     def of(sentence: list[str]) -> "Corpus":
+        """Make a corpus of one sentence."""
         return Corpus(sentence, np.arange(len(sentence), dtype=np.int32), np.array([len(sentence)]))
 
     def framed(self, label: Ints, start: int, end: int) -> Ints:
@@ -42,7 +45,10 @@ class Corpus:
 
 
 def read_corpus(data: bytes, lower_case: bool = False) -> Corpus:
-    """Blank lines are skipped. Sentence marks are implied, but the text may have its own: they too end sentences."""
+    """Read a text with a sentence on each line.
+
+    Blank lines are skipped. Sentence marks are implied, but the text may have its own: they too end sentences.
+    """
     fields = split_fields(data)
     if b"\0" in data:
         raise InvalidInput("it is not UTF-8 text (it has zero bytes); save it as UTF-8")

@@ -21,10 +21,11 @@ class Grams(NamedTuple):
 
 
 def count_ngrams(text: Ints, words: int, order: int) -> list[Grams]:
-    """For a text of symbols below `words` that begins with a BREAK. Lengths that don't occur are left out.
+    """Count the n-grams of each length up to `order`, as SRILM's `ngram-count` does.
 
-    Take the occurrences of the n-grams in sorted order, put the word before each in front of it, and deal them out by
-    that word: that lists the occurrences of the (n+1)-grams in sorted order. So each length takes one pass.
+    For a text of symbols below `words` that begins with a BREAK. Lengths that don't occur are left out. Take the
+    occurrences of the n-grams in sorted order, put the word before each in front of it, and deal them out by that word:
+    that lists the occurrences of the (n+1)-grams in sorted order. So each length takes one pass.
     """
     count = np.bincount(text, minlength=words)
     count[BREAK] = 0
@@ -46,6 +47,7 @@ def count_ngrams(text: Ints, words: int, order: int) -> list[Grams]:
 
 @kernel
 def _deal_words(text: Ints, ends: Longs, places: Ints) -> None:
+    """Put each word's place in the text on that word's pile of `places`, which ends at `ends`."""
     for at in range(len(text)):
         word = u64(text[at])
         if word != BREAK:
@@ -55,7 +57,10 @@ def _deal_words(text: Ints, ends: Longs, places: Ints) -> None:
 
 @kernel
 def _deal(text: Ints, places: Ints, ends: Longs, piles: Ints) -> None:
-    """A place is where an n-gram starts, and its number. In the piles, it is the longer n-gram's start and suffix."""
+    """Put the word before each n-gram in front of it, and deal the results into `piles` by that word.
+
+    A place is where an n-gram starts, and its number. In the piles, it is the longer n-gram's start and suffix.
+    """
     before = np.empty(len(places), np.int32)
     for at in range(len(places)):  # on its own, so that the cache misses overlap
         before[at] = text[u64(places[at, 0] - 1)]

@@ -16,7 +16,7 @@ _NOTHING = 1e-12
 
 
 class Estimate(NamedTuple):
-    """Of the n-grams of one length."""
+    """The probabilities of the n-grams of one length."""
 
     probability: Doubles
     left: Doubles  # [history] what its n-grams leave for other words
@@ -24,15 +24,20 @@ class Estimate(NamedTuple):
 
     @property
     def backoff(self) -> Doubles:
+        """[history] Its back-off weight."""
         return self.left / self.left_below
 
 
 def unigram_estimate(probability: Doubles) -> Estimate:
+    """The estimate of the unigrams, which have nothing to back off to."""
     return Estimate(probability, np.ones(1), np.ones(1))
 
 
 def normalised(grams: Grams, probability: Doubles, below: Estimate) -> Estimate:
-    """A history that leaves no word to back off to has its probabilities scaled, in place, to sum to one."""
+    """Find the back-off weights that make each history's probabilities sum to one.
+
+    A history that leaves no word to back off to has its probabilities scaled, in place, to sum to one.
+    """
     left, left_below = np.ones((2, len(below.probability)))
     _leave(grams.prefix, grams.suffix, probability, below.probability, left, left_below)
     if (full := left_below < _NOTHING).any():
@@ -45,6 +50,7 @@ def normalised(grams: Grams, probability: Doubles, below: Estimate) -> Estimate:
 def _leave(
     prefix: Ints, suffix: Ints, probability: Doubles, below: Doubles, left: Doubles, left_below: Doubles
 ) -> None:
+    """Take each n-gram's probability off `left` for its history, and its suffix's off `left_below`."""
     for gram in range(len(prefix)):
         left[u64(prefix[gram])] -= probability[gram]
         left_below[u64(prefix[gram])] -= below[u64(suffix[gram])]
@@ -73,6 +79,7 @@ def selected(levels: list[Grams], kept: list[Flags]) -> list[Grams]:
 
 
 def as_ngrams(words: list[str], levels: list[Grams], estimates: list[Estimate]) -> NGrams:
+    """Turn counted n-grams and their estimates into a model."""
     orders, rows = [], np.empty((1, 0), np.int32)
     for length, (grams, estimate) in enumerate(zip(levels, estimates, strict=True), 1):
         rows = _extended(rows, grams.prefix, grams.word)
@@ -83,6 +90,7 @@ def as_ngrams(words: list[str], levels: list[Grams], estimates: list[Estimate]) 
 
 @kernel
 def _extended(rows: Ints, prefix: Ints, word: Ints) -> Ints:
+    """Spell out each n-gram as its prefix's row of words and its last word."""
     longer = np.empty((len(word), rows.shape[1] + 1), np.int32)
     for gram in range(len(word)):
         for position in range(rows.shape[1]):

@@ -12,7 +12,10 @@ from wordlattice.lm.ngrams import NGrams
 
 
 def read_ngrams(path: Path, only_for: Corpus | None = None) -> NGrams:
-    """ARPA or Sphinx's binary format, gzipped or not. Given a text, it may be right for that text only."""
+    """Read an n-gram model from a file.
+
+    ARPA or Sphinx's binary format, gzipped or not. Given a text, it may be right for that text only.
+    """
     with errors_name_file(path):
         data = read_model_file(path)
         if data.startswith(b"mmap lm "):

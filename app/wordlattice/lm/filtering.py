@@ -17,7 +17,7 @@ _SLOTS_PER_SYMBOL, _MOST_SLOTS = 16, 1 << 28
 
 
 def filtered(model: NGrams, corpus: Corpus) -> NGrams:
-    """It scores this text just as the whole model does."""
+    """Cut a model down to the n-grams of a text, which it then scores just as the whole model does."""
     return NGrams(model.words, [model.orders[0], *map(sieve_for(corpus, model.words), model.orders[1:])])
 
 
@@ -40,6 +40,7 @@ def sieve_for(corpus: Corpus, words: Sequence[str]) -> Callable[[Order], Order]:
 
 @kernel
 def _mark(text: Ints, length: int, marks: Flags) -> Flags:
+    """Set the bit in `marks` for the hash of each n-gram of the text."""
     for start in range(len(text) - length + 1):
         key = 0
         for position in range(length):
@@ -50,6 +51,7 @@ def _mark(text: Ints, length: int, marks: Flags) -> Flags:
 
 @kernel
 def _marked(grams: Ints, marks: Flags) -> Flags:
+    """Whether the bit in `marks` is set for each row of `grams`."""
     found = np.empty(len(grams), np.bool_)
     for gram in range(len(grams)):
         key = 0

@@ -19,9 +19,10 @@ _MOST_ROUNDS = 200
 
 
 def mix(models: Sequence[NGrams], weights: Sequence[float] | None = None) -> NGrams:
-    """Each n-gram that any model lists gets the weighted mean of all their probabilities; the rest back off.
+    """Interpolate models, as SRILM's `ngram -mix-lm` does.
 
-    A model gives 0 to the words that it lacks. Weights are equal by default, and are scaled to sum to 1.
+    Each n-gram that any model lists gets the weighted mean of all their probabilities; the rest back off. A model gives
+    0 to the words that it lacks. Weights are equal by default, and are scaled to sum to 1.
     """
     weights = [1.0] * len(models) if weights is None else weights
     if len(weights) != len(models) or not all(weight >= 0 for weight in weights) or not 0 < sum(weights) < math.inf:
@@ -57,7 +58,7 @@ def _union(models: Sequence[NGrams], labels: Sequence[Ints], words: int) -> list
 
 
 def best_weights(models: Sequence[NGrams], corpus: Corpus) -> Doubles:
-    """Those under which the mixture best predicts a text, by expectation-maximisation."""
+    """Find the weights under which the mixture best predicts a text, by expectation-maximisation."""
     scores = (score_text(LanguageModel.of(filtered(model, corpus)), corpus) for model in models)
     probs = np.stack([np.exp(-scored.cost) * ~scored.lacking for scored in scores])
     probs = probs[:, probs.any(0)]

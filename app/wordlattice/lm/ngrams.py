@@ -27,10 +27,13 @@ class Order(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class NGrams:
+    """A back-off n-gram model, as an ARPA file lists it."""
+
     words: list[str]  # word 0 is no word; every other one has a unigram
     orders: list[Order]
 
     def unigram_costs(self) -> Doubles:
+        """[word] Its cost with no history."""
         costs = np.full(len(self.words), NEVER)
         costs[self.orders[0].words[:, 0]] = self.orders[0].cost
         return costs

@@ -43,7 +43,10 @@ class RescoredArcs(NamedTuple):
 def replace_lm(
     first: Longs, target: Ints, word: Ints, old: LmScorer, new: LmScorer, finished: bool, max_arcs: int
 ) -> RescoredArcs | None:
-    """Word 0 is silence. `finished` says that the sentences end. None if it takes more than `max_arcs` arcs."""
+    """Swap one language model for another on a lattice, as Kaldi's `lattice-lmrescore` does in two runs.
+
+    Word 0 is silence. `finished` says that the sentences end. None if it takes more than `max_arcs` arcs.
+    """
 
     def attempt(capacity: int) -> RescoredArcs | None:
         splits, ways = np.empty(capacity + 2, _SPLIT), np.empty(4 * capacity + 2 * _MOST_WAYS, _WAY)
@@ -107,7 +110,12 @@ def _replace_lm(
     ints: Ints,
     costs: Doubles,
 ) -> tuple[int, int]:
-    """Fills `ints` and `costs` with the columns of `RescoredArcs`. Returns how many nodes and arcs, or -1 arcs."""
+    """Compose the lattice with both models, node by node.
+
+    `splits` are the new nodes, and `ways` the old model's states.
+
+    Fills `ints` and `costs` with the columns of `RescoredArcs`. Returns how many nodes and arcs, or -1 arcs.
+    """
     last = len(first) - 2
     newest = np.full(last + 1, -1, np.int32)  # each node's splits are a linked list; split 1 is the last node
     splits[0].state, splits[0].sibling, splits[0].first, splits[0].ways, newest[0] = new.automaton.start, -1, 0, 1, 0

@@ -17,7 +17,7 @@ _BATCH_ROOM = 1 << 20
 
 
 def sample(model: LanguageModel, random: np.random.Generator, max_words: int = 1000) -> Iterator[list[str]]:
-    """Sentences without end. One that reaches `max_words` is cut off there."""
+    """Draw sentences without end. One that reaches `max_words` is cut off there."""
     automaton = model.automaton
     state, symbol = np.divmod(automaton.entries["key"], 1 << 32)
     usable = np.flatnonzero((symbol > 0) & (symbol != model.labels.get(SENTENCE_START, 0)))
@@ -79,7 +79,12 @@ def _sentences(
     words: Ints,
     ends: Longs,
 ) -> None:
-    """Fill in `words`, of which each sentence may take an equal share, and where each sentence ends."""
+    """Draw sentences by rejection sampling.
+
+    `sums` accumulates the probabilities of each state's `symbols`, from `first`.
+
+    Fill in `words`, of which each sentence may take an equal share, and where each sentence ends.
+    """
     np.random.seed(seed)
     count = 0
     for sentence in range(len(ends)):

@@ -21,15 +21,19 @@ IMPOSSIBLE = 98.9 * math.log(10)
 
 @dataclass(frozen=True, eq=False)
 class LanguageModel:
+    """An n-gram model that is ready to score words."""
+
     words: Sequence[str]  # [symbol]
     automaton: BackoffFsa
 
     @staticmethod
     def of(ngrams: NGrams) -> "LanguageModel":
+        """Compile a model as it was read or trained."""
         return LanguageModel(ngrams.words, compile_ngrams(ngrams))
 
     @lazy
     def labels(self) -> dict[str, int]:
+        """Each word's symbol."""
         return {word: label for label, word in enumerate(self.words) if word}
 
     @lazy
@@ -38,6 +42,7 @@ class LanguageModel:
         return self.labels.get(UNKNOWN, self.labels.get(UNKNOWN.upper(), UNSEEN))
 
     def symbols(self, words: Iterable[str]) -> Ints:
+        """The symbols of these words, with `unknown` for those that it lacks."""
         labels, unknown = self.labels, self.unknown
         return np.array([labels.get(word, unknown) for word in words], np.int32)
 
@@ -58,7 +63,7 @@ class LanguageModel:
         return float(costs[costs < IMPOSSIBLE].max())
 
     def probability(self, word: str, history: Sequence[str] = ()) -> float:
-        """Of a word after others. They begin a sentence only if the first is `<s>`."""
+        """The probability of a word after others. They begin a sentence only if the first is `<s>`."""
         symbols = self.symbols([*history, word])
         if symbols[-1] == UNSEEN:
             raise InvalidInput(f"the model has neither the word {quoted(word)} nor {UNKNOWN}")
@@ -76,7 +81,10 @@ class WordScores(NamedTuple):
 
 
 def score_text(model: LanguageModel, corpus: Corpus) -> WordScores:
-    """A word out of the vocabulary costs what `<unk>` does, or with no such word is impossible."""
+    """Score each word of a text.
+
+    A word out of the vocabulary costs what `<unk>` does, or with no such word is impossible.
+    """
     if SENTENCE_END not in model.labels:
         raise InvalidInput(f"the model has no {SENTENCE_END}, so it can't score sentences from {SENTENCE_START} on")
     symbols, bounds = model.symbols(corpus.words).take(corpus.tokens), offsets_of(corpus.lengths)
@@ -88,7 +96,10 @@ def score_text(model: LanguageModel, corpus: Corpus) -> WordScores:
 
 @dataclass(frozen=True, slots=True)
 class Perplexity:
-    """As SRILM defines the figures. Words out of the vocabulary, and those of probability 0, are left out."""
+    """How well a model predicts a text.
+
+    As SRILM defines the figures. Words out of the vocabulary, and those of probability 0, are left out.
+    """
 
     sentences: int
     words: int
@@ -100,7 +111,10 @@ class Perplexity:
 
 
 def perplexity(scored: WordScores, sentences: int, score_unknown: bool = False) -> Perplexity:
-    """With `score_unknown`, words out of the vocabulary are scored as `<unk>` and not left out."""
+    """Add up a text's scores.
+
+    With `score_unknown`, words out of the vocabulary are scored as `<unk>` and not left out.
+    """
     known = scored.cost if score_unknown else scored.cost[~scored.lacking]
     possible = known[known < np.inf]
     cost = float(possible.sum())

@@ -1,4 +1,4 @@
-"""How much of each history's probability its own n-grams get, and how much is held back."""
+"""Smoothing, which holds probability back for unseen n-grams, and Stolcke's entropy pruning."""
 
 import logging
 from typing import Literal, NamedTuple
@@ -16,12 +16,17 @@ _USUAL_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
 class Discounted(NamedTuple):
+    """The probability that the n-grams of one length keep, and what their histories hold back."""
+
     own: Doubles  # [n-gram]
     held_back: Doubles  # [history]
 
 
 def discount(levels: list[Grams], smoothing: Smoothing, start: int) -> list[Discounted]:
-    """`start` is the word that opens sentences, which is never predicted."""
+    """Discount the counts of every length, by modified Kneser-Ney or Witten-Bell.
+
+    `start` is the word that opens sentences, which is never predicted.
+    """
     result, guessed = [], []
     opens = levels[0].word == start
     for length, grams in enumerate(levels, 1):
@@ -57,7 +62,10 @@ def _chen_goodman(count: Ints) -> Doubles:
 
 @kernel
 def _discount(count: Ints, prefix: Ints, histories: int, taken: Doubles, added: float) -> tuple[Doubles, Doubles]:
-    """A history holds back what is `taken` from its n-grams' counts, and an `added` count for each of them."""
+    """Turn each n-gram's `count` into its share of its history, which `prefix` names.
+
+    A history holds back what is `taken` from its n-grams' counts, and an `added` count for each of them.
+    """
     own, held_back, total = np.empty(len(count)), np.zeros(histories), np.zeros(histories)
     for gram in range(len(count)):
         if count[gram]:

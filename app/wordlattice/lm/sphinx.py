@@ -21,6 +21,7 @@ _UNIGRAM = np.dtype([("probability", "<f4"), ("backoff", "<f4"), ("children", "<
 
 
 def parse_sphinx(data: bytes) -> NGrams:
+    """Parse a Sphinx binary language model."""
     try:
         return _parse(data)
     except (ValueError, IndexError):

@@ -20,6 +20,8 @@ MAX_ORDER = 100
 
 @dataclass(frozen=True, slots=True)
 class Training:
+    """How to train an n-gram model."""
+
     order: int = 3
     smoothing: Smoothing = "kneser-ney"
     interpolate: bool = True  # or use a shorter history only for words that the longer one never had
@@ -44,7 +46,10 @@ class Training:
 
 
 def train(text: bytes, training: Training | None = None) -> NGrams:
-    """From UTF-8 text with a sentence on each line. Each length of n-gram takes one pass over it."""
+    """Train an n-gram model.
+
+    From UTF-8 text with a sentence on each line. Each length of n-gram takes one pass over it.
+    """
     training = training or Training()
     corpus = read_corpus(text, training.lower_case)
     words, label = _vocabulary(corpus, training)

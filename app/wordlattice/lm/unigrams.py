@@ -14,18 +14,20 @@ _STEPS = 100  # costs are kept in hundredths
 
 
 class Unigrams(NamedTuple):
+    """Unigram costs by spelling."""
+
     table: Longs  # from a spelling's hash to its cost
 
     @staticmethod
     def of(spellings: Sequence[str], costs: Doubles) -> "Unigrams":
-        """Where words share a spelling, the likeliest one's cost counts."""
+        """Make the table. Where words share a spelling, the likeliest one's cost counts."""
         table, order = new_map(len(spellings)), np.argsort(costs)
         steps = np.maximum(costs[order] * _STEPS, 0).round().astype(np.int64)
         _fill(table, _hashes(gapped("\n".join(spellings)))[order], steps)
         return Unigrams(readonly(table))
 
     def costs(self, symbols: Ints) -> Doubles:
-        """For each word of a `gapped` text; infinity for one that the model lacks."""
+        """The cost of each word of a `gapped` text; infinity for one that the model lacks."""
         return _look_up(self.table, _hashes(symbols))
 
 
@@ -37,6 +39,7 @@ def gapped(text: str) -> Ints:
 
 @kernel
 def _hashes(symbols: Ints) -> Longs:
+    """Hash each word of a `gapped` text."""
     hashes, words, value = np.empty(len(symbols) // 2, np.int64), 0, 0
     for at in range(1, len(symbols)):
         if symbols[at] != WORD_GAP:
@@ -48,12 +51,14 @@ def _hashes(symbols: Ints) -> Longs:
 
 @kernel
 def _fill(table: Longs, hashes: Longs, steps: Longs) -> None:
+    """Put each hash in the table with its cost, unless it is there."""
     for word in range(len(hashes)):
         intern(table, hashes[word], steps[word])
 
 
 @kernel
 def _look_up(table: Longs, hashes: Longs) -> Doubles:
+    """The cost of each hash in the table, or infinity."""
     costs = np.empty(len(hashes))
     for word in range(len(hashes)):
         steps = find(table, hashes[word])

@@ -22,7 +22,10 @@ _IMPOSSIBLE = 99.0  # toolkits write a probability of 0 as -99
 
 
 def write_arpa(model: NGrams, path: Path) -> None:
-    """Gzipped, if the name ends in `.gz`. The file is replaced only once it is whole."""
+    """Write a model as an ARPA file.
+
+    Gzipped, if the name ends in `.gz`. The file is replaced only once it is whole.
+    """
     if path.exists() and not path.is_file():  # a pipe or a device
         with path.open("wb") as file:
             return stream_arpa(model, file)
@@ -38,7 +41,10 @@ def write_arpa(model: NGrams, path: Path) -> None:
 
 
 def stream_arpa(model: NGrams, file: IO[bytes], zipped: bool = False) -> None:
-    """Pieces are made on several threads. Each is a gzip member of its own, and readers join those."""
+    """Write a model as ARPA to an open file.
+
+    Pieces are made on several threads. Each is a gzip member of its own, and readers join those.
+    """
 
     def finished(piece: Callable[[], bytes | memoryview]) -> bytes | memoryview:
         return gzip.compress(piece(), 1, mtime=0) if zipped else piece()
@@ -89,6 +95,7 @@ def _put_log(text: Bytes, at: int, cost: float) -> int:
 
 @kernel
 def _lines(words: Ints, cost: Doubles, backoff: Doubles, letters: Bytes, bounds: Longs) -> Bytes:
+    """Format n-grams as ARPA lines. `letters` holds the words' UTF-8 end to end, between `bounds`."""
     size = 2 * _NUMBER_BYTES * len(cost)
     for word in words.ravel():
         size += bounds[u64(word + 1)] - bounds[u64(word)] + 1

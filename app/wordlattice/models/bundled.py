@@ -4,9 +4,11 @@ from pathlib import Path
 
 
 def bundled_graphs() -> Path:
+    """The folder of the bundled models."""
     package = Path(__file__).resolve().parents[1]
     return package / "graphs" if (package / "graphs").is_dir() else package.parents[1] / "graphs"
 
 
 def sample_speech() -> Path:
+    """The bundled recording of one sentence."""
     return bundled_graphs().with_name("examples") / "speech.wav"

@@ -28,6 +28,7 @@ Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 
 def default_cache() -> Path:
+    """The folder that `WORDLATTICE_CACHE` names, or else the user's cache folder."""
     return Path(os.environ.get("WORDLATTICE_CACHE") or user_cache_path("wordlattice"))
 
 
@@ -80,14 +81,16 @@ def _content_digest(path: Path, cache: Path) -> bytes:
 
 
 def save_arrays(folder: Path, value: NamedTuple) -> None:
+    """Save each field of a tuple of arrays, in files that are named after its class."""
     for name, item in value._asdict().items():
         np.save(folder / f"{type(value).__name__}.{name}.npy", item)
 
 
 def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
-    """Memory-mapped, so that every process that serves the model shares one copy.
+    """Load what `save_arrays` saved.
 
-    Every page is touched now, in order. Left to the first searches, they would come from the disk one at a time.
+    Memory-mapped, so that every process that serves the model shares one copy. Every page is touched now, in order.
+    Left to the first searches, they would come from the disk one at a time.
     """
     items: list[Any] = []
     for name in kind._fields:
@@ -98,8 +101,10 @@ def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
 
 
 def save_json(folder: Path, name: str, value: Any) -> None:
+    """Save a value in a prepared folder."""
     (folder / f"{name}.json").write_bytes(orjson.dumps(value))
 
 
 def load_json(folder: Path, name: str) -> Any:
+    """Load what `save_json` saved."""
     return orjson.loads((folder / f"{name}.json").read_bytes())

@@ -1,4 +1,4 @@
-"""`model.toml` and `calibration.toml`."""
+"""A model folder's settings: `model.toml`, `calibration.toml`, and the `build.json` of a built model."""
 
 import tomllib
 from pathlib import Path
@@ -26,6 +26,8 @@ TopologyName = Literal["ctc", "hmm", "kaldi"]
 
 
 class ObservationConfig(SettingsTable):
+    """The [observation] table of `model.toml`."""
+
     source: str
     revision: str | None = None
     precision: Precision | None = None
@@ -40,11 +42,15 @@ class ObservationConfig(SettingsTable):
 
 
 class LanguageModelConfig(SettingsTable):
+    """The [language_model] table of `model.toml`."""
+
     source: str
     unknown_word_cost: float = Field(3.0, ge=-100, allow_inf_nan=True)
 
 
 class ModelConfig(SettingsTable):
+    """What `model.toml` may say."""
+
     description: str = ""
     graph: str | None = None
     words: str | None = None
@@ -81,6 +87,8 @@ class ModelConfig(SettingsTable):
 
 
 class CalibrationConfig(SettingsTable):
+    """What `calibration.toml` may say."""
+
     version: Literal[1] = 1
     confidence: Calibration | None = None
     timing: Timing | None = None
@@ -90,6 +98,7 @@ Config = TypeVar("Config", bound=SettingsTable)
 
 
 def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
+    """Read and check a TOML file. Raises `ModelError`, naming it."""
     with errors_name_file(path):
         try:
             return check(kind, defaults | tomllib.loads(decode_text(path.read_bytes())), "setting")
@@ -98,13 +107,14 @@ def read_config(path: Path, kind: type[Config], **defaults: Any) -> Config:
 
 
 def write_calibration(path: Path, config: CalibrationConfig) -> None:
+    """Write `calibration.toml`, replacing the old one only once it is whole."""
     partial = path.with_suffix(".partial")
     partial.write_text("# Written by `wordlattice calibrate`.\n" + toml_text(config.model_dump()), "utf-8")
     partial.replace(path)
 
 
 def toml_text(settings: dict[str, Any]) -> str:
-    """Dictionaries become tables, and None is left out."""
+    """Write settings as TOML. Dictionaries become tables, and None is left out."""
     tables = {name: value for name, value in settings.items() if isinstance(value, dict)}
     lines = [f"{key} = {_toml(value)}" for key, value in settings.items() if key not in tables and value is not None]
     for name, table in tables.items():
@@ -121,6 +131,8 @@ def _toml(value: Any) -> str:
 
 
 class Manifest(SettingsTable):
+    """`build.json`, which marks a folder that `wordlattice build` wrote and says how its graph was made."""
+
     version: int = FORMAT
     topology: TopologyName
     silence: str | None = None  # the phone that may come between words
@@ -132,6 +144,7 @@ class Manifest(SettingsTable):
 
 
 def read_manifest(folder: Path) -> Manifest | None:
+    """Read a built model's manifest; None for any other folder."""
     if not (path := folder / MANIFEST_FILE).is_file():
         return None
     with errors_name_file(path):

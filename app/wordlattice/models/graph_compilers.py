@@ -51,9 +51,11 @@ class LexiconCompiler:
         self.spells, self.has_garbage = compiler.spells, True
 
     def form(self, word: str) -> str | None:
+        """Look the word up in the lexicon, or spell it."""
         return self._compiler.form(word)
 
     def compile(self, acceptor: Acceptor) -> tuple[SearchSpace, Units]:
+        """Compose the acceptor with the lexicon and the topology."""
         space = _search_space(self._compiler.graph(acceptor, MAX_ARCS), acceptor, self._units)
         return space, self._with_boundaries(acceptor)
 
@@ -78,9 +80,11 @@ class IntersectCompiler:
         self._look_ahead = LookAhead.of(space.graph, _between_words(space.graph, units))
 
     def form(self, word: str) -> str | None:
+        """Look the word up among those that the graph writes."""
         return self._space.vocabulary.find(word)
 
     def compile(self, acceptor: Acceptor) -> tuple[SearchSpace, Units]:
+        """Intersect the graph with the acceptor."""
         units, phonetics, labels = self._units, self._units.phonetics, self._space.vocabulary.labels
         words = [AS_FILLER if word == FILLER else labels[self.form(word) or word] for word in acceptor.words[1:]]
         filler = len(phonetics.transitions if phonetics else units.names)

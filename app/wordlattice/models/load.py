@@ -25,6 +25,7 @@ from wordlattice.units.units import Units, column_of, parse_unit_names, spelling
 
 
 def is_model(folder: Path) -> bool:
+    """Whether a folder has a `model.toml` or a Kaldi model."""
     return (folder / MODEL_FILE).is_file() or model_file(folder) is not None
 
 
@@ -50,7 +51,7 @@ def find_model(name: str | PathLike[str]) -> Path:
 
 
 def load_model(folder: Path, cache: Path) -> Model:
-    """Raises `ModelError`, naming the file at fault."""
+    """Load a model folder, preparing in the cache what it needs. Raises `ModelError`, naming the file at fault."""
     if not is_model(folder):
         raise ModelError(f"{folder}: it has neither a {MODEL_FILE} nor a Kaldi model (final.mdl or am/final.mdl)")
     config, fitted = ModelConfig(labels="transitions"), CalibrationConfig()

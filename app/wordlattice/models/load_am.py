@@ -1,4 +1,4 @@
-"""The [observation] table of a model folder: a wav2vec2 checkpoint, or the user's own ONNX network."""
+"""Loads what the [observation] table of a model folder names: a checkpoint, or the user's own ONNX network."""
 
 import math
 from pathlib import Path
@@ -31,6 +31,7 @@ def find_checkpoint(config: ObservationConfig, folder: Path, cache: Path) -> Che
 
 
 def agreed_frame_shift(stated: float | None, actual: float) -> float:
+    """The observation model's frame shift, unless `model.toml` states another, which is refused."""
     if stated and not math.isclose(stated, actual):
         raise InvalidInput(f"frame_shift is {stated}, but the observation model's is {actual}")
     return actual
@@ -39,7 +40,10 @@ def agreed_frame_shift(stated: float | None, actual: float) -> float:
 def onnx_observation(
     config: ObservationConfig, folder: Path, columns: int, frame_shift: float, kind: ScoresKind, windows: Windows
 ) -> ObservationModel:
-    """`kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not."""
+    """Load a user's ONNX network as an observation model, and try it on noise.
+
+    `kind` is what the model takes as scores. Normalising a CTC network's output is right whether it was or not.
+    """
     with errors_name_file(path := folder / config.source):
         path.stat()
         fbank = config.fbank.at(config.sample_rate) if config.features == "fbank" else None

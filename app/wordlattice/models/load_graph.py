@@ -25,6 +25,8 @@ _CACHED_FROM_BYTES = 1 << 20
 def static_graph_space(
     graph_file: Path, words_file: Path | None, units: Units, units_file: Path, by_name: bool, cache: Path
 ) -> SearchSpace:
+    """Load a prebuilt graph whose input labels are score columns."""
+
     def read() -> tuple[Graph, Symbols]:
         fst, words = read_fst(graph_file, words_file, units, by_name)
         column = _columns(fst, units, by_name, units_file.name)

@@ -43,6 +43,7 @@ _Builder = Callable[[FbankOptions], HybridModel]
 
 
 def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
+    """Load a Kaldi or Vosk folder."""
     model, graph, words = (name and folder / name for name in (config.transition_model, config.graph, config.words))
     layout = find_layout(folder, model or None, graph or None)
     if layout.graph is None:
@@ -90,10 +91,12 @@ def _pdf_names(path: Path, pdfs: int) -> tuple[str, ...]:
 
 
 def transition_graph(fst: Fst, system: KaldiSystem) -> Graph:
+    """Make the decoding graph of an FST whose input labels are transition ids."""
     return tied(to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"]), system.transitions.table["column"])
 
 
 def kaldi_space(system: KaldiSystem, graph_file: Path, words_file: Path | None, cache: Path) -> SearchSpace:
+    """Load `HCLG.fst`, or compose `HCLr.fst` with `Gr.fst`."""
     model_file = system.layout.model
 
     def read() -> tuple[Graph, Symbols]:
@@ -136,7 +139,10 @@ def _check_pair(lexicon: Fst, grammar: Fst, lexicon_name: str) -> None:
 
 
 def kaldi_observation(system: KaldiSystem, subsampling: int, precision: Precision, cache: Path) -> HybridModel | None:
-    """None if the folder has no feature settings, or its model file holds only a transition model."""
+    """Load a folder's GMMs or nnet3 network, behind its features.
+
+    None if the folder has no feature settings, or its model file holds only a transition model.
+    """
     layout, online = system.layout, read_online(system.layout)
     if system.kind == "none" or not (candidates := feature_files(layout, online)):
         return None

@@ -21,7 +21,7 @@ from wordlattice.units.units import Units, spelling_units
 
 
 def find_lexicon(folder: Path, units: Units, system: KaldiSystem | None) -> Callable[[], Compiler] | None:
-    """For a built model or a Kaldi folder with a lexicon, which is read at the first call."""
+    """Find the lexicon of a built model or a Kaldi folder. Returns a function that reads it at its first call."""
     manifest = read_manifest(folder)
 
     def built() -> Compiler:
@@ -43,13 +43,17 @@ def find_lexicon(folder: Path, units: Units, system: KaldiSystem | None) -> Call
 
 @lru_cache(16)
 def spelling_compiler(units: Units) -> Compiler:
-    """A prebuilt graph's units don't say which are markers such as `<s>`, so those are found again."""
+    """Make the compiler that spells words in these units.
+
+    A prebuilt graph's units don't say which are markers such as `<s>`, so those are found again.
+    """
     assert units.blank is not None
     separators = [units.names[unit] for unit in units.separators]
     return Compiler.spelling(spelling_units(units.names, units.names[units.blank], separators, units.word_start))
 
 
 def make_topology(manifest: Manifest, units: Units, system: KaldiSystem | None) -> Topology:
+    """Make the topology that a model's graph was built with."""
     silence, prob, loops = manifest.silence, manifest.silence_probability, manifest.loop_probabilities
     try:
         if system:
@@ -73,12 +77,16 @@ def kaldi_settings(system: KaldiSystem) -> Manifest:
 
 
 def kaldi_lexicon_file(system: KaldiSystem) -> Path | None:
+    """Find the file that has a Kaldi system's pronunciations."""
     names = ("align_lexicon.int", "L.fst", "L_disambig.fst")
     return next(filter(None, map(system.layout.beside_graph, names)), None) if system.words else None
 
 
 def kaldi_dictionary(system: KaldiSystem) -> Dictionary:
-    """Neither of its sources is read for probabilities, so a word's pronunciations cost the same."""
+    """Read a Kaldi system's pronunciations.
+
+    Neither of its sources is read for probabilities, so a word's pronunciations cost the same.
+    """
     path, words, phones = kaldi_lexicon_file(system), system.words or {}, system.phones
     dictionary: Dictionary = {}
     with errors_name_file(path or system.layout.folder):

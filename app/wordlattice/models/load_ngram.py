@@ -1,4 +1,4 @@
-"""Languages that are spelled out in CTC units: with an n-gram model applied on the fly, or with none."""
+"""Search spaces that spell words in CTC units: with an n-gram model applied on the fly, or with none."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -26,7 +26,7 @@ _FILE = re.compile(r"([^.].*?)\.(arpa|lm|lm\.bin)(\.gz)?", re.IGNORECASE)
 
 
 def load_rescoring(folder: Path, config: ModelConfig, model: Model, cache: Path) -> Rescoring | None:
-    """None if it has no extra language model."""
+    """Load a model's extra language models and its own one; None if it has no extra one."""
     files: dict[str, Path] = {}
     for path in sorted((folder / FOLDER).glob("*")):
         if (match := _FILE.fullmatch(path.name)) and files.setdefault(match[1], path) != path:

@@ -16,13 +16,15 @@ SpellingCosts = Callable[[Sequence[str]], Doubles]
 
 @dataclass(frozen=True, eq=False)
 class Rescoring:
+    """The language models that a model's lattices can be rescored with, and the one that they replace."""
+
     own: LanguageModel
     in_graph: bool  # whether the graph holds it, and not the search
     spelling: SpellingCosts | None  # if words can be spelled out
     others: Mapping[str, LanguageModel]
 
     def scorers(self, name: str, words: Sequence[str]) -> tuple[LmScorer, LmScorer]:
-        """The model's own, and the named one's."""
+        """What the model's own language model, and the named one, charge for these words."""
         own, other = self.own, self.others[name]
         spelled = self.spelling(words) if self.spelling else np.full(len(words), math.inf)
         if self.in_graph:

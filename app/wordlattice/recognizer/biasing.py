@@ -21,6 +21,8 @@ _LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the
 
 
 class CompiledHints(NamedTuple):
+    """A request's hints as an automaton, with what was left out of it."""
+
     hints: BiasingFsa
     applied: Sequence[str]
     unknown: Sequence[str]  # words that the model can't produce; their phrases are left out
@@ -33,12 +35,15 @@ def check_hints(phrases: Sequence[str]) -> None:
 
 
 class HintCompiler:
+    """Compiles hints for one model, and remembers the last few lists."""
+
     def __init__(self, model: Model) -> None:
         self._units, self._space = model.units, model.search_space
         self._tuning = model.tuning.hints
         self._remembered = lru_cache(_LISTS_REMEMBERED)(self._compile)
 
     def compile(self, phrases: Sequence[str]) -> CompiledHints:
+        """Compile phrases into the automaton that favours them."""
         if not phrases:
             return CompiledHints(NO_HINTS, (), ())
         if isinstance(phrases, str):

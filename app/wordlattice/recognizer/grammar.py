@@ -1,4 +1,4 @@
-"""Whether speech is really what a grammar made of it.
+"""`GrammarRecognizer`: a model that recognises only a grammar's sentences, and rejects other speech.
 
 A search under a grammar always finds some sentence, and its posterior is high whenever the others are worse still. So
 the path is also compared with the best explanation of the same frames under no grammar at all.
@@ -41,12 +41,16 @@ _LOOP_WEIGHT = 2.0  # a phone loop pays for every phone, so beating a path by so
 
 
 def fit_features(shortfall: Doubles, letters: float) -> Doubles:
+    """The features that `Rejection.weights` are for."""
     return np.stack(np.broadcast_arrays(1, np.log(5 + np.maximum(shortfall, 0)), np.log1p(letters)), -1)
 
 
 @dataclass(frozen=True, eq=False)
 class MatchedResult(Result):
-    """Its confidences are posteriors among the grammar's sentences, times how well the speech fits."""
+    """A result under a grammar.
+
+    Its confidences are posteriors among the grammar's sentences, times how well the speech fits.
+    """
 
     excess: Doubles = field(kw_only=True)  # [arc] its acoustic cost over that of the same frames under no grammar
     rejection: Rejection = field(kw_only=True)
@@ -61,7 +65,10 @@ class MatchedResult(Result):
         return float(logistic(fit_features(*self.evidence(path)), self.rejection.weights))
 
     def character_index(self, **options: Any) -> list[CharacterEntry]:
-        """Empty after `no_match`, though the search's tokens still spell the nearest sentences."""
+        """The index by characters.
+
+        Empty after `no_match`, though the search's tokens still spell the nearest sentences.
+        """
         return super().character_index(**options) if self.lattice.word.any() else []
 
     @lazy
@@ -77,6 +84,7 @@ class MatchedResult(Result):
         return spans.posterior * logistic(features, self.rejection.weights)
 
     def hypothesis(self, path: Ints) -> Hypothesis:
+        """A path's hypothesis, with its confidence lessened by how badly it fits."""
         hypothesis = super().hypothesis(path)
         share = 0 if self.warns("no_match") else self.fit(path)
         hypothesis.confidence = int(hypothesis.confidence * share * 1e8) / 1e8
@@ -84,7 +92,10 @@ class MatchedResult(Result):
 
 
 class GrammarRecognizer(Recognizer):
-    """Speech that is none of its sentences gives no words, and the warning `no_match`."""
+    """Recognises only the sentences of a grammar.
+
+    Speech that is none of its sentences gives no words, and the warning `no_match`.
+    """
 
     def __init__(self, recognizer: Recognizer, rules: Rules) -> None:
         original = recognizer.model
@@ -100,19 +111,20 @@ class GrammarRecognizer(Recognizer):
 
     @classmethod
     def of_grammar(cls, recognizer: Recognizer, grammar: str | bytes) -> "GrammarRecognizer":
-        """From the text of an SRGS (ABNF or XML) or JSGF grammar."""
+        """Restrict a recognizer by the text of an SRGS (ABNF or XML) or JSGF grammar."""
         with _refusing("the grammar"):
             return cls(recognizer, parse_grammar(grammar))
 
     @classmethod
     def of_phrases(cls, recognizer: Recognizer, phrases: Sequence[str]) -> "GrammarRecognizer":
-        """For exactly one of the phrases."""
+        """Restrict a recognizer to exactly one of the phrases."""
         with _refusing("the phrases"):
             return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
 
     def decode(
         self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> MatchedResult:
+        """Search under the grammar, and judge whether the speech is its best sentence, begins one, or is none."""
         scores, emissions = emissions.held(len(self.model.units.names), self.limits.max_matrix_cells)
         free = self._free_costs(emissions, scores)
         result = self._matched(super().decode(emissions, options=options, hints=hints), free)

@@ -53,5 +53,8 @@ EXPORTS: dict[str, tuple[str, Callable[[Result, str], Exported]]] = {
 
 
 def export_lattice(result: Result, format: LatticeFormat, name: str = "recording") -> bytes:
-    """`kaldi_words` is the symbol table for the two Kaldi formats. A drawing of a large lattice is pruned."""
+    """Write a result's lattice in another program's format.
+
+    `kaldi_words` is the symbol table for the two Kaldi formats. A drawing of a large lattice is pruned.
+    """
     return EXPORTS[format][1](result, name)[0]

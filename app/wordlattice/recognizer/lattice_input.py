@@ -1,4 +1,4 @@
-"""A `Result` from a lattice that was made elsewhere."""
+"""A `Result` from a lattice that was made elsewhere, of words or of characters."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -53,7 +53,7 @@ class LatticeOptions:
 
 
 def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *, key: str | None = None) -> Result:
-    """From a file's bytes or path, or our JSON as a dict. `key` picks an entry of a Kaldi archive."""
+    """Read a lattice from a file's bytes or path, or our JSON as a dict. `key` picks an entry of a Kaldi archive."""
     options = options or LatticeOptions()
     raw = as_raw_lattice(source, options, key)
     model = options.model
@@ -77,6 +77,7 @@ def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *
 
 
 def as_raw_lattice(lattice: LatticeSource, options: LatticeOptions, key: str | None = None) -> RawLattice:
+    """Parse a lattice from any source, within the limits."""
     if isinstance(lattice, str | PathLike):
         lattice = Path(lattice).read_bytes()
     if not isinstance(lattice, bytes):
@@ -108,7 +109,10 @@ def _names(raw: RawLattice, options: LatticeOptions) -> Mapping[int, str] | Sequ
 
 
 def separator_words(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> list[int]:
-    """A separator need not occur in this lattice, but a symbol table must have it."""
+    """Find the separators among a lattice's words.
+
+    A separator need not occur in this lattice, but a symbol table must have it.
+    """
     names = _names(raw, options) if raw.names is None else None
     known = set(names.values() if isinstance(names, Mapping) else names or ())
     for separator in options.separators if raw.names is None else ():
@@ -134,17 +138,22 @@ def _word_aligned(lattice: Lattice, labels: Mapping[str, int], model: Model) -> 
 
 @dataclass(frozen=True, eq=False)
 class CharacterResult(Result):
-    """`lattice` holds the words, as many as fit its budget; `spelled` is the lattice as it came."""
+    """The result of a character lattice. Its index and confidences come from the characters, and so are exact.
+
+    `lattice` holds the words, as many as fit its budget; `spelled` is the lattice as it came.
+    """
 
     spelled: Lattice = field(kw_only=True)
     separators: Sequence[int] = field(kw_only=True)
 
     @lazy
     def characters(self) -> Characters:
+        """The lattice as it came."""
         return from_lattice(self.spelled, self.separators)
 
     @lazy
     def listed(self) -> Flags:
+        """[word] False, as every word is spelled out."""
         return np.zeros(len(self.lattice.words), np.bool_)
 
     def index(
@@ -155,6 +164,7 @@ class CharacterResult(Result):
         best_only: bool = False,
         size: int | None = None,
     ) -> list[IndexEntry]:
+        """Every word between separators with its times, most probable first, with exact posteriors."""
         entries = best_entries(
             self.characters,
             by_character=False,
@@ -187,6 +197,7 @@ class CharacterResult(Result):
 
     @lazy
     def spans(self) -> WordSpans:
+        """The word lattice's spans, with the posteriors that the characters give them."""
         found = self._found
         posterior = merged_posteriors(self.characters, found, np.arange(len(found.leader)))
         return WordSpans(found.leader, posterior, found.span_of)
@@ -208,7 +219,10 @@ class CharacterResult(Result):
         return merged_posteriors(self.characters, self._found, self._found.span_of[arcs])
 
     def hypothesis(self, path: Ints) -> Hypothesis:
-        """Its confidence is a share of all paths, and not only of those that the word lattice kept."""
+        """A path's hypothesis.
+
+        Its confidence is a share of all paths, and not only of those that the word lattice kept.
+        """
         hypothesis = super().hypothesis(path)
         hypothesis.confidence = int(hypothesis.confidence * self._kept * 1e8) / 1e8
         hypothesis.cost.graph = round(hypothesis.cost.graph - float(self.lattice.lm_cost[path].sum()), 4) + 0.0
@@ -220,7 +234,10 @@ def _candidates(size: int | None, factor: float) -> int | None:
 
 
 def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: float) -> Result:
-    """`separators` are indexes into the lattice's words."""
+    """Join a lattice's characters into words.
+
+    `separators` are indexes into the lattice's words.
+    """
     lattice = pruned_to_fit(_with_penalty_as_cost(spelled), MOST_STEPS, by_frames=True)
     units = Units(lattice.words, None, tuple(separators), silence=(0,))
     output = -np.isin(lattice.word, [0, *separators], invert=True).astype(np.int32)
@@ -251,7 +268,7 @@ def _with_penalty_as_cost(lattice: Lattice) -> Lattice:
 
 
 def separator_names(listed: str, symbols: Symbols | None) -> list[str]:
-    """From labels or symbols with spaces between them."""
+    """Read separators that are given as labels or symbols with spaces between them."""
     names = []
     for item in listed.split():
         if item == "0":
@@ -265,7 +282,10 @@ def separator_names(listed: str, symbols: Symbols | None) -> list[str]:
 def index_lines(
     key: str, content: Any, options: LatticeOptions, size: int, *, by_character: bool, best_only: bool
 ) -> str:
-    """Each line has the key, the natural log of a posterior, a word's characters and its frames."""
+    """Write a character lattice's word index as `kaldi-lattice-word-index` prints it.
+
+    Each line has the key, the natural log of a posterior, a word's characters and its frames.
+    """
     raw = as_raw_lattice(content, options)
     lattice, _ = scaled_lattice(raw, options)
     characters = from_lattice(lattice, separator_words(lattice, raw, options))

@@ -49,7 +49,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, model: str | PathLike[str] = "en", *, limits: Limits = _DEFAULT_LIMITS) -> "Recognizer":
-        """From a model folder, or the name of a bundled model (`en`, `demo`)."""
+        """Load a model folder, or a bundled model by its name."""
         return cls(load_model(find_model(model), default_cache()), limits)
 
     @classmethod
@@ -61,7 +61,10 @@ class Recognizer:
         separators: Sequence[str] = (),
         limits: Limits = _DEFAULT_LIMITS,
     ) -> "Recognizer":
-        """For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found."""
+        """Make a recognizer that needs no model folder.
+
+        For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found.
+        """
         inventory = spelling_units(units, blank, separators)
         return cls(Model(None, inventory, lexicon_free_space(inventory), SPELLING_SEARCH, "log_probs"), limits)
 
@@ -151,7 +154,7 @@ class Recognizer:
     def observe_scores(
         self, scores: ArrayLike, *, kind: ScoresKind | None = None, frame_shift: float | None = None
     ) -> Emissions:
-        """The first half of `decode_scores`."""
+        """Check a matrix and turn it into log scores: the first half of `decode_scores`."""
         model = self.model
         model.require("scores")
         if frame_shift and model.frame_shift and not math.isclose(frame_shift, model.frame_shift):
@@ -162,7 +165,10 @@ class Recognizer:
         return Emissions([logs], shift, len(logs) * shift)
 
     def search_defaults(self, emissions: Emissions) -> SearchOptions:
-        """For an index, an n-gram search goes deeper: a faint word is no use to a transcript, but may be sought."""
+        """The search options that apply unless a request gives its own.
+
+        For an index, an n-gram search goes deeper: a faint word is no use to a transcript, but may be sought.
+        """
         options = self.model.search
         if not (emissions.for_index and self.model.search_space.unigrams):
             return options

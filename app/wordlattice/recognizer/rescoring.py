@@ -19,13 +19,16 @@ MAX_ARCS = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class RescoredResult(Result):
+    """A result whose language model was replaced."""
+
     @lazy
     def characters(self) -> Characters:
+        """Refused, since the characters still have the old model's costs."""
         raise InvalidInput("rescoring works on whole words, so it can't go with index_spans=character")
 
 
 def check_rescoring(model: Model | None, name: str) -> Rescoring:
-    """Fails unless the model has a language model of that name."""
+    """Find a model's extra language models, and fail unless one has that name."""
     if model is None:
         raise InvalidInput("`rescore` names one of a model's language models; set `model` too")
     if model.rescoring is None:
@@ -38,7 +41,10 @@ def check_rescoring(model: Model | None, name: str) -> Rescoring:
 
 
 def rescore(result: Result, name: str) -> Result:
-    """All else in a path's cost stays: acoustics, transitions, pronunciations and hints."""
+    """Replace a result's language-model costs with those of the model's extra language model of this name.
+
+    All else in a path's cost stays: acoustics, transitions, pronunciations and hints.
+    """
     rescoring, lattice = check_rescoring(result.model, name), result.lattice
     if isinstance(result, RescoredResult):
         raise InvalidInput("the result was rescored already; rescore the first one again instead")

@@ -63,13 +63,17 @@ class Result:
 
     @property
     def calibration(self) -> Calibration | None:
-        """None for a lattice that was read, since it lacks the scores that a calibration looks at."""
+        """The model's calibration of confidences.
+
+        None for a lattice that was read, since it lacks the scores that a calibration looks at.
+        """
         return self.model.calibration if self.model and self.frame_entropy else None
 
     def _repr_svg_(self) -> str:
         return self.lattice._repr_svg_(self.frame_shift)
 
     def warns(self, code: NoticeCode) -> bool:
+        """Whether it has a warning with this code."""
         return any(notice.code == code for notice in self.warnings)
 
     def parts(self) -> dict[str, Any]:
@@ -78,6 +82,7 @@ class Result:
 
     @lazy
     def best_arcs(self) -> Ints:
+        """The arcs of the path of least total cost."""
         return best_paths(self.lattice, 1)[0]
 
     @lazy
@@ -144,16 +149,19 @@ class Result:
 
     @lazy
     def characters(self) -> Characters:
+        """What the search left, as a lattice of characters."""
         if not (self.tokens and self.model):
             raise InvalidInput("index_spans=character needs a lattice of characters; name its `separators`")
         return from_state_lattice(self.tokens, self.model.units)
 
     @lazy
     def spans(self) -> WordSpans:
+        """The lattice's arcs, grouped into occurrences of words."""
         return word_spans(self.lattice)
 
     @lazy
     def tempered(self) -> Lattice:
+        """The lattice with softened posteriors, which calibration starts from."""
         return tempered(self.lattice)
 
     @lazy
@@ -168,6 +176,7 @@ class Result:
         return word_features(self.span_evidence(spans))
 
     def span_evidence(self, spans: WordSpans) -> Doubles:
+        """What is known of each span, from which its features follow."""
         assert self.frame_entropy is not None
         lattice, posterior = self.lattice, span_posteriors(self.tempered, spans.span_of, len(spans.arc))
         start, end = lattice.start_frame[spans.arc], lattice.end_frame[spans.arc]
@@ -184,6 +193,7 @@ class Result:
 
     @lazy
     def span_confidence(self) -> Doubles:
+        """[span] Its confidence: calibrated if the model is, and otherwise its posterior."""
         return self._confidences(self.spans)
 
     def _word_confidences(self, arcs: Ints) -> Doubles:
@@ -200,6 +210,7 @@ class Result:
         return float(logistic(sentence_features(self.frame_entropy), self.calibration.sentence))
 
     def hypothesis(self, path: Ints) -> Hypothesis:
+        """The words, times, costs and confidences of a path, given as its arcs."""
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))

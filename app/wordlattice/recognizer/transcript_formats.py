@@ -27,6 +27,7 @@ class Transcript:
 
 
 def as_text(transcript: Transcript) -> str:
+    """Write the words on one line."""
     return _joined(transcript.words) + "\n"
 
 
@@ -40,7 +41,10 @@ def as_ctm(transcript: Transcript) -> str:
 
 
 def as_srt(transcript: Transcript) -> str:
-    """SubRip has no escapes, so what a player would take for markup is swapped for look-alikes."""
+    """Write subtitles as SubRip.
+
+    SubRip has no escapes, so what a player would take for markup is swapped for look-alikes.
+    """
     harmless = str.maketrans("<>{}", "\u2039\u203a()")
     return "".join(
         f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text.translate(harmless)}\n\n"
@@ -49,6 +53,7 @@ def as_srt(transcript: Transcript) -> str:
 
 
 def as_vtt(transcript: Transcript) -> str:
+    """Write subtitles as WebVTT."""
     return "WEBVTT\n\n" + "".join(
         f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n"
         for start, end, text in _cues(transcript)
@@ -77,6 +82,8 @@ def as_textgrid(transcript: Transcript) -> str:
 
 
 class Writer(NamedTuple):
+    """A transcript format."""
+
     media_type: str
     write: Callable[[Transcript], str]
 
@@ -125,6 +132,7 @@ def _clock(seconds: float, point: str) -> str:
 
 
 def cue_words(transcript: Transcript) -> list[Sequence[Word]]:
+    """Group a transcript's words into subtitle cues."""
     words, cues, start = transcript.words, [], 0
     while start < len(words):
         cues.append(words[start : (start := _cue_end(words, start, transcript.breaks))])

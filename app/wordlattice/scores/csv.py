@@ -17,9 +17,10 @@ _NOTHING = re.compile(rf"[{_PADDING}]*+(#+(\s|$)|$)")  # an empty row or a comme
 
 
 def parse_delimited(text: str, limits: Limits, units: Sequence[str] = ()) -> np.ndarray:
-    """Title and header lines, comments, empty rows and empty columns at the end are passed over.
+    """Parse a matrix from rows of text.
 
-    If the header names the `units` in another order, the columns are put in theirs.
+    Title and header lines, comments, empty rows and empty columns at the end are passed over. If the header names the
+    `units` in another order, the columns are put in theirs.
     """
     if max(text.count("\n"), text.count("\r")) > 2 * limits.max_frames + _MOST_HEADER_LINES:
         raise TooLarge(f"the scores have more lines than the limit of {limits.max_frames} frames; send them in parts")

@@ -21,7 +21,10 @@ _FORMS = "send .npy, a Kaldi matrix, CSV or TSV, or nested JSON lists"
 
 
 def parse_matrix(data: bytes, limits: Limits, key: str | None = None, units: Sequence[str] = ()) -> np.ndarray:
-    """`key` picks an entry of a Kaldi archive, and `units` put the named columns of a CSV file in order."""
+    """Parse a matrix in any of the formats.
+
+    `key` picks an entry of a Kaldi archive, and `units` put the named columns of a CSV file in order.
+    """
     if not data or data.isspace():
         raise InvalidInput("the scores are empty")
     if (kind := sniff(data)) == "audio":
@@ -62,7 +65,7 @@ def parse_json(data: bytes, what: str, limits: Limits) -> Any:
 
 
 def as_matrix(value: Any, limits: Limits) -> np.ndarray:
-    """From nested lists or an array. A batch of one is unwrapped."""
+    """Make a checked matrix of nested lists or an array. A batch of one is unwrapped."""
     try:
         matrix = value if isinstance(value, np.ndarray) and value.dtype.kind in "fiu" else np.asarray(value, np.float64)
     except (ValueError, TypeError):

@@ -21,7 +21,7 @@ def unbatched(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def check_shape(shape: tuple[int, ...], limits: Limits) -> None:
-    """Called before a matrix is read, where its file states the shape."""
+    """Refuse a shape that is no matrix, or too large. It is called before reading, where a file states the shape."""
     if len(shape) != 2:
         raise InvalidInput(f"scores must be a frames x units matrix, but the shape is {shape}")
     if min(shape) <= 0:
@@ -39,7 +39,7 @@ def log_scores(matrix: np.ndarray, columns: int, kind: ScoresKind, *, kind_was_s
     if width != columns:
         remedy = "; it looks transposed" if frames == columns else ""
         raise InvalidInput(f"scores must be frames x {columns} units, but the shape is {frames} x {width}{remedy}")
-    with np.errstate(over="ignore", divide="ignore"):
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         scores = np.asarray(matrix, np.float32)
         low, high = scores.min(), scores.max()
         if not high <= _LARGEST:

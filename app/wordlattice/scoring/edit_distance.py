@@ -15,11 +15,15 @@ MAX_CELLS = 1_000_000_000
 
 
 def edit_distance(reference: Sequence[object], hyp: Sequence[object]) -> int:
+    """The Levenshtein distance between two sequences."""
     return Levenshtein.distance(reference, hyp)
 
 
 def align(reference: Sequence[str], hyp: Sequence[str]) -> Bytes:
-    """Each step in turn. Ties go as in Kaldi's `compute-wer`, so the counts of each kind are the same as there."""
+    """Align a hypothesis with its reference by the fewest edits.
+
+    Each step in turn. Ties go as in Kaldi's `compute-wer`, so the counts of each kind are the same as there.
+    """
     numbers: dict[str, int] = {}
     ref_ids, hyp_ids = ([numbers.setdefault(word, len(numbers)) for word in words] for words in (reference, hyp))
     errors = edit_distance(ref_ids, hyp_ids)
@@ -38,7 +42,10 @@ def matches(steps: Bytes) -> list[tuple[int, int]]:
 
 @kernel
 def _align(ref: Ints, hyp: Ints, errors: int) -> Bytes:
-    """Only the diagonals that a path with so many errors can touch are filled."""
+    """The Levenshtein alignment of two arrays of word numbers, as Kaldi's `LevenshteinAlignment` finds it.
+
+    Only the diagonals that a path with so many `errors` can touch are filled.
+    """
     surplus = len(ref) - len(hyp)
     lowest, far = min(surplus, 0) - (errors - abs(surplus)) // 2, errors + 1
     moves, row = np.empty((len(hyp) + 1, errors + 1), np.uint8), np.full(errors + 3, far, np.int64)

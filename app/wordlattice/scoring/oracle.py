@@ -15,9 +15,10 @@ _NEVER = 1 << 62
 
 
 def oracle_path(lattice: Lattice, word: Ints, reference: Ints, most_errors: int) -> tuple[Ints, bool]:
-    """Its arcs, and whether it is surely the best: past the budget, each node keeps only its likeliest places.
+    """Find the path with the fewest errors, as Kaldi's `lattice-oracle` does.
 
-    `word` is each arc's, in the reference's numbers; 0 is none. Some path must have at most `most_errors`.
+    Its arcs, and whether it is surely the best: past the budget, each node keeps only its likeliest places. `word` is
+    each arc's, in the reference's numbers; 0 is none. Some path must have at most `most_errors`.
     """
     source, target, last, counts = lattice.source, lattice.target, len(lattice.frame) - 1, (word > 0).astype(float)
     min_words, max_words, beta = (
@@ -44,7 +45,10 @@ def _oracle(
     most_errors: int,
     width: int,
 ) -> tuple[Ints, bool]:
-    """`min_words` and `max_words` are the words that may still follow each node."""
+    """Edit distance between a lattice and the `reference`, over nodes x places in it, and then the trace back.
+
+    `into` lists the arcs into each node, from `first`. `min_words` and `max_words` may still follow each node.
+    """
     nodes, length, exact = len(first) - 1, len(reference), True
     values, row = np.empty(nodes * width + length + 1, np.int64), np.full(length + 2, _NEVER)
     low, high, base = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)

@@ -17,22 +17,29 @@ _EMPTY_ROW = re.compile(r'[\s,;|"]*')
 
 
 class Comparison:
-    """Unless it is `exact`, letter case and the punctuation around a word don't count."""
+    """The form in which words are compared.
+
+    Unless it is `exact`, letter case and the punctuation around a word don't count.
+    """
 
     def __init__(self, exact: bool = False, ignore: Iterable[str] = ()) -> None:
         self._form = str if exact else plain_word
         self._ignored = {self._form(word) for word in (*_SENTENCE_MARKS, *ignore)}
 
     def form(self, word: str) -> str:
-        """Empty for a word that is left out."""
+        """A word as it is compared; empty for one that is left out."""
         return "" if (form := self._form(word)) in self._ignored else form
 
     def words(self, text: str) -> list[str]:
+        """A text's words as they are compared."""
         return list(filter(None, map(self.form, text.split())))
 
 
 def parse_transcripts(data: bytes) -> dict[str, str]:
-    """By recording, from a table with a header, or lines of `id words` or `id,words`, or all of `words (id)`."""
+    """Parse a file of reference transcripts.
+
+    By recording, from a table with a header, or lines of `id words` or `id,words`, or all of `words (id)`.
+    """
     lines, transcripts = split_lines(decode_text(data)), dict[str, str]()
     rows = named_columns(lines, _ID, _TEXT)
     for number, (name, text) in _unheaded(lines) if rows is None else rows:

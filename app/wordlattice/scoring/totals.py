@@ -1,4 +1,4 @@
-"""Adds up the scores of many recordings."""
+"""Adds up the errors of many recordings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from wordlattice.scoring.wer import Aligned, Errors, error_rate
 
 @dataclass
 class SweepPoint:
+    """The errors under one acoustic scale and word penalty."""
+
     acoustic_scale: float
     word_penalty: float
     errors: int
@@ -32,6 +34,7 @@ Sweep = dict[tuple[float, float], int]
 
 
 def error_counts(errors: Errors) -> ErrorCounts:
+    """Put errors in the form of a reply."""
     return ErrorCounts(
         wer=errors.rate,
         errors=errors.total,
@@ -43,6 +46,7 @@ def error_counts(errors: Errors) -> ErrorCounts:
 
 
 def sweep_points(sweep: Sweep, words: int) -> list[SweepPoint]:
+    """Put a sweep in the form of a reply."""
     return [SweepPoint(*point, errors, error_rate(errors, words)) for point, errors in sweep.items()]
 
 
@@ -56,6 +60,8 @@ class ScoredRecording(NamedTuple):
 
 
 class Summary(ErrorCounts):
+    """The errors of a whole set."""
+
     utterances: int
     wrong_utterances: int
     unscored: int  # references that had no input, or whose input failed
@@ -64,18 +70,21 @@ class Summary(ErrorCounts):
 
 
 class Totals:
+    """Adds up the errors of recordings as they are scored."""
+
     def __init__(self) -> None:
         self._best, self._oracle = list[Errors](), list[Errors]()
         self._sweep: Sweep | None = None
 
     def add(self, scored: ScoredRecording) -> None:
-        """A point of the sweep counts only if every recording has it."""
+        """Count one recording. A point of the sweep counts only if every recording has it."""
         self._best.append(scored.best.errors)
         self._oracle += [scored.oracle.errors] if scored.oracle else []
         sweep, sums = scored.sweep or {}, self._sweep
         self._sweep = sweep if sums is None else {point: sums[point] + sweep[point] for point in sums if point in sweep}
 
     def summary(self, references: int) -> Summary:
+        """The sums so far, for a set with so many references."""
         best, count = _sum(self._best), len(self._best)
         return Summary(
             **error_counts(best),

@@ -21,6 +21,8 @@ _SCALE_FACTORS, _PENALTY_STEPS = (0.5, 0.625, 0.8, 1, 1.25, 1.6, 2), (-2, -1, 0,
 
 
 class Errors(NamedTuple):
+    """The word errors of one hypothesis, or of many."""
+
     words: int = 0  # of the reference
     substitutions: int = 0
     deletions: int = 0
@@ -28,31 +30,35 @@ class Errors(NamedTuple):
 
     @property
     def total(self) -> int:
+        """Substitutions, deletions and insertions together."""
         return sum(self[1:])
 
     @property
     def rate(self) -> float:
+        """The word error rate."""
         return error_rate(self.total, self.words)
 
 
 def error_rate(errors: int, words: int) -> float:
-    """With an empty reference, each error counts as 1."""
+    """Errors for each word of the reference. With an empty reference, each error counts as 1."""
     return round(errors / max(words, 1), 6)
 
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """Words in the form in which they are compared."""
+    """A reference and a hypothesis, in the form in which their words are compared."""
 
     reference: list[str]
     hyp: list[str]
 
     @lazy
     def steps(self) -> Bytes:
+        """The edits that turn the one into the other."""
         return align(self.reference, self.hyp)
 
     @lazy
     def errors(self) -> Errors:
+        """The count of each kind of edit."""
         steps = self.steps.tobytes()
         return Errors(len(self.reference), *map(steps.count, (SUBSTITUTION, DELETION, INSERTION)))
 
@@ -63,13 +69,13 @@ class Aligned:
         return [(None if step == INSERTION else next(ref), None if step == DELETION else next(hyp)) for step in steps]
 
     def character_errors(self) -> tuple[int, int]:
-        """And the reference's characters, with a space between words."""
+        """The character errors, and the reference's characters, with a space between words."""
         reference = " ".join(self.reference)
         return edit_distance(reference, " ".join(self.hyp)), len(reference)
 
 
 class Evaluation:
-    """Nothing is computed until it is asked for."""
+    """A result scored against its reference. Nothing is computed until it is asked for."""
 
     def __init__(self, result: Result, reference: str, comparison: Comparison | None = None) -> None:
         self.result, comparison = result, comparison or Comparison()
@@ -80,6 +86,7 @@ class Evaluation:
 
     @lazy
     def best(self) -> Aligned:
+        """The best path, aligned with the reference."""
         return self._aligned(self.result.best_arcs)
 
     @property
@@ -89,10 +96,12 @@ class Evaluation:
 
     @lazy
     def oracle(self) -> Aligned:
+        """The path with the fewest errors, aligned with the reference."""
         return self.best if self.oracle_arcs is self.result.best_arcs else self._aligned(self.oracle_arcs)
 
     @property
     def warnings(self) -> list[Notice]:
+        """The result's warnings, and one more if the oracle isn't exact."""
         message = "the lattice and the reference are too long for an exact oracle; a path with fewer errors may exist"
         warnings, exact = list(self.result.warnings), self._oracle[1]
         return warnings if exact else [*warnings, Notice("lattice_pruned", message)]
@@ -142,6 +151,7 @@ class Evaluation:
 
 @kernel
 def _best_words(source: Ints, target: Ints, cost: Doubles, is_word: Flags, penalty: float, word: Ints) -> Ints:
+    """The words of the best path under other arc costs and a word penalty, by Viterbi."""
     last = source[-1] + 1
     beta, onward = np.full(last + 1, np.inf), np.empty(last, np.int32)
     beta[last] = 0

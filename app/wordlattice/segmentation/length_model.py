@@ -45,7 +45,7 @@ def estimate_mean_lengths(
 
 
 def parse_alignment(data: bytes, units: Sequence[str] = ()) -> list[Run]:
-    """From a reply of `segment`, or from a label for each frame."""
+    """Parse an alignment: a reply of `segment`, or a label for each frame."""
     value = parse_labels(data)
     if not value:
         raise InvalidInput("it holds no labels")
@@ -69,7 +69,10 @@ def parse_labels(data: bytes) -> Any:
 
 
 def split_labels(transcripts: Iterable[Iterable[Label]], units: Sequence[str]) -> list[list[Label]]:
-    """A text that is no unit's name may be several labels, with spaces, commas or semicolons between them."""
+    """Split each transcript's items into labels.
+
+    A text that is no unit's name may be several labels, with spaces, commas or semicolons between them.
+    """
     names, capacity = set(units), MAX_LABELS
     split: list[list[Label]] = []
     for items in transcripts:
@@ -87,7 +90,10 @@ def split_labels(transcripts: Iterable[Iterable[Label]], units: Sequence[str]) -
 
 
 def parse_class_names(data: bytes) -> list[str]:
-    """As a file of units, or as lines of a number and then a name, which data sets of actions come with."""
+    """Parse the names of the classes.
+
+    As a file of units, or as lines of a number and then a name, which data sets of actions come with.
+    """
     names = parse_unit_names(data)
     rows = [name.split(None, 1) for name in names]
     numbered = all(len(row) == 2 and row[0] == str(number) for number, row in enumerate(rows))

@@ -46,6 +46,7 @@ class Segmentation:
     candidate_scores: list[float | None]  # None where no alignment exists
 
     def frame_labels(self) -> list[Label]:
+        """The label of each frame."""
         labels: list[Label] = []
         for part in self.segments:
             labels += [part.label] * (part.end_frame - part.start_frame)
@@ -138,6 +139,7 @@ class Classes:
         self._count = count
 
     def columns(self, labels: Sequence[Label]) -> Longs:
+        """The score column of each label."""
         known = {label: self._column(label) for label in dict.fromkeys(labels)}
         return np.fromiter(map(known.__getitem__, labels), np.int64, len(labels))
 
@@ -153,4 +155,5 @@ class Classes:
 
 
 def is_class_number(label: Label) -> bool:
+    """Whether a label is a number, or text that is one."""
     return bool(_NUMBER.fullmatch(str(label)))

@@ -1,4 +1,8 @@
-"""One segment for each label of a transcript, scored by its frames and by a Poisson model of its length."""
+"""Viterbi decoding with a Poisson length model: one segment for each label, in O(segments x blocks).
+
+A length l scores l ln m - ln l! plus a constant. That is concave, so once a later start beats an earlier one for some
+end, it does for every later end. The starts that can still win wait in a queue, each with the end from which it wins.
+"""
 
 import math
 from collections.abc import Sequence
@@ -238,6 +242,7 @@ def _advance_segments(
 
 @kernel
 def _trace(low: Longs, best: Doubles, last: Doubles, chosen: Bytes) -> Longs:
+    """Trace the best start of each segment back from the last, through the bits of `chosen`."""
     path, top = np.zeros(len(low), np.int64), -np.inf
     for at in range(len(last)):
         if best[at] + last[at] > top:

@@ -31,7 +31,10 @@ class _App(FastAPI):
 
 
 def create_app(settings: Settings) -> FastAPI:
-    """The app answers 503 until `load_service(app.state.service)` has returned."""
+    """Make the application, with all its routes.
+
+    The app answers 503 until `load_service(app.state.service)` has returned.
+    """
     app = _App(
         title="wordlattice",
         version=version("wordlattice"),

@@ -17,13 +17,15 @@ _PRIVATE_NAME = re.compile(r"[^.]+|.+\.(localhost|local|internal|svc)")
 
 
 class Authorizer:
+    """Checks each request's key, or with no keys its origin and host."""
+
     def __init__(self, settings: Settings) -> None:
         self._keys = [(key.get_secret_value().encode(), True) for key in settings.api_keys]
         self._keys += [(key.get_secret_value().encode(), False) for key in settings.read_only_keys]
         self._hosts = {host.lower() for host in settings.allowed_hosts}
 
     def check(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
-        """Raises `HTTPException`."""
+        """Raise `HTTPException` unless the request is allowed."""
         path, reads = scope["path"], scope.get("method") in ("GET", "HEAD")
         if reads and PUBLIC.fullmatch(path):
             return

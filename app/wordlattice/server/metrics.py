@@ -1,4 +1,4 @@
-"""`/metrics`, in Prometheus's format."""
+"""The service's Prometheus metrics."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +13,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class Metrics:
+    """The counters and histograms of one process."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -27,9 +29,11 @@ class Metrics:
         Gauge("running", "Pieces of work that have a core.", **ours).set_function(lambda: scheduler.running)
 
     def count_jobs(self, waiting: Callable[[], int]) -> None:
+        """Report the number of waiting jobs, from this function."""
         Gauge("wordlattice_jobs", "Jobs that are queued or running.", registry=self.registry).set_function(waiting)
 
     def record(self, route: str, status: int, seconds: float, stopwatch: Stopwatch) -> None:
+        """Count one request, with its time in each stage."""
         self._requests.labels(route).observe(seconds)
         self._audio.inc(stopwatch.audio_seconds)
         for stage, spent in list(stopwatch.seconds.items()):

@@ -22,6 +22,8 @@ _OPENING_STATUS = {"websocket.accept": 101, "websocket.close": 403}
 
 
 class RequestMiddleware:
+    """Gives each request an id, checks its access, and logs and counts it."""
+
     def __init__(self, app: ASGIApp, guard: Authorizer, metrics: Metrics) -> None:
         self._app, self._guard, self._metrics = app, guard, metrics
 

@@ -44,6 +44,7 @@ def gather_components(document: dict[str, Any]) -> None:
 
 
 def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str, Any]:
+    """Describe an operation's parameters, bodies and replies in OpenAPI."""
     options = _properties(operation.options)
     files, values = ({name: forms[name] for name in operation.inputs if name in forms} for forms in (_FILES, _VALUES))
     bodies = {
@@ -74,6 +75,7 @@ def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str,
 
 
 def query_parameters(options: type[BaseModel], *, in_query_only: bool = True) -> list[dict[str, Any]]:
+    """Describe the fields of an options model as query parameters."""
     parameters = []
     for name, schema in _properties(options).items():
         form = (

@@ -28,6 +28,7 @@ Fields = list[tuple[str, Any]]
 
 
 async def receive_body(request: Request, body: IO[bytes], settings: Settings) -> None:
+    """Write a request's body to a file, within the limits on its size and on stalling."""
     is_json = _is_json(parse_options_header(request.headers.get("content-type"))[0])
     limit = min(settings.max_upload_bytes, settings.max_text_bytes) if is_json else settings.max_upload_bytes
     refusal = TooLarge(f"the body is larger than the limit of {limit} bytes; compress audio, or send scores as .npy")
@@ -45,7 +46,10 @@ async def receive_body(request: Request, body: IO[bytes], settings: Settings) ->
 
 
 def parse_body(request: Request, body: IO[bytes], settings: Settings, files: ExitStack) -> tuple[Fields, list[Input]]:
-    """The fields include those of the query string. A file that is no input is a field, as its bytes."""
+    """Parse a form, a JSON body or bare audio into fields and inputs.
+
+    The fields include those of the query string. A file that is no input is a field, as its bytes.
+    """
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     empty, fields = body.tell() == 0, request.query_params.multi_items()
     body.seek(0)

@@ -1,4 +1,4 @@
-"""An operation's result as a response."""
+"""Results and errors as HTTP responses. Errors are RFC 9457 problem documents, or on OpenAI's routes in its shape."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -26,6 +26,7 @@ _STATUSES: dict[type[Exception], int] = {
 
 
 def respond(result: Rendered) -> Response:
+    """Make the response of an operation's result, with its warnings' codes in a header."""
     headers = (
         {"Wordlattice-Warnings": ", ".join(notice.code for notice in result.warnings)} if result.warnings else None
     )
@@ -33,6 +34,8 @@ def respond(result: Rendered) -> Response:
 
 
 class OpenAiError(BaseModel):
+    """An error, as OpenAI's clients read it."""
+
     message: str
     type: str
     param: str | None
@@ -40,6 +43,8 @@ class OpenAiError(BaseModel):
 
 
 class OpenAiFailure(BaseModel):
+    """The body of a failed request to one of OpenAI's routes."""
+
     error: OpenAiError
 
 
@@ -49,7 +54,10 @@ def speaks_openai(request: HTTPConnection) -> bool:
 
 
 def openai_error(error: Exception, status: int, detail: str, headers: Mapping[str, str] | None) -> Response:
-    """From the status and the words that a problem document would have. To OpenAI, all bad input is a 400."""
+    """Make an error response in OpenAI's shape.
+
+    From the status and the words that a problem document would have. To OpenAI, all bad input is a 400.
+    """
     param, code = ("model", "model_not_found") if isinstance(error, UnknownModel) else (None, None)
     kind = "server_error" if status >= 500 else "invalid_request_error"
     found = OpenAiError(message=detail, type=kind, param=param, code="invalid_api_key" if status == 401 else code)
@@ -58,6 +66,8 @@ def openai_error(error: Exception, status: int, detail: str, headers: Mapping[st
 
 
 class Problem(BaseModel):
+    """An RFC 9457 problem document."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -71,15 +81,18 @@ def documented(descriptions: Mapping[int | str, str]) -> dict[int | str, dict[st
 
 
 def add_handlers(app: FastAPI) -> None:
+    """Have every error answered by `render_error`."""
     for kind in (*_STATUSES, HTTPException, Exception):
         app.add_exception_handler(kind, render_error)
 
 
 def status_of(error: Exception) -> int:
+    """The HTTP status for an error; 500 for one that is no fault of the request's."""
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
 
 
 async def render_error(request: HTTPConnection, error: Exception) -> Response:
+    """Make the response for an error. An unexpected one's cause stays in the log."""
     status, detail, headers = 500, "the service failed; its log has the cause", None
     if isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers

@@ -43,7 +43,10 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
-    """Returns when the server is told to stop. Raises what loading raised."""
+    """Run the HTTP service.
+
+    Returns when the server is told to stop. Raises what loading raised.
+    """
     _check_exposure(settings)
     structure_logs()
     limit_decoder_memory()

@@ -18,11 +18,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
+    """The loaded models by name, and the default one."""
+
     recognizers: Mapping[str, Recognizer]
     default: str | None
     loaded_at: int
 
     def get(self, name: str | None) -> Recognizer:
+        """Find a model's recognizer; with no name, the default one's."""
         name = name or self.default
         if name is None:
             known = ", ".join(self.recognizers) or "none is loaded"

@@ -15,14 +15,14 @@ _Key = tuple[Recognizer, str | tuple[str, ...]]
 
 
 class GrammarCache:
-    """Keeps those used most recently, within a total size."""
+    """Keeps the compiled grammars that were used most recently, within a total size."""
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
         self._entries: OrderedDict[_Key, tuple[GrammarRecognizer, int]] = OrderedDict()
         self._room, self._lock = most_bytes, Lock()
 
     def restrict(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | None) -> Recognizer:
-        """The recognizer itself, if there are neither phrases nor a grammar."""
+        """Restrict a recognizer to the phrases or the grammar; with neither, return it as it is."""
         if grammar is None and not phrases:
             return recognizer
         if grammar is not None and phrases:

@@ -34,6 +34,8 @@ class _Abandoned(Exception):
 
 
 class Scheduler:
+    """Runs requests' work on threads, as many at a time as there are cores."""
+
     def __init__(self, cores: int, queue: int) -> None:
         self.places = self.running = 0
         self._cores, self._most_places = cores, cores + queue
@@ -84,7 +86,10 @@ class Scheduler:
 
     @contextmanager
     def turn(self, is_abandoned: Callable[[], bool] = bool) -> Iterator[None]:
-        """For work on a thread of its own: blocks until a core is free, and shares it from then on."""
+        """Hold a core.
+
+        For work on a thread of its own: blocks until a core is free, and shares it from then on.
+        """
         spent, since = 0.0, 0.0
 
         def share(_: float | None) -> None:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Service:
+    """What operations run on: the settings, the models, the database and the scheduler."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.scheduler = Scheduler(settings.threads, settings.max_queue)
@@ -27,7 +29,7 @@ class Service:
 
     @classmethod
     def with_model(cls, model: str | None, *, data: Path | None = None) -> "Service":
-        """For a command: ready at once, with a model folder or a bundled model as its default, or with none."""
+        """Make a service for a command: ready at once, with one model as its default, or with none."""
         service = cls(read_settings(data=data))
         loaded = [Recognizer.load(model, limits=service.settings.limits)] if model else []
         recognizers = {str(recognizer.model.name): recognizer for recognizer in loaded}
@@ -40,19 +42,21 @@ class Service:
 
     @property
     def catalog(self) -> Catalog:
+        """The loaded models. Raises `Unavailable` until they have loaded."""
         if self._catalog is None:
             raise Unavailable("the models are still loading; try again when /readyz answers 200")
         return self._catalog
 
     @property
     def store(self) -> "KeywordStore":
-        """A command opens it only if it needs it."""
+        """The keyword indexes. A command opens them only if it needs them."""
         self.catalog  # noqa: B018 (refuses while the service starts)
         self._store = self._store or open_store(self.settings)
         return self._store
 
     @lazy
     def job_store(self) -> "JobStore":
+        """The tables of jobs."""
         from wordlattice.jobs.store import JobStore
 
         settings = self.settings
@@ -60,6 +64,7 @@ class Service:
 
 
 def open_store(settings: Settings) -> "KeywordStore":
+    """Open the database that the settings name."""
     from wordlattice.kws.store import KeywordStore
 
     return KeywordStore(settings.database_url.get_secret_value() if settings.database_url else settings.data)

@@ -21,6 +21,8 @@ _DEFAULT = Limits()
 
 
 class Settings(BaseSettings):
+    """All that an operator can set."""
+
     model_config = SettingsConfigDict(env_prefix="WORDLATTICE_", env_ignore_empty=True, frozen=True)
 
     graphs: Annotated[list[Path], NoDecode] = []
@@ -67,6 +69,7 @@ class Settings(BaseSettings):
 
     @cached_property
     def limits(self) -> Limits:
+        """The limits on one request."""
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
 
 
@@ -79,6 +82,7 @@ def read_settings(**flags: Any) -> Settings:
 
 
 def check_limits(settings: Settings, options: BaseModel) -> None:
+    """Refuse options that are past the limits which the operator may lower."""
     given = vars(options)
     grammar = len((given.get("grammar") or "").encode()) + sum(len(text.encode()) for text in given.get("phrases", ()))
     for size, limit, what in (

@@ -36,7 +36,10 @@ class StreamOptions(BaseModel):
 
 
 class Session:
-    """It holds nothing that needs closing. One thread may use it at a time."""
+    """One stream in Vosk's protocol.
+
+    It holds nothing that needs closing. One thread may use it at a time.
+    """
 
     def __init__(self, service: Service, config: Mapping[str, Any]) -> None:
         """`config` is what a config message might hold."""
@@ -46,7 +49,7 @@ class Session:
         self._configure(config)
 
     def answer(self, message: str | bytes) -> str | None:
-        """Every message but a config has exactly one reply."""
+        """Take a message, and return the reply. Every message but a config has exactly one."""
         if isinstance(message, bytes) and not _BINARY_COMMAND.fullmatch(message):
             stream = self._started()
             return self._final(finished) if (finished := stream.feed(message)) else partial_reply(stream.partial)
@@ -115,11 +118,15 @@ class _Reading(NamedTuple):
 
 
 def partial_reply(text: str) -> str:
+    """Write a partial result as Vosk does."""
     return _written({"partial": text})
 
 
 def final_reply(utterances: Sequence[Utterance], alternatives: int, *, with_words: bool) -> str:
-    """A chunk has one reply, so the utterances that it completes are joined."""
+    """Write a final result as Vosk does.
+
+    A chunk has one reply, so the utterances that it completes are joined.
+    """
     readings, reply = _readings(utterances, max(alternatives, 1)), dict[str, Any]()
     if alternatives:
         reply["alternatives"] = [_entry(each, with_words) | {"confidence": each.confidence} for each in readings]

@@ -1,4 +1,4 @@
-"""Runs the kernels that no model's own warm-up reaches, so that no request waits for one to compile."""
+"""Loads a service, and sends it small requests of every kind, so that no real one waits for a kernel to compile."""
 
 import gc
 import logging

@@ -17,7 +17,10 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 def work(settings: Settings) -> None:
-    """Returns when it has been told to stop, and has drained. A second signal ends it at once."""
+    """Run jobs until a signal comes.
+
+    Returns when it has been told to stop, and has drained. A second signal ends it at once.
+    """
     if not settings.jobs_at_once:
         raise InvalidInput("WORDLATTICE_JOBS_AT_ONCE is 0, so this worker would run no job; set it to 1 or more")
     structure_logs()

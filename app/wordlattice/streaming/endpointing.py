@@ -27,6 +27,7 @@ class PartialHypothesis:
 
     @staticmethod
     def of(partial_path: PartialPath, model: Model) -> "PartialHypothesis":
+        """Read the words and the edges of the speech off a partial path."""
         read = partial_path.path.steps[partial_path.path.steps["unit"] >= 0]
         spoken = read["frame"][in_words(model.units)[read["unit"]]]
         if not len(spoken):
@@ -40,6 +41,7 @@ class PartialHypothesis:
 
     @property
     def text(self) -> str:
+        """The words so far."""
         return " ".join(word for word, _, _ in self.words)
 
     def endpoint(self, settled: int, tentative: int, frame_shift: float, rules: Endpointing) -> int | None:

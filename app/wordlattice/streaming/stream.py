@@ -30,19 +30,26 @@ _READ_BYTES = 1 << 16
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
+    """A finished stretch of a stream."""
+
     start: float  # seconds into the stream
     result: Result | None  # None if nothing was said. Its times count from `start`
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
+        """Its result's warnings."""
         return self.result.warnings if self.result else ()
 
     @property
     def best(self) -> Hypothesis:
+        """Its best hypothesis."""
         return self.nbest(1)[0]
 
     def nbest(self, count: int) -> list[Hypothesis]:
-        """With `start` and `end` counted from the start of the stream. Frames count from that of the utterance."""
+        """Its best hypotheses.
+
+        With `start` and `end` counted from the start of the stream. Frames count from that of the utterance.
+        """
         if self.result is None:
             return [Hypothesis("", 1.0, Cost(0.0, 0.0, 0.0), [])]
         return list(map(self._in_stream, self.result.nbest(count)))
@@ -56,9 +63,10 @@ class Utterance:
 
 
 class Stream:
-    """One speaker's audio, of any length. Results don't depend on how it is cut into chunks.
+    """Recognises audio as it arrives.
 
-    It holds one utterance's samples and needs no closing. One thread may use it at a time.
+    One speaker's audio, of any length. Results don't depend on how it is cut into chunks. It holds one utterance's
+    samples and needs no closing. One thread may use it at a time.
     """
 
     def __init__(self, recognizer: Recognizer, sample_rate: int | None = None, *, hints: Sequence[str] = ()) -> None:

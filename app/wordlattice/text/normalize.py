@@ -49,13 +49,14 @@ def word_parts(text: str, signs: str = "", *, digits: bool = True) -> list[str]:
 
 
 def unknown_notices(what: str, words: Sequence[str]) -> tuple[Notice, ...]:
+    """The warning that some hints or phrases were left out for these words, if there are any."""
     message = f"{what} with words that the model can't produce were left out: {listed(words)}"
     return (Notice("unknown_words", message),) if words else ()
 
 
 @lru_cache(1 << 16)
 def plain_word(word: str) -> str:
-    """A tag such as `[noise]` keeps its brackets."""
+    """A word without its letter case and the punctuation around it. A tag such as `[noise]` keeps its brackets."""
     word = composed(word).casefold()
     if word.isalnum() or (word.startswith("[") and word.endswith("]")):
         return word

@@ -27,6 +27,8 @@ def _engine(language: str) -> RbnfEngine:
 
 
 class Numbers:
+    """Verbalises numbers in one language."""
+
     def __init__(self, language: str) -> None:
         """`language` is a tag such as `en` or `fr-CH`. A region with no rules of its own takes its language's."""
         tag = language.lower().replace("-", "_")
@@ -38,7 +40,7 @@ class Numbers:
         self.english = base == "en"
 
     def say(self, text: str) -> list[str]:
-        """For a match of `NUMBER`: an integer, decimal, ordinal, year, decade, time of day or sum of money."""
+        """The ways to say a match of `NUMBER`: an integer, decimal, ordinal, year, decade, time or sum of money."""
         sign, digits, suffix = next(_PARTS.finditer(text)).groups()
         if suffix.lower() in ("s", "'s"):
             return [re.sub("y$", "ie", said) + "s" for said in self._plain(digits)]
@@ -54,7 +56,7 @@ class Numbers:
         return plain
 
     def say_roman(self, text: str) -> list[str]:
-        """As in Chapter IV and Henry VIII. Empty for any other text."""
+        """The ways to say a Roman numeral, as in Chapter IV and Henry VIII; none for any other text."""
         if not text or not _ROMAN.fullmatch(text):
             return []
         values = [{"I": 1, "V": 5, "X": 10, "L": 50}[letter] for letter in text]

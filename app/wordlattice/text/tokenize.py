@@ -29,7 +29,10 @@ class Tokens(NamedTuple):
 
 
 def tokenize(text: str) -> Tokens:
-    """Words end at white space and after a dash. Punctuation that stands alone joins a word of its line."""
+    """Cut a transcript into words.
+
+    Words end at white space and after a dash. Punctuation that stands alone joins a word of its line.
+    """
     if len(text) > MAX_CHARACTERS:
         raise TooLarge(f"a transcript may have at most {MAX_CHARACTERS} characters")
     if "\0" in text:

@@ -32,19 +32,22 @@ _ENGLISH = {
 
 
 class SpokenForms(NamedTuple):
+    """The ways in which one written word may be said."""
+
     ways: tuple[SpokenForm, ...]  # the likeliest first; none if the model can't say the word
     loose: bool  # whether it may well be said in some other way
     unknown: bool  # whether the ways are mere guesses, if there are any
 
 
 class Verbalizer:
-    """`form` gives a word as the model has it, or None."""
+    """Finds the spoken forms of written words. `form` gives a word as the model has it, or None."""
 
     def __init__(self, form: WordLookup, numbers: Numbers, capitals_matter: bool) -> None:
         self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
         self._spoken = _ENGLISH if numbers.english else {}
 
     def read(self, word: str) -> SpokenForms:
+        """Find the ways to say one written word, with its numbers, signs and abbreviations."""
         if word.isascii() and word.isalpha():
             ways = tuple(self._letters(word))
             return SpokenForms(ways, not ways, not ways)

@@ -11,6 +11,7 @@ Symbols = dict[int, str]
 
 
 def parse_symbols(data: bytes) -> Symbols:
+    """Parse lines of a symbol and its number."""
     symbols: Symbols = {}
     for number, line in enumerate(split_lines(decode_text(data)), 1):
         fields = line.strip(" \t").rsplit(None, 1)
@@ -35,4 +36,5 @@ def read_symbols(path: Path | None) -> Symbols | None:
 
 
 def symbols_text(symbols: Symbols) -> str:
+    """Write a symbol table."""
     return "".join(f"{name} {label}\n" for label, name in sorted(symbols.items()))

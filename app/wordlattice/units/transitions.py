@@ -36,7 +36,7 @@ class Pronunciations(NamedTuple):
 
     @staticmethod
     def of(lexicon: Iterable[tuple[int, Sequence[int]]]) -> "Pronunciations":
-        """From word labels with their phones. Label 0 is silence."""
+        """Build the trees from word labels with their phones. Label 0 is silence."""
         children: dict[int, int] = {}
         spoken, in_word = [SILENCE_ROOT << 32], [True, False]
         for word, phones in lexicon:
@@ -53,6 +53,7 @@ class Pronunciations(NamedTuple):
 
 @kernel
 def _numbered(keys: Longs, table: Longs) -> Longs:
+    """Number the `keys` in the hash map `table`, from the first node after the roots."""
     for number, key in enumerate(keys, SILENCE_ROOT + 1):
         intern(table, key, number)
     return table
@@ -60,13 +61,15 @@ def _numbered(keys: Longs, table: Longs) -> Longs:
 
 @dataclass(frozen=True, eq=False)
 class Phonetics:
+    """What a Kaldi model's transitions say about phones and words."""
+
     transitions: Transitions  # [unit] of TRANSITION
     phones: Mapping[int, str]
     roles: Bytes  # [phone] INITIAL if it begins a word, SEPARATOR if it belongs to none, else LETTER
     pronunciations: Pronunciations | None = None  # where the phones don't show their place in a word
 
     def phone_runs(self, runs: Sequence[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-        """From consecutive runs of (unit, start frame, end frame), the same of phones."""
+        """Join consecutive runs of (unit, start frame, end frame) into runs of phones, as `ali-to-phones` does."""
         if not runs:
             return []
         unit, start, end = np.array(runs, np.int32).T
@@ -89,6 +92,7 @@ def after_transition(place: int, transition: np.record) -> tuple[int, bool]:
 
 @kernel
 def _phone_starts(transitions: Transitions, units: Ints) -> Flags:
+    """Mark the frames of an alignment at which a phone begins, as Kaldi's `SplitToPhones` does."""
     starts, place = np.empty(len(units), np.bool_), BETWEEN_PHONES
     for frame, unit in enumerate(units):
         place, starts[frame] = after_transition(place, transitions[unit])

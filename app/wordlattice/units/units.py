@@ -29,9 +29,10 @@ SKIPPED = "<skipped>"
 
 @dataclass(frozen=True)
 class Units:
-    """Words are marked by separators or word pieces; with neither, by where the graph's output labels sit.
+    """A model's output units, and how they mark words.
 
-    `names` are those of the score columns. A unit is a column, except with `phonetics`, where it is a transition.
+    Words are marked by separators or word pieces; with neither, by where the graph's output labels sit. `names` are
+    those of the score columns. A unit is a column, except with `phonetics`, where it is a transition.
     """
 
     names: tuple[str, ...]
@@ -59,6 +60,7 @@ class Units:
 
     @lazy
     def roles(self) -> Bytes:
+        """[unit] SILENT, LETTER, SEPARATOR or INITIAL."""
         roles = np.full(len(self.names), LETTER, np.uint8)
         for column, name in enumerate(self.names):
             if self.word_start and name.startswith(self.word_start):
@@ -84,6 +86,7 @@ class Units:
 
     @lazy
     def alphabet(self) -> frozenset[str]:
+        """Every character that the units can spell."""
         return frozenset("".join(self.spellings))
 
     def labelled(self, runs: Sequence[tuple[int, int, int]]) -> list[tuple[str, int, int]]:
@@ -101,6 +104,7 @@ class Units:
 
 
 def column_of(names: Sequence[str], name: str, purpose: str) -> int:
+    """Find the column of a unit that a setting names."""
     if name not in names:
         raise InvalidInput(f"{purpose} {quoted(name)} is not among the {len(names)} units")
     return names.index(name)
@@ -181,7 +185,7 @@ def in_words(units: Units) -> Flags:
 
 
 def with_filler(units: Units) -> Units:
-    """One more unit, which reads one more column and belongs to no word."""
+    """Add one more unit, which reads one more column and belongs to no word."""
     names, column, phonetics = (*units.names, SKIPPED), len(units.names), units.phonetics
     if phonetics:
         phone, old = max(phonetics.phones) + 1, phonetics.transitions

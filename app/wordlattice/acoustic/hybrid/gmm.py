@@ -18,12 +18,14 @@ _NEGLIGIBLE = f32(-50)  # below it, an exponential would soon be a slow, denorma
 
 
 def gaussians(weights: np.ndarray, means_over_variances: np.ndarray, inverse_variances: np.ndarray) -> Gaussians:
+    """Turn the parameters of a Kaldi `DiagGmm` into rows that score a frame by one dot product."""
     linear, inverse = means_over_variances.astype(np.float64), inverse_variances.astype(np.float64)
     constant = np.log(np.maximum(weights, 1e-30)) + 0.5 * (np.log(inverse / (2 * np.pi)) - linear**2 / inverse).sum(1)
     return np.column_stack((linear, -0.5 * inverse, constant)).astype(np.float32)
 
 
 def moments(frames: Floats) -> Floats:
+    """Lay each frame's values, their squares and a 1 side by side."""
     return np.hstack((frames, frames * frames, np.ones((len(frames), 1), np.float32)))
 
 
@@ -37,6 +39,7 @@ class Mixtures:
         self._groups = list(pairwise([*leaders.tolist(), self.columns]))
 
     def log_likelihoods(self, frames: Floats) -> Floats:
+        """Score frames under every mixture, as frames x pdfs."""
         terms, scores = np.ascontiguousarray(moments(frames).T), np.empty((len(frames), self.columns), np.float32)
         for begin, end in self._groups:
             first = self._first[begin : end + 1]
@@ -49,7 +52,12 @@ class Mixtures:
 
 @kernel
 def _lower_to_peaks(densities: Floats, first: Longs) -> Floats:
-    """Subtract each mixture's greatest log density, frame by frame, and return those."""
+    """The first half of a log-sum-exp over each mixture.
+
+    `densities` is Gaussians x frames, and `first` bounds the mixtures.
+
+    Subtract each mixture's greatest log density, frame by frame, and return those.
+    """
     peaks = np.full((len(first) - 1, densities.shape[1]), -np.inf, np.float32)
     for mixture in range(len(peaks)):
         peak = peaks[mixture]
@@ -67,6 +75,7 @@ def _lower_to_peaks(densities: Floats, first: Longs) -> Floats:
 
 @kernel
 def _sum_mixtures(densities: Floats, first: Longs) -> Floats:
+    """Add up the rows of each mixture: the second half of the log-sum-exp. Returns mixtures x frames."""
     sums = np.zeros((len(first) - 1, densities.shape[1]), np.float32)
     for mixture in range(len(sums)):
         total = sums[mixture]
@@ -79,6 +88,8 @@ def _sum_mixtures(densities: Floats, first: Longs) -> Floats:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class GmmScorer:
+    """Scores features with a GMM for each pdf, after deltas or LDA."""
+
     splice: Splice
     mixtures: Mixtures
 

@@ -16,7 +16,7 @@ _ITERATIONS = 15  # of conjugate gradients. Kaldi stops there, and its networks 
 
 
 class IvectorStats(NamedTuple):
-    """What has been heard of a speaker."""
+    """The statistics of a speaker's frames so far, as in Kaldi's `OnlineIvectorExtractorAdaptationState`."""
 
     cmvn: Doubles
     counts: Doubles  # [Gaussian] the frames that it was given, scaled
@@ -32,6 +32,7 @@ class Subspace(NamedTuple):
 
     @staticmethod
     def of(projections: Doubles, inverse_covariances: Doubles, prior_offset: float) -> "Subspace":
+        """Precompute the terms that every i-vector needs from the extractor's matrices."""
         linear, size = inverse_covariances @ projections, projections.shape[2]
         rows, columns = np.triu_indices(size)
         quadratic = [(one.T @ other)[rows, columns] for one, other in zip(projections, linear, strict=True)]
@@ -40,6 +41,8 @@ class Subspace(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class IvectorExtractor:
+    """Estimates an i-vector from features, as Kaldi's `OnlineIvectorFeature` does."""
+
     cmvn: Cmvn | None
     splice: Splice
     background: Gaussians
@@ -53,6 +56,7 @@ class IvectorExtractor:
 
     @property
     def size(self) -> int:
+        """The i-vector's dimension."""
         return self.subspace.linear.shape[1]
 
     def __call__(self, features: Floats, earlier: IvectorStats | None) -> tuple[Floats, IvectorStats]:

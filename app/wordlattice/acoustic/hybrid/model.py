@@ -1,4 +1,4 @@
-"""Runs a network whose output depends on a fixed span of frames, piece by piece."""
+"""The observation model of a Kaldi system: mel features, normalised for the speaker, and scored for each pdf."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -26,9 +26,10 @@ Scorer = Callable[[Floats, Floats | None], Iterator[Floats]]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TdnnScorer:
-    """The network takes rows of features from `left` before its first output to `right` after its last.
+    """Scores features with a feed-forward nnet3 network, piece by piece.
 
-    If it has a second input, that takes an i-vector for each of those rows.
+    The network takes rows of features from `left` before its first output to `right` after its last. If it has a second
+    input, that takes an i-vector for each of those rows.
     """
 
     network: Network
@@ -57,7 +58,10 @@ class _Speaker:
 
 
 class HybridModel(ObservationModel):
-    """Each recording is its own speaker, except to the model that `for_speaker` returns."""
+    """A Kaldi acoustic model behind its features, CMVN and i-vectors.
+
+    Each recording is its own speaker, except to the model that `for_speaker` returns.
+    """
 
     def __init__(
         self, mel: MelFeatures, cmvn: Cmvn | None, extractor: IvectorExtractor | None, scorer: Scorer, subsampling: int
@@ -68,6 +72,7 @@ class HybridModel(ObservationModel):
         self._speaker: _Speaker | None = None
 
     def scores(self, samples: Floats) -> Iterator[Floats]:
+        """Compute a recording's features, and yield its log-likelihoods block by block."""
         features, speaker, ivector = self.mel(samples), self._speaker or _Speaker(), None
         if self.extractor:
             ivector, speaker.evidence = self.extractor(features, speaker.evidence)
@@ -77,7 +82,10 @@ class HybridModel(ObservationModel):
         return (log_scores(block, block.shape[1], "log_likelihoods") for block in self.scorer(normalized, ivector))
 
     def for_speaker(self, utterances: Iterable[Floats]) -> ObservationModel:
-        """Plain CMVN is pooled over them all beforehand. Sliding CMVN and i-vectors learn from each in turn."""
+        """Make a copy that adapts to one speaker.
+
+        Plain CMVN is pooled over them all beforehand. Sliding CMVN and i-vectors learn from each in turn.
+        """
         model = copy(self)
         speaker = model._speaker = _Speaker()
         if self.cmvn and self.cmvn.prior is None:

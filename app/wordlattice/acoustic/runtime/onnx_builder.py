@@ -11,12 +11,13 @@ _OPSET = 20
 
 
 class OnnxGraph:
-    """Values are known by their names."""
+    """An ONNX graph under construction. Values are known by their names."""
 
     def __init__(self) -> None:
         self.graph = onnx.GraphProto(name="network")
 
     def input(self, name: str, *shape: int | str) -> str:
+        """Declare a float input, and return its name. An axis given by name has any length."""
         self.graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
         return name
 
@@ -33,6 +34,7 @@ class OnnxGraph:
         self.graph = onnx.GraphProto(name="network")
 
     def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        """Add an operator, and return the name of its output. An array among the inputs becomes a weight."""
         name, names = f"{kind}_{len(self.graph.node)}", []
         for position, value in enumerate(inputs):
             if not isinstance(value, str):

@@ -14,7 +14,10 @@ _DTYPES = {"float": "float32", "double": "float64"}
 
 
 class ProvidedNetwork:
-    """One inference at a time. ONNX Runtime would fall back to the CPU with a warning; this refuses to."""
+    """An ONNX network on an ONNX Runtime provider.
+
+    One inference at a time. ONNX Runtime would fall back to the CPU with a warning; this refuses to.
+    """
 
     def __init__(self, path: Path, provider: str) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -43,6 +46,7 @@ class ProvidedNetwork:
         self._output, self._lock = self._session.get_outputs()[0].name, threading.Lock()
 
     def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """Run the network, and return its first output."""
         given = {port.name: np.asarray(value, port.dtype) for port, value in zip(self.inputs, inputs, strict=True)}
         with self._lock:
             try:

@@ -1,4 +1,4 @@
-"""Runs an ONNX network on the CPU."""
+"""Runs an ONNX network on the CPU, with OpenVINO."""
 
 import os
 import threading
@@ -18,25 +18,36 @@ INT8_GROUP = 128
 
 
 def gains_from_int8() -> bool:
-    """The runtime's 8-bit products need VNNI instructions, and don't use AMX, which is quicker in bfloat16."""
+    """Whether 8-bit weights are quicker on this processor.
+
+    The runtime's 8-bit products need VNNI instructions, and don't use AMX, which is quicker in bfloat16.
+    """
     features = get_host_cpu_features()
     return bool(features.get("avx512vnni") or features.get("avxvnni")) and not features.get("amx-bf16")
 
 
 class Port(NamedTuple):
+    """One input of a network."""
+
     name: str
     dtype: np.dtype
     shape: tuple[int | None, ...]  # None where any size will do
 
 
 class Runnable(Protocol):
+    """A loaded network, on any runtime."""
+
     inputs: list[Port]
 
-    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray: ...
+    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """Run the network, and return its first output."""
 
 
 class Network:
-    """One inference at a time, on every core: threads take turns, so memory doesn't grow with the load."""
+    """An ONNX network compiled by OpenVINO.
+
+    One inference at a time, on every core: threads take turns, so memory doesn't grow with the load.
+    """
 
     def __init__(self, path: Path, precision: Precision) -> None:
         """`bf16` falls back to `f32` on a processor that would have to emulate it."""
@@ -67,11 +78,11 @@ class Network:
         self._request, self._lock = model.create_infer_request(), threading.Lock()
 
     def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """The first output."""
+        """Run the network, and return its first output."""
         return self.outputs(inputs)[0]
 
     def outputs(self, inputs: Sequence[np.ndarray]) -> Any:
-        """All of them, by position or by name."""
+        """Run the network, and return all its outputs, by position or by name."""
         with self._lock:
             try:
                 return self._request.infer(list(inputs))
@@ -80,5 +91,6 @@ class Network:
 
 
 def failure_reason(error: Exception) -> str:
+    """Shorten a runtime's error to what a user can act on."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Exception from")]
     return " ".join(lines)[:400]

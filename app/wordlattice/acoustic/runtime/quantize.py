@@ -1,4 +1,4 @@
-"""How a network's matrix products are written: exactly, or in 8 bits where a survey shows that they bear it."""
+"""Post-training quantisation of a network's matrix products to 8 bits, where sample activations show they bear it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ class ActivationStats:
         self._rows: dict[str, list[Floats]] = defaultdict(list)
 
     def load(self, path: Path) -> Network:
+        """Load an exact network that records the inputs of its products whenever it runs."""
         rows = self._rows
 
         class Watched(Network):
@@ -37,15 +38,17 @@ class ActivationStats:
         return Watched(path, "f32")
 
     def inputs(self, name: str) -> Floats:
+        """An even sample of the rows that the named product was given."""
         rows = np.concatenate(self._rows[name])
         return rows[:: -(-len(rows) // _MOST_ROWS)]
 
 
 def quantized_matmul(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -> str:
-    """`x @ matrix`, with 8-bit weights unless that would be too far off on the sample `inputs`.
+    """Add a quantised product to a graph, with channels smoothed as in SmoothQuant (Xiao et al., 2023).
 
-    The runtime rounds `x` as well, with a scale for each group of channels. A few channels are far louder than the
-    rest and would take all of a group's range, so each is first scaled to the size of its weights.
+    `x @ matrix`, with 8-bit weights unless that would be too far off on the sample `inputs`. The runtime rounds `x` as
+    well, with a scale for each group of channels. A few channels are far louder than the rest and would take all of a
+    group's range, so each is first scaled to the size of its weights.
     """
     if matrix.size < _LEAST_WEIGHTS or len(matrix) % INT8_GROUP:
         return graph.op("MatMul", x, matrix)

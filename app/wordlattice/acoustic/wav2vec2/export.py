@@ -153,7 +153,10 @@ class _Network(OnnxGraph):
 
 
 def export(checkpoint: Checkpoint, folder: Path, speech: Floats, int8: bool) -> None:
-    """`speech` is a few seconds of any, from which to learn the sizes of the values inside the networks."""
+    """Write a checkpoint's three networks into a folder.
+
+    `speech` is a few seconds of any, from which to learn the sizes of the values inside the networks.
+    """
     activations = ActivationStats()
     with TemporaryDirectory(dir=folder) as exact:
         _Network(checkpoint, activations, taken=False, int8=False).write(Path(exact))

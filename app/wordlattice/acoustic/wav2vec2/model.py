@@ -93,6 +93,7 @@ class Wav2Vec2:
 
 @kernel
 def _window_moments(samples: Floats, width: int, stride: int) -> tuple[Doubles, Doubles]:
+    """The mean and covariance of all windows of `width` samples that start `stride` apart."""
     count = (len(samples) - width) // stride + 1
     mean, covariance = np.zeros(width), np.zeros((width, width))
     for one in range(width):

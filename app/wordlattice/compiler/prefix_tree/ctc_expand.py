@@ -1,4 +1,4 @@
-"""Expands a speller to a graph that reads CTC scores. Each sequence of frames has one path for each reading."""
+"""Expands a prefix tree to a graph that reads CTC scores. Each sequence of frames has one path for each reading."""
 
 from collections.abc import Sequence
 
@@ -55,7 +55,10 @@ class _Builder:
 
 
 def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
-    """`blanks` are the columns that spell nothing and part two equal units."""
+    """Add CTC's blanks and repeats to a prefix tree, and loop from the end of each word back to its root.
+
+    `blanks` are the columns that spell nothing and part two equal units.
+    """
     edges = tree.edges[np.argsort(tree.edges["source"], kind="stable")]
     width, build = len(units.names), _Builder(tree.nodes)
     arrivals, arrival_of = np.unique(edges["target"].astype(np.int64) * width + edges["unit"], return_inverse=True)

@@ -1,4 +1,4 @@
-"""Spellers for words that are in no lexicon."""
+"""Automata that spell out-of-vocabulary words."""
 
 from collections.abc import Iterable, Iterator
 
@@ -38,7 +38,7 @@ def spelling_model(units: Units, examples: Iterable[str]) -> Doubles:
 
 
 def spelling_costs(units: Units, model: Doubles, words: Iterable[str]) -> Doubles:
-    """Of each whole word, under a `spelling_model`."""
+    """The cost of spelling each whole word, under a `spelling_model`."""
     size, costs = len(model), []
     for symbols in _cut_into_units(words, units):
         gram, cost = 0, 0.0

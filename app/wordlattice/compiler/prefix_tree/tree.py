@@ -1,4 +1,4 @@
-"""An automaton over units that spells one word at a time."""
+"""Prefix trees that spell one word at a time in CTC units."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,10 @@ ENDING = np.dtype([("node", "i4"), ("label", "i4"), ("weight", "f4")])
 
 
 class PrefixTree(NamedTuple):
-    """Every word starts from node 0, which no edge enters, and stops at an ending."""
+    """An automaton over units that spells words.
+
+    Every word starts from node 0, which no edge enters, and stops at an ending.
+    """
 
     nodes: int
     edges: Records
@@ -23,7 +26,7 @@ class PrefixTree(NamedTuple):
 
 
 def union(one: PrefixTree, other: PrefixTree) -> PrefixTree:
-    """The words of both."""
+    """Join two trees at their roots, to spell the words of both."""
     edges, endings = other.edges.copy(), other.endings.copy()
     for nodes in (edges["source"], edges["target"], endings["node"]):
         nodes[nodes > 0] += one.nodes - 1
@@ -33,10 +36,11 @@ def union(one: PrefixTree, other: PrefixTree) -> PrefixTree:
 
 
 def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units) -> PrefixTree:
-    """A tree of characters, in which a word piece jumps several levels: any way to cut a word into pieces is allowed.
+    """Build the prefix tree of a vocabulary, with unigram look-ahead.
 
-    On the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge
-    a word before it ends. The ending refunds that, and the language model then charges the true cost.
+    A tree of characters, in which a word piece jumps several levels: any way to cut a word into pieces is allowed. On
+    the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge a word
+    before it ends. The ending refunds that, and the language model then charges the true cost.
     """
     tree = build_trie(*code_points(spellings))
     ahead = np.full(len(tree.parent), np.inf)

@@ -18,8 +18,11 @@ class Topology(ABC):
 
     @abstractmethod
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
-        """One word's."""
+        """The symbols of one word, from the names of its phones."""
 
     @abstractmethod
     def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
-        """Raises `TooLarge` past `max_arcs` arcs. `minimal` takes longer, for a smaller graph."""
+        """Expand a graph over phones to one that reads a unit in each frame.
+
+        Raises `TooLarge` past `max_arcs` arcs. `minimal` takes longer, for a smaller graph.
+        """

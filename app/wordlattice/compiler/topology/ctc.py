@@ -32,7 +32,10 @@ _MOST_COPIED = 256  # a state with more arcs than this shares them out, as each 
 
 
 class CtcTopology(Topology):
-    """Phone k is unit k - 1. Words are spelled, or else given as units by a lexicon."""
+    """The CTC topology T, as k2's `ctc_topo` and EESEN have it.
+
+    Phone k is unit k - 1. Words are spelled, or else given as units by a lexicon.
+    """
 
     def __init__(self, units: Units, silence: str | None = None, silence_prob: float = 0.5) -> None:
         assert units.blank is not None
@@ -51,7 +54,10 @@ class CtcTopology(Topology):
         self._in_pieces = bool(units.word_start) or max(map(len, self._pieces), default=0) > 1
 
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
-        """A separator at the word's end, as some lexicons have it, is the gap's."""
+        """The symbols of one word, from the names of its units.
+
+        A separator at the word's end, as some lexicons have it, is the gap's.
+        """
         labels = tuple(map(self.phones.__getitem__, phones))
         return labels[:-1] if len(labels) > 1 and labels[-1] in self._gaps else labels
 
@@ -62,6 +68,7 @@ class CtcTopology(Topology):
         return tuple(map(self._pieces.__getitem__, spelling))
 
     def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        """Join letters into pieces if the units are pieces, and add blanks and repeats."""
         if self._in_pieces:
             fst = join_pieces(fst, self._pieces, self._first_letter, max_arcs)
         if self.garbage[0] in fst.arcs["input"]:
@@ -117,7 +124,10 @@ def _add_blanks(
     sources: Ints,
     made: FstArcs,
 ) -> tuple[int, int]:
-    """A state remembers the last frame's label, which can't come next. Past an epsilon arc, it can't go on either."""
+    """The walk of `product` that composes a graph with the CTC topology.
+
+    A state remembers the last frame's label, which can't come next. Past an epsilon arc, it can't go on either.
+    """
     _, states = reach(seen, pairings, 0, start, 2 * blank + 1)
     source = count = 0
     while source < states:

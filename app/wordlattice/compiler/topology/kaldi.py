@@ -24,7 +24,10 @@ _PLACES = ("begin", "internal", "end", "singleton")
 
 
 class TiedTopology(Topology):
-    """Its graphs read transition ids. Where phones show their place in a word, a lexicon need not say it."""
+    """Kaldi's tied-state HMMs: the H and the C of HCLG.
+
+    Its graphs read transition ids. Where phones show their place in a word, a lexicon need not say it.
+    """
 
     def __init__(
         self, system: KaldiSystem, silence: int, silence_prob: float, loop_scale: float, transition_scale: float
@@ -60,12 +63,14 @@ class TiedTopology(Topology):
             self._kinds[hmm].append(phone)
 
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
+        """The phones of one word, each in the variant for its place in the word."""
         known = self.phones
         if len(phones) == 1:
             return (known[phones[0]][3],)
         return (known[phones[0]][0], *[known[name][1] for name in phones[1:-1]], known[phones[-1]][2])
 
     def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        """Add context, HMM states and self-loops, in the order of `mkgraph.sh`."""
         fst, windows = add_context(minimize(fst) if minimal else fst, self._tree.width, self._tree.centre, max_arcs)
         fst = self._with_hmms(fst, windows, max_arcs, minimal)
         return add_loops(minimize(fst) if minimal else fst, self._loops, max_arcs)

@@ -27,6 +27,7 @@ class Loops(NamedTuple):
 
 
 def add_loops(fst: Fst, loops: Loops, max_arcs: int) -> Fst:
+    """Add each HMM state's self-loop after the arc that leaves the state, as Kaldi's `add-self-loops` does."""
     return product(fst, _add_loops, (readonly(loops.label, np.int32), readonly(loops.cost, np.float32)), max_arcs)
 
 
@@ -59,9 +60,11 @@ class MonophoneTopology(Topology):
         self._any_word = transducer(0, [np.inf, 0], ([[0], [1]], speech, 0, math.log(max(len(speech), 1)), 1))
 
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
+        """The phones of one word, and then an epsilon for its label."""
         return (*map(self.phones.__getitem__, phones), 0)
 
     def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
+        """Put each phone's HMM states in its place, and add their self-loops."""
         fst = splice(minimize(fst) if minimal else fst, {self.garbage[0]: self._any_word}, max_arcs)
         return add_loops(substitute(fst, self._readings, max_arcs, share_last=True), self._loops, max_arcs)
 
@@ -79,7 +82,10 @@ def _add_loops(
     sources: Ints,
     made: FstArcs,
 ) -> tuple[int, int]:
-    """A state remembers the self-loop that the arc into it calls for."""
+    """The walk of `product` that adds self-loops.
+
+    A state remembers the self-loop that the arc into it calls for.
+    """
     only = np.full(len(final), -1, np.int32)  # the loop that every arc into the state calls for; 0 if they differ
     only[start], cost = 0, np.zeros(len(loop_cost), np.float32)
     for label in range(len(loop_label)):

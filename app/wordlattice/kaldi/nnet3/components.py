@@ -17,6 +17,8 @@ MAX_WIDTH = 1 << 18
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Component:
+    """One nnet3 component: its type, and its values by name."""
+
     kind: str
     fields: dict[str, Any]
 
@@ -34,7 +36,10 @@ class Component:
 
 
 def read_component(reader: KaldiReader, kind: str) -> Component:
-    """The reader stands after the component's opening token."""
+    """Read one component.
+
+    The reader stands after the component's opening token.
+    """
     fields: dict[str, Any] = {}
     while (name := reader.token().strip("<>")).lstrip("/") != kind:
         while (ahead := reader.ahead()) not in (b"<", b""):
@@ -55,6 +60,7 @@ def _value(reader: KaldiReader, kind: str, name: str, ahead: bytes) -> Any:
 
 
 def check_width(width: int, what: str, most: int = MAX_WIDTH) -> int:
+    """Refuse a dimension that no network has, or else return it."""
     if not 0 <= width <= most:
         raise InvalidInput(f"{what} is {width}, but must be from 0 to {most}")
     return width

@@ -14,8 +14,9 @@ _TOKEN = re.compile(r"[(),]|[^\s(),]+")
 
 
 class Descriptor(NamedTuple):
-    """`Node` reads `node`. `Offset` and `Scale` apply `value` to their part. `Const` is `value`, `width` times over.
+    """An nnet3 descriptor.
 
+    `Node` reads `node`. `Offset` and `Scale` apply `value` to their part. `Const` is `value`, `width` times over.
     `Steady` picks another frame of its part, which is right only for a part that doesn't change over time.
     """
 
@@ -35,6 +36,7 @@ class Descriptor(NamedTuple):
 
 
 def parse_descriptor(text: str) -> Descriptor:
+    """Parse a descriptor such as `Append(Offset(input, -1), input)`."""
     tokens = _TOKEN.findall(text)[::-1]
     try:
         descriptor = _expression(tokens, MAX_DEPTH)

@@ -20,7 +20,10 @@ _TO_THE_END = 2**31 - 1
 
 
 class Shape(NamedTuple):
-    """The input is the frames from `left` before the first frame of output to `right` after the last."""
+    """The context and the widths that an exported network takes.
+
+    The input is the frames from `left` before the first frame of output to `right` after the last.
+    """
 
     left: int
     right: int
@@ -109,7 +112,10 @@ class _Exporter(OnnxGraph):
 
 
 def export(reader: KaldiReader, subsampling: int, path: Path) -> Shape:
-    """From the start of a model file. The network that is written gives log-likelihoods."""
+    """Write an nnet3 model as ONNX.
+
+    From the start of a model file. The network that is written gives log-likelihoods.
+    """
     pdfs, nnet = read_transition_model(reader).pdfs, read_nnet(reader, LAYERS)
     exporter = _Exporter(nnet, subsampling)
     for name, node in nnet.nodes.items():

@@ -15,6 +15,8 @@ _LEAST_SCALE = 1e-4
 
 
 class Value(NamedTuple):
+    """A frames x `width` matrix in the ONNX graph."""
+
     name: str
     width: int
 
@@ -39,14 +41,17 @@ def _flat(graph: OnnxGraph, name: str, width: int) -> Value:
 
 
 def linear(graph: OnnxGraph, x: Value, matrix: np.ndarray, bias: Any = None) -> Value:
-    """`matrix` has a row for each output."""
+    """Multiply by a matrix that has a row for each output, and add the bias."""
     _require(matrix.shape[1], x)
     y = Value(graph.op("MatMul", x.name, bounded(matrix, "it").T.astype(np.float32)), len(matrix))
     return rescaled(graph, y, offset=bias)
 
 
 def rescaled(graph: OnnxGraph, x: Value, scale: Any = None, offset: Any = None) -> Value:
-    """A scale or offset that is narrower than the input repeats. An empty one does nothing."""
+    """Scale and shift each value.
+
+    A scale or offset that is narrower than the input repeats. An empty one does nothing.
+    """
     name = x.name
     for operation, given in (("Mul", scale), ("Add", offset)):
         if given is not None and np.size(given):

@@ -22,15 +22,19 @@ _SETTING = re.compile(r"(?<![\w-])([\w-]++)=((?:\S++|\s++(?![\w-]++=|$))*+)")
 
 
 class Node(NamedTuple):
+    """A node of the network: a component, or a range of columns, applied to a descriptor."""
+
     source: Descriptor
     component: Component | None = None
     columns: tuple[int, int] | None = None  # the first and the end, if it takes only some
 
     @property
     def time_offsets(self) -> list[int]:
+        """The frames of its input that it reads, relative to that of its output."""
         return self.component.time_offsets if self.component else [0]
 
     def reads(self) -> Iterator[tuple[str, int]]:
+        """Each node that it reads, and at what offset in time."""
         return ((name, offset + more) for name, offset in self.source.reads() for more in self.time_offsets)
 
 
@@ -42,15 +46,19 @@ class Frames(NamedTuple):
     step: int
 
     def shifted(self, offset: int) -> "Frames":
+        """The same frames, so many later."""
         return Frames(self.first + offset, self.last + offset, self.step)
 
     def joined(self, other: "Frames") -> "Frames":
+        """The least regular range that holds both."""
         step = math.gcd(self.step, other.step, self.first - other.first)
         return Frames(min(self.first, other.first), max(self.last, other.last), step)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Nnet:
+    """A feed-forward nnet3 network."""
+
     inputs: dict[str, int]  # their widths
     nodes: dict[str, Node]  # those that the output needs, each after those that it reads
     priors: np.ndarray  # [pdf] or empty
@@ -68,7 +76,10 @@ class Nnet:
 
 
 def read_nnet(reader: KaldiReader, runnable: Collection[str]) -> Nnet:
-    """The reader stands after the transition model. A component whose type isn't `runnable` is refused."""
+    """Read an `AmNnetSimple`.
+
+    The reader stands after the transition model. A component whose type isn't `runnable` is refused.
+    """
     reader.expect("<Nnet3>")
     lines = [line.split(None, 1) for line in split_lines(reader.paragraph()) if line.strip()]
     reader.expect("<NumComponents>")

@@ -33,7 +33,7 @@ _TALLY = np.dtype([(name, "i8") for name in ("prefixes", "reached", "candidates"
 
 
 class Entries(NamedTuple):
-    """Most probable first."""
+    """Words of a character lattice, most probable first."""
 
     posterior: Doubles  # [entry]
     end: Ints  # [entry] the frame after it
@@ -43,6 +43,7 @@ class Entries(NamedTuple):
 
     @property
     def start(self) -> Ints:
+        """Each entry's first frame."""
         return self.frame[self.offsets[:-1]]
 
     def split(self, values: np.ndarray) -> list[list[Any]]:
@@ -51,6 +52,7 @@ class Entries(NamedTuple):
         return [items[begin:end] for begin, end in pairwise(self.offsets.tolist())]
 
     def words(self, characters: Characters, between: str = "") -> list[str]:
+        """Each entry's text, with `between` between its characters."""
         return list(map(between.join, self.split(np.array(characters.names, object)[self.symbol])))
 
 
@@ -74,7 +76,10 @@ class _Search(NamedTuple):
 def best_entries(
     characters: Characters, *, by_character: bool, min_posterior: float, best_only: bool, size: int | None
 ) -> Entries:
-    """An entry is a word with its start and end, or with `by_character` the start of each character too."""
+    """Find the most probable words of a character lattice, as `kaldi-lattice-word-index` does.
+
+    An entry is a word with its start and end, or with `by_character` the start of each character too.
+    """
     chain, symbols = characters.chain, len(characters.names)
     nodes, wanted = len(chain.frame), MOST_ENTRIES + 1 if size is None else min(size, MOST_ENTRIES + 1)
     search = _Search(  # pages that stay untouched cost no memory
@@ -261,12 +266,16 @@ def _find(chain: Chain, search: _Search, seen: Longs, best_only: bool, found: In
 
 @kernel
 def _search(chain: Chain, search: _Search, seen: Longs, best_only: bool, found: Ints, posterior: Doubles) -> int:
-    """How many words were found, or -1 if that takes too much work or memory."""
+    """Run one round of the best-first search, and put the words' candidates in `found`, with their `posterior`.
+
+    Returns how many words were found, or -1 if that takes too much work or memory.
+    """
     return _find(chain, search, seen, best_only, found, posterior)
 
 
 @kernel
 def _spell(prefixes: Records, lasts: Ints, offsets: Longs) -> tuple[Ints, Ints]:
+    """Trace each entry's prefix back from `lasts`, and return every character's symbol and start frame."""
     symbol, frame = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32)
     for entry, number in enumerate(lasts):
         for at in range(offsets[entry + 1] - 1, offsets[entry] - 1, -1):

@@ -21,7 +21,10 @@ NEGLIGIBLE = 1e-14
 
 
 class Chain(NamedTuple):
-    """Nodes go by time, and arcs by source. Node 0 starts and the last one ends."""
+    """A lattice whose arcs have transition probabilities.
+
+    Nodes go by time, and arcs by source. Node 0 starts and the last one ends.
+    """
 
     frame: Ints  # [node]
     first: Longs  # [node] its first arc, and after the last node the number of arcs
@@ -33,18 +36,23 @@ class Chain(NamedTuple):
 
 
 class Characters(NamedTuple):
+    """A character lattice, with the text of its symbols."""
+
     chain: Chain
     names: Sequence[str]  # of the symbols
 
 
 def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
-    """Each of the lattice's words is a character. `separators` are indexes into them."""
+    """Read a lattice as one of characters.
+
+    Each of the lattice's words is a character. `separators` are indexes into them.
+    """
     symbol = np.where(np.isin(lattice.word, list(separators)), GAP, lattice.word)
     return Characters(_chain(lattice.frame, lattice.source, lattice.target, symbol, lattice.summed_cost), lattice.words)
 
 
 def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
-    """What a CTC search left. A character lasts while its unit repeats."""
+    """Make a character lattice from what a CTC search left. A character lasts while its unit repeats."""
     if units.topology != "ctc" or units.word_labels or INITIAL in units.roles:
         raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
     steps = tokens.steps
@@ -98,6 +106,7 @@ def _chain(frame: Ints, source: Ints, target: Ints, symbol: Ints, cost: Doubles)
 
 @kernel
 def _word_edges(first: Longs, target: Ints, symbol: Ints, prob: Doubles) -> tuple[Doubles, Doubles]:
+    """Compute `Chain.opening` by a forward pass, and `Chain.closing` by a backward one."""
     nodes = len(first) - 1
     through, opening, closing = np.zeros(nodes), np.zeros(nodes), np.zeros(nodes)
     through[0] = opening[0] = closing[-1] = 1.0

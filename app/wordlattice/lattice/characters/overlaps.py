@@ -32,12 +32,14 @@ class Occurrences(NamedTuple):
 
     @staticmethod
     def grouped(words: Sequence[str], word: Ints, start: Ints, end: Ints, posterior: Doubles) -> "Occurrences":
+        """Group occurrences into spans, where those of one word overlap."""
         return Occurrences(words, word, start, end, posterior, *group_spans(word, start, end, posterior, merged=True))
 
 
 def merged_posteriors(characters: Characters, found: Occurrences, wanted: np.ndarray) -> Doubles:
-    """For the spans that are wanted. An occurrence counts for the best span that it overlaps, even if it isn't listed.
+    """Find the posterior of the paths that have a span's word anywhere over that span.
 
+    For the spans that are wanted. An occurrence counts for the best span that it overlaps, even if it isn't listed.
     None is looked for that begins more than the span's length before the first listed one.
     """
     word, start = found.word[found.leader], found.start[found.leader]
@@ -146,7 +148,11 @@ def _posterior(
 def _posteriors(
     chain: Chain, word: Ints, windows: Longs, least: Doubles, texts: tuple[Ints, Longs, Ints, Longs], states: Doubles
 ) -> Doubles:
-    """Short if the budget runs out."""
+    """Compute each span's posterior by a forward pass over the chain times an automaton that matches its word.
+
+    `windows` bound the frames of each, and `texts` hold the words' and the symbols' code points. The result is cut
+    short if the budget runs out.
+    """
     spelled, offsets, letters, bounds = texts
     posterior, row, budget = np.empty(len(word)), np.zeros(len(chain.frame), np.int64), _MOST_WORK
     for span in range(len(word)):

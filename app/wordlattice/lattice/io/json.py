@@ -46,6 +46,7 @@ _SETTINGS = {
 
 
 def write_json(lattice: Lattice, frame_shift: float) -> LatticeJson:
+    """Write a lattice as our JSON, with posteriors."""
     words = (None, *lattice.words[1:])
     costs = (column.round(5).tolist() for column in (lattice.graph_cost, lattice.acoustic_cost, lattice.log_mass))
     ends = (lattice.source.tolist(), lattice.target.tolist())
@@ -78,7 +79,10 @@ def write_json(lattice: Lattice, frame_shift: float) -> LatticeJson:
 
 
 def read_json(document: Any) -> RawLattice:
-    """From a lattice, or a whole reply that has one. Costs that are left out are 0."""
+    """Read our JSON.
+
+    From a lattice, or a whole reply that has one. Costs that are left out are 0.
+    """
     if isinstance(document, dict) and "lattice" in document:
         document = document["lattice"]
     if not isinstance(document, dict) or not all(isinstance(document.get(n), list) for n in ("arcs", "node_frames")):

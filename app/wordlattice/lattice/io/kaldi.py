@@ -11,7 +11,10 @@ from wordlattice.core.arrays import Ints, Longs, offsets_of, ranges, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.sniff import sniff
 from wordlattice.jit.compile import kernel
-from wordlattice.lattice.io import kaldi_binary, kaldi_text
+from wordlattice.lattice.io.kaldi_binary import entries as binary_entries
+from wordlattice.lattice.io.kaldi_binary import write as write_binary
+from wordlattice.lattice.io.kaldi_text import entries as text_entries
+from wordlattice.lattice.io.kaldi_text import write as write_text
 from wordlattice.lattice.io.raw import END, RawLattice
 from wordlattice.lattice.lattice import Lattice, Runs
 
@@ -20,18 +23,20 @@ Buffer = bytes | memoryview
 
 def entries(data: Buffer) -> Iterator[tuple[str, Callable[[], RawLattice]]]:
     """Each lattice's key, and how to read it."""
-    encoding = kaldi_binary if sniff(data) == "fst" else kaldi_text
-    for key, read in encoding.entries(data):
+    for key, read in (binary_entries if sniff(data) == "fst" else text_entries)(data):
         yield key, partial(_compact, read)
 
 
 def write_kaldi(lattice: Lattice, labels: Mapping[str, int], key: str, *, binary: bool) -> bytes:
-    """An archive of one compact lattice. Frames whose units are unknown get input label 1."""
+    """Write a lattice as Kaldi's `CompactLattice`.
+
+    An archive of one compact lattice. Frames whose units are unknown get input label 1.
+    """
     length = (lattice.end_frame - lattice.start_frame).astype(np.int64)
     label = np.array([0, *(labels[word] for word in lattice.words[1:])])[lattice.word]
     units = frame_units(lattice) + 1
     key = re.sub(r"[\s\x00-\x1f\x7f]+", "_", key).lstrip("#") or "recording"
-    return (kaldi_binary if binary else kaldi_text).write(key, lattice, label, length, units)
+    return (write_binary if binary else write_text)(key, lattice, label, length, units)
 
 
 def frame_units(lattice: Lattice) -> Ints:
@@ -42,6 +47,7 @@ def frame_units(lattice: Lattice) -> Ints:
 
 @kernel
 def _frame_units(runs: Runs, last_run: Ints, start: Ints, offsets: Longs) -> Ints:
+    """Unroll each arc's linked `runs`, from its `last_run` backwards, into a unit for each frame."""
     units = np.zeros(offsets[-1], np.int32)
     for arc, run in enumerate(last_run):
         end = offsets[arc + 1]
@@ -82,6 +88,7 @@ def _compact(read: Callable[[], tuple[RawLattice, bool]]) -> RawLattice:
 
 @kernel
 def _chains(heads: Longs, following: Longs) -> Longs:
+    """List the arcs chain by chain, from each of the `heads` by way of `following`."""
     order, count = np.empty(len(following), np.int64), 0
     for arc in heads:
         while arc >= 0:

@@ -20,6 +20,7 @@ _CUT_SHORT = "the Kaldi lattice is cut short or damaged"
 
 
 def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[RawLattice, bool]]]]:
+    """Each lattice's key, and how to read it and learn whether it is compact."""
     at, everything = 0, readonly(np.frombuffer(data, np.uint8))
     while entry := _ENTRY.match(data, at):
         cursor = Cursor(data, entry.end())
@@ -105,7 +106,10 @@ def _walk(body: Bytes, states: int, compact: bool, rows: Longs) -> tuple[int, in
 
 
 def write(key: str, lattice: Lattice, label: Longs, length: Longs, units: Ints) -> bytes:
-    """A state takes five words: a final weight with an empty string, and a count of arcs."""
+    """Write one compact lattice.
+
+    A state takes five words: a final weight with an empty string, and a count of arcs.
+    """
     states, before = len(lattice.frame), offsets_of(6 + length)
     words = np.zeros(before[-1] + 5 * states, "<i4")
     state, arc = before[lattice.first_arc[:-1]] + 5 * np.arange(states), before[:-1] + 5 * (lattice.source + 1)

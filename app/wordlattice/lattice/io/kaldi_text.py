@@ -23,6 +23,7 @@ _EPSILONS = ("<eps>", "<epsilon>")
 
 
 def entries(data: bytes | memoryview) -> Iterator[tuple[str, Callable[[], tuple[RawLattice, bool]]]]:
+    """Each lattice's key, and how to read it and learn whether it is compact."""
     text, at = readonly(np.frombuffer(data, np.uint8)), 3 * (data[:3] == b"\xef\xbb\xbf")
     while True:
         key_start, key_end, at, lines = _next_entry(text, at)
@@ -116,7 +117,10 @@ def _read_weight(text: Bytes, at: int, end: int, costs: Doubles, row: int, units
 
 @kernel
 def _parse(text: Bytes, at: int, rows: Longs, costs: Doubles, units: Ints) -> tuple[int, bool]:
-    """Where the first bad line starts, or -1; and whether the lattice is compact."""
+    """Parse lines of arcs from byte `at` into `rows` (column x line), `costs` and the frames' `units`.
+
+    Where the first bad line starts, or -1; and whether the lattice is compact.
+    """
     fields, row, used, compact = np.empty((6, 2), np.int64), 0, 0, True
     while at < len(text):
         end = line_end(text, at)
@@ -143,6 +147,7 @@ def _parse(text: Bytes, at: int, rows: Longs, costs: Doubles, units: Ints) -> tu
 
 
 def write(key: str, lattice: Lattice, label: Longs, length: Longs, units: Ints) -> bytes:
+    """Write one compact lattice."""
     used, place = np.unique(units, return_inverse=True)
     frames, offsets = np.array(list(map(str, used.tolist())), object)[place].tolist(), offsets_of(length).tolist()
     columns = (lattice.source, lattice.target, label, lattice.graph_cost, lattice.acoustic_cost)

@@ -24,7 +24,10 @@ class EmptyLattice(InvalidInput):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class RawLattice:
-    """Arcs in any order, between states with any numbers. An infinite cost removes an arc."""
+    """A lattice as a file has it.
+
+    Arcs in any order, between states with any numbers. An infinite cost removes an arc.
+    """
 
     start: int
     source: Longs  # [arc]
@@ -43,6 +46,7 @@ class RawLattice:
 
 
 def check_arc_count(count: int) -> None:
+    """Refuse a lattice with too many arcs."""
     if count > MAX_LATTICE_ARCS:
         raise TooLarge(f"a lattice may have {MAX_LATTICE_ARCS} arcs; prune it, or send it in parts")
 
@@ -50,7 +54,10 @@ def check_arc_count(count: int) -> None:
 def as_lattice(
     raw: RawLattice, names: Mapping[int, str] | Sequence[str] | None, scales: Scales, max_frames: int
 ) -> tuple[Lattice, dict[str, int]]:
-    """The lattice, without arcs that lie on no path, and each word's label. With no `names`, words are numbers."""
+    """Check, trim and sort a raw lattice.
+
+    The lattice, without arcs that lie on no path, and each word's label. With no `names`, words are numbers.
+    """
     check_arc_count(len(raw.source))
     if raw.first_frame:
         raw = _with_leading_silence(raw)
@@ -131,9 +138,10 @@ def _renumbered(start: int, source: Longs, target: Longs) -> tuple[Longs, Longs,
 
 @kernel
 def _order(source: Longs, target: Longs, length: Longs, states: int) -> tuple[Longs, Longs, Flags, int]:
-    """Each state's frame and place in a topological order, and the arcs that lie on a path.
+    """Sort the states topologically, by Kahn's algorithm, and time them as Kaldi's `LatticeStateTimes` does.
 
-    The last number is 0, or one more than a state after a cycle, or minus that for a state with two frames.
+    Each state's frame and place in a topological order, and the arcs that lie on a path. The last number is 0, or one
+    more than a state after a cycle, or minus that for a state with two frames.
     """
     first, sibling = np.full(states, -1), np.empty(len(source), np.int64)  # each state's arcs are a linked list
     for arc in range(len(source) - 1, -1, -1):

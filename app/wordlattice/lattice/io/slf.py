@@ -39,7 +39,10 @@ class _Line(dict[str, str]):
 
 @np.errstate(over="ignore", invalid="ignore")  # a time or a cost that comes out as NaN is refused
 def read_slf(text: str, frame_shift: float | None) -> RawLattice:
-    """A word on a node ends there, except in files by CMU's Sphinx decoders, where it starts there."""
+    """Read an SLF lattice.
+
+    A word on a node ends there, except in files by CMU's Sphinx decoders, where it starts there.
+    """
     header, nodes, links = _sections(text)
     place = {node.value("I"): at for at, node in enumerate(nodes)}
     timed = len(place)
@@ -159,7 +162,10 @@ def _penalty(header: _Line) -> float:
 
 
 def write_slf(lattice: Lattice, frame_shift: float, name: str) -> str:
-    """Words are on links. `frameshift` and `logmass` are our own fields, which other readers pass over."""
+    """Write a lattice as SLF.
+
+    Words are on links. `frameshift` and `logmass` are our own fields, which other readers pass over.
+    """
     scales, words = lattice.scales, ["!NULL", *map(_escaped, lattice.words[1:])]
     lines = [
         "VERSION=1.0",

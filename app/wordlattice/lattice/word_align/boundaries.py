@@ -33,7 +33,10 @@ _NO_TRANSITIONS = readonly(np.empty(0, TRANSITION))
 
 
 def mark_words(steps: Steps, units: Units) -> Marks | None:
-    """The marks, in the order of their steps; None if the automaton multiplies the lattice beyond reason."""
+    """Find the word boundaries in a state-level lattice, as Kaldi's `WordAlignLattice` does by `word_boundary.int`.
+
+    The marks, in the order of their steps; None if the automaton multiplies the lattice beyond reason.
+    """
     style = {None: _BY_UNITS, "start": _LABEL_STARTS, "end": _LABEL_ENDS}[units.word_labels]
     marks = np.empty(8 * len(steps) + 4096, MARK)
     phonetics = units.phonetics
@@ -86,6 +89,10 @@ def _phone_role(
 
 @kernel
 def _mark(steps: Steps, roles: Bytes, transitions: Transitions, style: int, ctc: bool, marks: Marks) -> int:
+    """Multiply `steps` with the guessing automaton, into `marks`. Returns their number, or -1 if they don't fit.
+
+    `roles` is for each unit, or with `transitions` for each phone.
+    """
     end = steps[-1].target
     newest = np.full(end + 1, -1, np.int32)  # each token's points are a linked list
     points = np.empty(len(marks) + 2, _POINT)

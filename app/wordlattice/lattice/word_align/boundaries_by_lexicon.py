@@ -30,13 +30,17 @@ _SAME_WORD = -1
 
 
 def mark_pronunciations(steps: Steps, transitions: Transitions, lexicon: Pronunciations, whole: bool) -> Marks | None:
-    """As `mark_words`. Unless paths are `whole`, they may end inside a word."""
+    """Find the word boundaries by a lexicon, as Kaldi's `WordAlignLatticeLexicon` does.
+
+    As `mark_words`. Unless paths are `whole`, they may end inside a word.
+    """
     marks, sequences = np.empty(32 * len(steps) + 4096, MARK), Sequences.with_capacity(len(steps) + 1024)
     count = _mark(steps, transitions, lexicon, whole, sequences, marks)
     return marks[:count] if count >= 0 and not sequences.full else None
 
 
 def keeps_best_path(marks: Marks, steps: Steps, cost: Doubles) -> bool:
+    """Whether the marked lattice still has a path as good as the best one."""
     if not len(marks):
         return False
     _, beta = forward_backward(steps["source"], steps["target"], cost, steps["target"][-1])
@@ -70,6 +74,7 @@ def _finish(lexicon: Pronunciations, sequences: Sequences, items: Ints, pending:
 def _mark(
     steps: Steps, transitions: Transitions, lexicon: Pronunciations, whole: bool, sequences: Sequences, marks: Marks
 ) -> int:
+    """Multiply `steps` with the lexicon's prefix tree, into `marks`. Returns their number, or -1 if they don't fit."""
     end, items = steps[-1].target, np.empty(_MOST_EARLY, np.int32)
     newest, points = np.full(end + 1, -1, np.int32), np.empty(len(marks) + 2, _POINT)
     points[0].place, points[0].node, points[0].pending, points[0].sibling = BETWEEN_PHONES, SILENCE_ROOT, 0, -1

@@ -35,9 +35,10 @@ _MOST_QUEUED = 16
 
 
 def pair_labels(segments: Segments, sequences: Sequences, patient: bool, capacity: int) -> PairedArcs | None:
-    """Arcs that each hold at most their own label, those into a node before those out of it; None if over `capacity`.
+    """Move each word label to the segment that it belongs to.
 
-    A segment that lacks a label waits for one until the next word begins, or if `patient` for several words.
+    Arcs that each hold at most their own label, those into a node before those out of it; None if over `capacity`. A
+    segment that lacks a label waits for one until the next word begins, or if `patient` for several words.
     """
     arcs = np.zeros(len(segments), PAIRED)
     arcs["source"], arcs["target"], arcs["segment"] = segments["source"], segments["target"], np.arange(len(segments))
@@ -63,9 +64,10 @@ def _emit(out: PairedArcs, count: int, source: int, target: int, arc: np.record,
 def _pair_and_reverse(
     arcs: PairedArcs, end: int, patience: int, sequences: Sequences, out: PairedArcs, seen: Longs
 ) -> PairedArcs:
-    """A node splits into one state for each queue of early labels, or number of labels owed, that reaches it.
+    """Carry early labels forward to their segments, and write the result into `out` with its arcs reversed.
 
-    With a negative `patience` nothing is ever owed. Returns no arcs if there isn't room.
+    A node splits into one state for each queue of early labels, or number of labels owed, that reaches it. With a
+    negative `patience` nothing is ever owed. Returns no arcs if there isn't room.
     """
     newest = np.full(max(end, arcs["target"].max()) + 1, -1, np.int32)  # each node's states are a linked list
     states, labels = np.empty(len(out) + 2, _STATE), np.empty(_MOST_QUEUED + len(sequences.rows), np.int32)

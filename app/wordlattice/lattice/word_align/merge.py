@@ -61,7 +61,10 @@ class _Walk(NamedTuple):
 
 
 def merge_alignments(steps: Steps, marks: Marks, step_cost: Doubles, beam: float, capacity: int) -> Merged | None:
-    """Every alignment within the beam is counted. None if that takes more than `capacity` segments, or as much work."""
+    """Merge the alignments of each word, which is what Kaldi's lattice determinisation does for whole sentences.
+
+    Every alignment within the beam is counted. None if that takes more than `capacity` segments, or as much work.
+    """
     cost = step_cost[marks["step"]]
     alpha, beta = forward_backward(marks["source"], marks["target"], cost, END_POINT)
     ring = min(_MOST_WALKERS, 1 << capacity.bit_length())
@@ -197,6 +200,7 @@ def _walk_marks(
 
 @kernel
 def _merge(steps: Steps, marks: Marks, cost: Doubles, alpha: Doubles, beta: Doubles, beam: float, walk: _Walk) -> bool:
+    """Walk the `marks` in order, each with its `cost`, and fill the arrays of `walk`. False if they are too small."""
     cut = np.full(len(beta), np.inf)  # the best cost on from a point, by way of a cut there
     for number in range(len(marks)):
         mark = marks[number]

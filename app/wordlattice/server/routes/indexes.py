@@ -47,11 +47,13 @@ def search(index: str, request: Request) -> Response:
 
 @router.get("", openapi_extra=_taking(ListOptions))
 def list_indexes(request: Request) -> IndexList:
+    """List the keyword indexes, a page at a time."""
     return _store(request).indexes(**_paging(request))
 
 
 @router.get("/{index}")
 def get_index(index: str, request: Request) -> IndexInfo:
+    """Describe one index."""
     return _store(request).index(index)
 
 
@@ -69,14 +71,17 @@ def recalibrate(index: str, request: Request) -> Recalibrated:
 
 @router.get("/{index}/recordings", openapi_extra=_taking(ListOptions))
 def list_recordings(index: str, request: Request) -> RecordingList:
+    """List an index's recordings, a page at a time."""
     return _store(request).recordings(index, **_paging(request))
 
 
 @router.get(_RECORDING)
 def get_recording(index: str, id: str, request: Request) -> Recording:
+    """Read a recording with its best path."""
     return _store(request).get(index, id)
 
 
 @router.delete(_RECORDING, status_code=204)
 def delete_recording(index: str, id: str, request: Request) -> None:
+    """Remove a recording from an index."""
     _store(request).delete(index, id)

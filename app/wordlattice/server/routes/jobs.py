@@ -58,6 +58,7 @@ def prefers_job(request: Request) -> bool:
 
 
 def accepted(job: Job) -> Response:
+    """Make the 202 response for a job that was stored."""
     headers = {"Location": f"{_PATH}/{job.id}", "Preference-Applied": "respond-async"}
     return Response(orjson.dumps(_info(job)), 202, headers, _JSON)
 

@@ -1,4 +1,4 @@
-"""An operation as a route: the body is received on the event loop, and all the rest is done off it."""
+"""The routes that run an operation. The body is received on the event loop, and all the rest is done off it."""
 
 import asyncio
 import re
@@ -37,6 +37,8 @@ _PROBLEMS: dict[int | str, str] = {
 
 
 def add_operation(router: APIRouter, path: str, operation: Operation[Any], method: str = "POST") -> None:
+    """Add a route that runs an operation, at once or as a job."""
+
     async def route(request: Request) -> Response:
         service: Service = request.app.state.service
         service.catalog  # noqa: B018 (refuses before the upload, while the models load)
@@ -66,7 +68,10 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
 
 
 async def while_connected(request: Request, work: Awaitable[T]) -> T:
-    """Once the body has been read: the work is cancelled if the client leaves. Quick work isn't worth watching."""
+    """Await work for as long as the client stays.
+
+    Once the body has been read: the work is cancelled if the client leaves. Quick work isn't worth watching.
+    """
     task, watchers = asyncio.current_task(), list[asyncio.Task[None]]()
     assert task is not None
 

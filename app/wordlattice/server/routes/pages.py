@@ -34,6 +34,7 @@ def _files() -> dict[str, Path]:
 
 @router.api_route("/static/{name:path}", methods=["GET", "HEAD"])
 def static_file(name: str, request: Request) -> Response:
+    """Serve one of the page's files."""
     if (path := _files().get(name)) is None:
         raise NotFound("the web page has no such file")
     content = path.read_bytes()
@@ -45,9 +46,11 @@ def static_file(name: str, request: Request) -> Response:
 
 @router.api_route("/", methods=["GET", "HEAD"])
 def page(request: Request) -> Response:
+    """Serve the web page."""
     return static_file("index.html", request)
 
 
 @router.api_route("/docs", methods=["GET", "HEAD"])
 def reference(request: Request) -> Response:
+    """Serve the API reference."""
     return static_file("docs.html", request)

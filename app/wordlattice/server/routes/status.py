@@ -1,4 +1,4 @@
-"""The catalog of models, and the probes."""
+"""The catalog of models, the probes and the metrics."""
 
 from typing import Literal
 
@@ -16,6 +16,8 @@ _LOADING: dict[int | str, str] = {503: "The models are still loading."}
 
 
 class ModelInfo(BaseModel):
+    """A loaded model."""
+
     id: str
     object: Literal["model"] = "model"
     created: int = Field(description="When it was loaded, in seconds since 1970.")
@@ -34,11 +36,15 @@ class ModelInfo(BaseModel):
 
 
 class ModelList(BaseModel):
+    """The loaded models."""
+
     object: Literal["list"] = "list"
     data: list[ModelInfo]
 
 
 class Status(BaseModel):
+    """A probe's answer."""
+
     status: Literal["alive", "ready"]
     models: list[str] = []
 
@@ -52,6 +58,7 @@ async def list_models(request: Request) -> ModelList:
 
 @router.get("/v1/models/{name}", responses=documented({"4XX": "There is no such model (404).", **_LOADING}))
 async def get_model(name: str, request: Request) -> ModelInfo:
+    """Describe one loaded model."""
     return _describe(request.app.state.service.catalog, name)
 
 

@@ -1,7 +1,7 @@
-"""The messages that a client has sent ahead of their replies.
+"""Vosk's WebSocket protocol.
 
 A ping waits behind all that was sent before it. So a socket is read as fast as it is written to, however slow the
-decoding, and what has been read waits in a file.
+decoding, and what has been read waits in a backlog.
 """
 
 import asyncio
@@ -26,7 +26,10 @@ _MAX_REASON_BYTES = 123  # what a close frame holds
 
 
 class Backlog:
-    """A queue for one writer and one reader. One file is filled while the other is emptied, and then they swap."""
+    """The messages that a client has sent ahead of their replies.
+
+    A queue for one writer and one reader. One file is filled while the other is emptied, and then they swap.
+    """
 
     def __init__(self, one: IO[bytes], other: IO[bytes], most_bytes: int) -> None:
         self._filling, self._emptying, self._most_bytes = one, other, most_bytes
@@ -34,12 +37,12 @@ class Backlog:
         self._grown, self._shrunk = asyncio.Event(), asyncio.Event()
 
     def close(self) -> None:
-        """What is put from now on is dropped."""
+        """Drop what is put from now on."""
         self._closed = True
         self._grown.set()
 
     async def put(self, message: str | bytes) -> None:
-        """Waits while it is full."""
+        """Add a message, waiting while the backlog is full."""
         while self._bytes >= self._most_bytes:
             self._shrunk.clear()
             await self._shrunk.wait()
@@ -50,7 +53,7 @@ class Backlog:
         self._grown.set()
 
     async def get(self) -> str | bytes | None:
-        """None once it is closed and empty."""
+        """Wait for the next message; None once the backlog is closed and empty."""
         while not self._bytes:
             if self._closed:
                 return None
@@ -94,7 +97,10 @@ def stop_streams() -> int:
 @router.websocket("/v1/stream")
 @router.websocket("/")
 async def stream(socket: WebSocket) -> None:
-    """The protocol has no error message, so a failure is told by the close frame's code and reason."""
+    """Run one stream.
+
+    The protocol has no error message, so a failure is told by the close frame's code and reason.
+    """
     service: Service = socket.app.state.service
     await socket.accept()
     try:

@@ -26,6 +26,8 @@ _REPORT_SECONDS, _RENEWALS_PER_LEASE, _REMOVED_AT_ONCE = 0.25, 5, 200
 
 
 class Jobs:
+    """The jobs of one process: those that it takes in, and those that it runs."""
+
     def __init__(self, service: Service, record: Recorder = lambda *_: None) -> None:
         self.waiting = 0  # as of the last sweep
         self._service, self._settings = service, service.settings
@@ -36,16 +38,23 @@ class Jobs:
 
     @property
     def store(self) -> JobStore:
+        """The tables of jobs."""
         return self._service.job_store
 
     def start(self) -> None:
-        """Once the service has loaded. Quick, since the queue is opened only once there is a job."""
+        """Begin to report progress, renew the lease and sweep.
+
+        Once the service has loaded. Quick, since the queue is opened only once there is a job.
+        """
         seconds = self._settings.job_lease_seconds / _RENEWALS_PER_LEASE
         for chore in ((self._runner.report, _REPORT_SECONDS), (self._renew, seconds), (self._sweep, seconds)):
             threading.Thread(target=self._repeat, args=chore, name="jobs", daemon=True).start()
 
     def stop(self) -> None:
-        """Running jobs have `drain_seconds` to finish. Those that don't are free for other workers at once."""
+        """Stop taking jobs, and drain.
+
+        Running jobs have `drain_seconds` to finish. Those that don't are free for other workers at once.
+        """
         with self._opening:
             self._closing = True
         self._runner.drain(self._settings.drain_seconds)
@@ -78,19 +87,20 @@ class Jobs:
         return job
 
     def get(self, id: str) -> Job:
+        """Find a job. Raises `NotFound`."""
         if not re.fullmatch("[0-9a-f]{32}", id) or (job := self.store.get(id)) is None:
             seconds = self._settings.keep_jobs_seconds
             raise NotFound(f"there is no job {quoted(id)}; a job is kept for {seconds:.0f} seconds after it ends")
         return job
 
     def result(self, job: Job) -> Rendered:
-        """Of a job that is done."""
+        """Read the result of a job that is done."""
         self.store.read(job.id, body := BytesIO())
         self.get(job.id)  # refuses if it has expired meanwhile
         return to_result(job.outcome, body.getvalue())
 
     def cancel(self, id: str) -> Job:
-        """A job that has ended stays as it is."""
+        """Cancel a job, and return its state. One that has ended stays as it is."""
         self.store.end(self.get(id).id, "cancelled")
         return self.get(id)
 

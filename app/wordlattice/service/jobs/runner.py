@@ -46,6 +46,8 @@ class _Run:
 
 
 class Runner:
+    """Runs jobs in this process, and counts their attempts."""
+
     def __init__(self, service: Service, record: Recorder) -> None:
         self._service, self._record = service, record
         self._gate, self._runs = _Exclusion(), set[_Run]()
@@ -56,7 +58,10 @@ class Runner:
         return self._service.job_store
 
     def run(self, id: str) -> None:
-        """Returns only when the job has ended, so the queue can never forget one that hasn't."""
+        """Run a job.
+
+        Returns only when the job has ended, so the queue can never forget one that hasn't.
+        """
         while True:
             try:
                 job = self._store.get(id)
@@ -83,6 +88,7 @@ class Runner:
                 run.ended = run.id in ended
 
     def drain(self, seconds: float) -> None:
+        """Begin no more jobs, and give the running ones so long to finish."""
         self._drained_at = time.monotonic() + seconds
         self._draining.set()
 
@@ -176,17 +182,21 @@ class _Exclusion:
 
 
 def of_result(result: Rendered) -> dict[str, Any]:
+    """What is stored of a result besides its body."""
     return {"media_type": result.media_type, "warnings": list(result.warnings)}
 
 
 def to_result(outcome: dict[str, Any], body: bytes) -> Rendered:
+    """The result that `of_result` stored."""
     return Rendered(body, outcome["media_type"], [errors.Notice(**notice) for notice in outcome["warnings"]])
 
 
 def of_error(error: errors.WordlatticeError) -> dict[str, Any]:
+    """What is stored of an error. The names of the classes in `core/errors.py` are thus part of the format."""
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
     return {"error": kind.__name__, "message": str(error).encode(errors="replace").decode()}
 
 
 def to_error(outcome: dict[str, Any]) -> errors.WordlatticeError:
+    """The error that `of_error` stored."""
     return getattr(errors, outcome["error"], errors.WordlatticeError)(outcome["message"])

@@ -17,6 +17,8 @@ from wordlattice.service.service import Service
 
 
 class AlignOptions(InputOptions):
+    """The options of an alignment."""
+
     transcript: Annotated[str, TEXT_FILE] = Field(description="What was said, as people write it.")
     language: str = Field("en", max_length=35, description="The language in which digits are read, such as `de`.")
     strict: bool = Field(False, description="Leave no word out, and skip no speech.")

@@ -49,6 +49,8 @@ TEXT_FILE, LINES_FILE = FromFile(decode_text), FromFile(_read_lines)
 
 @dataclass(frozen=True, slots=True)
 class Input:
+    """A request's audio, scores or lattice."""
+
     kind: InputKind
     content: Any  # an open binary file, or a value from a JSON body
     name: str = "recording"  # what CTM lines and archive entries are called
@@ -63,6 +65,8 @@ class Input:
 
 @dataclass(frozen=True, slots=True)
 class Task(Generic[Options]):
+    """One request to an operation: its checked options and its input."""
+
     options: Options
     input: Input
     target: Mapping[str, str] = field(default_factory=dict)  # the parameters in a route's path
@@ -70,16 +74,20 @@ class Task(Generic[Options]):
 
 
 class Rendered(NamedTuple):
+    """A reply that is ready to be sent or printed."""
+
     body: bytes
     media_type: str
     warnings: Sequence[Notice] = ()
 
     @staticmethod
     def json(reply: Mapping[str, Any]) -> "Rendered":
+        """Render a reply as JSON."""
         return Rendered(orjson.dumps(reply), "application/json", reply.get("warnings", ()))
 
     @staticmethod
     def text(text: str, media_type: str, warnings: Sequence[Notice]) -> "Rendered":
+        """Render text as UTF-8."""
         return Rendered(text.encode(), f"{media_type}; charset=utf-8", warnings)
 
 
@@ -118,11 +126,13 @@ class Operation(Generic[Options]):
     def task(
         self, fields: Iterable[tuple[str, Any]], inputs: Sequence[Input], target: Mapping[str, str] | None = None
     ) -> Task[Options]:
+        """Read a request's fields, and pair them with its one input."""
         return self.task_of(self.read_options(fields), inputs, target)
 
     def task_of(
         self, options: Options, inputs: Sequence[Input], target: Mapping[str, str] | None = None
     ) -> Task[Options]:
+        """Pair options with a request's one input, refusing those that don't apply to its kind."""
         if len(inputs) != 1 or inputs[0].kind not in self.inputs:
             raise InvalidInput(f"send exactly one input: a file part named {self.input_names}")
         for name in sorted(options.model_fields_set):
@@ -132,7 +142,10 @@ class Operation(Generic[Options]):
         return Task(options, inputs[0], target or {})
 
     def read_options(self, fields: Iterable[tuple[str, Any]]) -> Options:
-        """A list is repeated fields or a JSON list, and a file is given as its bytes. An empty field is no field."""
+        """Check a request's fields as the operation's options.
+
+        A list is repeated fields or a JSON list, and a file is given as its bytes. An empty field is no field.
+        """
         try:
             return check(self.options, self._gathered(fields), "option")
         except RecursionError:
@@ -161,6 +174,7 @@ class Operation(Generic[Options]):
 
     @property
     def input_names(self) -> str:
+        """The names of its kinds of input, for a message."""
         return " or ".join(f"`{kind}`" for kind in self.inputs)
 
     def _read_file(self, name: str, data: bytes) -> Any:

@@ -1,4 +1,4 @@
-"""A result in the format that a request asked for."""
+"""Decoding: from any input to a result, and to the reply of `POST /v1/decode`."""
 
 from dataclasses import replace
 from functools import partial
@@ -47,6 +47,7 @@ class DecodeReply(TypedDict):
 
 
 def render_result(result: Result, options: DecodeOptions, recording: str) -> Rendered:
+    """Put a result in the format, and with the parts, that the options ask for."""
     if options.format == "json":
         return Rendered.json(_reply(result, options))
     if options.format in EXPORTS:

@@ -25,6 +25,8 @@ _STEPS: tuple[Step, ...] = ("correct", "substitution", "deletion", "insertion")
 
 
 class ScoringOptions(RecognitionOptions):
+    """The options of scoring, but for the reference."""
+
     exact: bool = Field(False, description="Compare words as written. By default, case and punctuation don't count.")
     ignore: Annotated[list[Annotated[str, Field(max_length=MAX_WORD_LENGTH)]], LINES_FILE] = Field(
         [], max_length=MAX_IGNORED, description="Words to leave out on both sides, such as `<unk>`."
@@ -49,10 +51,13 @@ class ScoringOptions(RecognitionOptions):
 
     @property
     def comparison(self) -> Comparison:
+        """How words are to be compared."""
         return Comparison(self.exact, self.ignore)
 
 
 class EvaluateOptions(ScoringOptions):
+    """The options of scoring one input."""
+
     reference: Annotated[str, TEXT_FILE] = Field(max_length=MAX_CHARACTERS, description="What was said.")
 
 
@@ -68,6 +73,8 @@ class ComparedWord:
 
 
 class AlignedErrors(ErrorCounts):
+    """A hypothesis's errors, word by word."""
+
     cer: float
     text: str
     alignment: list[ComparedWord]
@@ -93,7 +100,10 @@ def evaluate(result: Result, options: ScoringOptions, reference: str) -> tuple[E
 
 
 def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> AlignedErrors:
-    """`timed` are the hypothesis's words that were compared, if their times are known."""
+    """List a hypothesis's errors, word by word.
+
+    `timed` are the hypothesis's words that were compared, if their times are known.
+    """
     words, alignment = iter(timed), []
     for step, (ref, hyp) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
         word = next(words, None) if hyp else None
@@ -103,6 +113,7 @@ def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> A
 
 
 def evaluation_reply(evaluation: Evaluation, sweep: Sweep) -> EvaluateReply:
+    """Make the reply for a scored result."""
     result, errors = evaluation.result, evaluation.oracle.errors
     oracle = result.best if evaluation.oracle is evaluation.best else result.hypothesis(evaluation.oracle_arcs)
     timed = compress(result.best.words, evaluation.scored(result.best_arcs))

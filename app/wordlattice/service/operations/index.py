@@ -22,6 +22,8 @@ _MOST_PADDING = 8  # how many times longer indentation and escapes can make JSON
 
 
 class PutOptions(RecognitionOptions):
+    """The options of putting a recording in an index."""
+
     metadata: Annotated[dict[str, Any], TEXT_FILE] = Field(
         {}, description="A JSON object to keep with the recording. Searches can filter by its fields."
     )
@@ -37,6 +39,8 @@ class PutOptions(RecognitionOptions):
 
 
 class ListOptions(BaseModel):
+    """The options of a listing."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     limit: int = Field(100, ge=1, le=MAX_PAGE, description="The most items on a page.")
@@ -44,6 +48,8 @@ class ListOptions(BaseModel):
 
 
 class QueryOptions(ListOptions):
+    """The options of a search."""
+
     q: str = Field(description='Words, "phrases", prefix* and near~, joined by AND, OR and NOT.')
     limit: int = Field(PAGE_SIZE, ge=1, le=MAX_PAGE, description="The most hits on a page.")
     min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Leave out hits below this confidence.")
@@ -51,7 +57,10 @@ class QueryOptions(ListOptions):
 
 
 def search(service: Service, index: str, fields: Iterable[tuple[str, Any]]) -> Page:
-    """A field `meta.NAME` is a filter. If it is repeated, any of its values will do."""
+    """Search an index, by a request's fields.
+
+    A field `meta.NAME` is a filter. If it is repeated, any of its values will do.
+    """
     plain: dict[str, Any] = {}
     filters: dict[str, list[Any]] = {}
     for name, value in fields:
@@ -73,6 +82,7 @@ def search(service: Service, index: str, fields: Iterable[tuple[str, Any]]) -> P
 
 
 def recalibrate(service: Service, index: str) -> Recalibrated:
+    """Give an index the confidences of the models as they are loaded now."""
     calibrations = {name: recognizer.model.calibration for name, recognizer in service.catalog.recognizers.items()}
     return Recalibrated(service.store.recalibrate(index, calibrations))
 

@@ -41,7 +41,10 @@ def observe(service: Service, options: InputOptions, given: Input) -> tuple[Reco
 
 
 def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequence[str] = ()) -> np.ndarray:
-    """`units` put the named columns of a CSV file in order."""
+    """Read an input's score matrix.
+
+    `units` put the named columns of a CSV file in order.
+    """
     scores = given.read()
     if not isinstance(scores, bytes):
         return as_matrix(scores, settings.limits)

@@ -1,4 +1,4 @@
-"""A result as OpenAI's transcription route would give it."""
+"""OpenAI's transcription request, and a result as its route would give it."""
 
 import math
 import re
@@ -41,23 +41,31 @@ class Form(NamedTuple):
 
 
 class TranscriptionUsage(TypedDict):
+    """The length of the audio, rounded up."""
+
     type: Literal["duration"]
     seconds: int
 
 
 class TranscriptionLogprob(TypedDict):
+    """A word's log confidence."""
+
     token: str
     bytes: list[int]
     logprob: float
 
 
 class TranscriptionWord(TypedDict):
+    """A word with its times."""
+
     word: str
     start: float
     end: float
 
 
 class TranscriptionSegment(TypedDict):
+    """A subtitle cue, with the fields that Whisper's segments have."""
+
     id: int
     seek: int
     start: float
@@ -144,7 +152,10 @@ def _events(transcript: Transcript, form: Form) -> str:
 
 
 class TranscriptionOptions(BaseModel):
-    """Other fields are ignored, since clients send those of other servers and of OpenAI's other models."""
+    """The fields of OpenAI's request.
+
+    Other fields are ignored, since clients send those of other servers and of OpenAI's other models.
+    """
 
     model_config = ConfigDict(frozen=True)
 

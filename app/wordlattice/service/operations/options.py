@@ -23,7 +23,7 @@ LATTICE, NOT_LATTICE = OnlyFor({"lattice"}), OnlyFor({"audio", "scores"})
 
 
 class MatrixOptions(BaseModel):
-    """For a request that takes scores."""
+    """The options of a request that takes scores."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -38,7 +38,7 @@ class MatrixOptions(BaseModel):
 
 
 class InputOptions(MatrixOptions):
-    """For one that takes audio too, or CTC scores with no model."""
+    """The options of a request that takes audio too, or CTC scores with no model."""
 
     channel: Annotated[int | None, AUDIO] = Field(
         None, ge=0, description="One channel, from 0. By default channels are mixed."
@@ -58,7 +58,7 @@ class InputOptions(MatrixOptions):
 
 
 class RecognitionOptions(SearchOverrides, InputOptions):
-    """For one that recognises words."""
+    """The options of a request that recognises words."""
 
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
         [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
@@ -81,6 +81,8 @@ class RecognitionOptions(SearchOverrides, InputOptions):
 
 
 class DecodeOptions(RecognitionOptions):
+    """The options of decoding, with those that shape its reply."""
+
     include: list[Part] = Field([], fail_fast=True, description="Further parts of the reply. Commas may separate them.")
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
     format: Format = Field("json", description="The reply's format: JSON, a transcript, or the lattice.")

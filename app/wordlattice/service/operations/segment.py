@@ -29,6 +29,8 @@ _Transcript = Annotated[list[StrictInt | StrictStr], Field(fail_fast=True)]
 
 
 class SegmentOptions(MatrixOptions):
+    """The options of a segmentation."""
+
     model: str | None = Field(None, description="A loaded model, whose units name the classes. None is needed.")
     transcript: Annotated[list[StrictInt | StrictStr] | None, _LABELS] = Field(
         None,

@@ -23,6 +23,7 @@ _Part = tuple[str, Any, str]  # a name, a value or an open file, and the name of
 
 
 def upgrade() -> None:
+    """Rewrite each job that hasn't ended."""
     connection = op.get_bind()
     waiting = "SELECT id, request FROM jobs WHERE status IN ('queued', 'running')"
     for id, request in connection.execute(text(waiting)).all():

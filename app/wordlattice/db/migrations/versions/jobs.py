@@ -7,6 +7,7 @@ revision, down_revision = "2", "1"
 
 
 def upgrade() -> None:
+    """Create the tables of jobs."""
     needed = {"operation": Text, "status": Text, "request": LargeBinary, "size": BigInteger, "attempts": Integer}
     needed |= {"progress": Double, "created_at": Double}
     optional = {"started_at": Double, "finished_at": Double, "expires_at": Double, "outcome": LargeBinary}

@@ -22,6 +22,7 @@ def _create(name: str, key: str, /, *more: Any, **columns: Any) -> None:
 
 
 def upgrade() -> None:
+    """Create the tables of keyword indexes."""
     small, big, blob = Integer, BigInteger, LargeBinary
     serial, text = big().with_variant(small, "sqlite"), Text().with_variant(Text(collation="C"), "postgresql")
     _create("keyword_indexes", "id", UniqueConstraint("name"), id=small, name=text, recordings=big, milliseconds=big)
