@@ -1,9 +1,12 @@
 import os
+import re
 import shutil
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 from support.databases import running_postgres
 from support.folders import toy_model
@@ -14,6 +17,18 @@ from wordlattice.core.errors import ModelError
 from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import load_model
+
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("repeatable")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where EXPECTED_SKIPS is set, as in CI, a skip fails unless its reason matches that pattern."""
+    report, expected = (yield), os.environ.get("EXPECTED_SKIPS")
+    if expected and report.skipped and not re.search(expected, reason := report.longrepr[2]):
+        report.outcome, report.longrepr = "failed", f"an unexpected skip: {reason}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -93,3 +108,18 @@ def location(request, tmp_path):
 def store(location):
     with closing(KeywordStore(location)) as opened:
         yield opened
+
+
+@pytest.fixture
+def kaldi(kaldi_tool, tmp_path):
+    """Runs a script in the test's folder."""
+    programs = Path(kaldi_tool("nnet3-compute")).parent
+    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(programs.parent / "lib/fst")}
+
+    def run(script):
+        done = subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=env, capture_output=True, timeout=120
+        )
+        assert done.returncode == 0, done.stderr.decode()[-2000:]
+
+    return run

@@ -10,7 +10,7 @@ from support.audio import saved
 from support.checkpoints import reference_log_probs, write_checkpoint
 from support.folders import write_model
 from support.networks import level_network, network, onnx_model
-from wordlattice.acoustic.base import scored_in_windows
+from wordlattice.acoustic.base import Windows, scored_in_windows
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.features.mel import Fbank
 
@@ -130,7 +130,7 @@ def test_windows_give_each_frame_once_and_in_place(seconds):
 
     samples = np.arange(round(seconds * 500), dtype=np.float32)
     assert np.array_equal(
-        np.concatenate(list(scored_in_windows(score, samples, 500, 10))), samples[:-4:10, None] * [1, 1]
+        np.concatenate(list(scored_in_windows(score, samples, 500, 10, Windows()))), samples[:-4:10, None] * [1, 1]
     )
     assert longest <= 36 * 500
 
@@ -146,7 +146,7 @@ def test_a_spike_that_two_windows_place_differently_is_read_once(phase):
 
     samples = np.zeros(500 * 100, np.float32)
     samples[10 * (5 + phase) : -50 : 120] = 1
-    scores = np.concatenate(list(scored_in_windows(score, samples, 500, 10)))
+    scores = np.concatenate(list(scored_in_windows(score, samples, 500, 10, Windows())))
     assert (len(calls) > 3, scores.argmax(1).sum()) == (True, samples.sum())
 
 

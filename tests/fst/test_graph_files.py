@@ -3,27 +3,16 @@
 import gzip
 import struct
 
-import kaldifst
 import numpy as np
 import pytest
 
-from support.fst_files import NUMBERS, UNITS, WORDS, folder
+from support.fst_files import NAMES, NUMBERS, UNITS, WORDS, binary, folder
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.models import cache
 from wordlattice.models import load_graph as static
 
-NAMES = "0 1 x {0} 0.5\n1 1 x {0} 0.25\n1 2 y one 1\n0 2 y two 3\n2 0 {0} {0} 0.125\n2 0.75\n"
 SCORES = [[0, -9], [0, -9], [-9, 0], [-9, 0]]
-
-
-def binary(tmp_path, text=NUMBERS, const=False, inputs=None, outputs=None):
-    fst = kaldifst.compile(text)
-    for attribute, names in (("input_symbols", inputs), ("output_symbols", outputs)):
-        if names:
-            setattr(fst, attribute, kaldifst.SymbolTable.from_str("".join(f"{n} {i}\n" for i, n in enumerate(names))))
-    (kaldifst.StdConstFst(fst) if const else fst).write(str(tmp_path / "written.fst"))
-    return (tmp_path / "written.fst").read_bytes()
 
 
 def assert_decodes(recognizer):

@@ -13,11 +13,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import test_graph_files as graphs
-import test_lattice_files as lattices
-import test_matrices as matrices
 
 from fuzzing import seeds
+from support import fst_files as graphs
+from support import lattices, matrices
 from support.folders import LETTERS, peak, toy_model
 from support.kaldi_folders import SOUND, wav, write_files
 from wordlattice import GrammarRecognizer, KeywordStore, LatticeOptions, Recognizer, export_lattice, read_lattice
@@ -164,7 +163,7 @@ def _model(folder, _):
         reply(recognizer.decode_audio(AUDIO))
     else:
         reply(recognizer.decode_scores(scores, kind="logits"))
-    if recognizer.model.compiler:
+    if recognizer.model.lexicon:
         reply(GrammarRecognizer.of_phrases(recognizer, ["a b", "ab"]).decode_scores(scores, kind="logits"))
 
 

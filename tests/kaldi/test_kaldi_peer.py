@@ -1,34 +1,14 @@
 """Beside Kaldi's own programs, for what the reference files don't cover."""
 
-import os
 import shutil
-import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support.kaldi_folders import FLAT, SOUND, Toy, array, scores, wav, write_files
+from support.kaldi_folders import write_files
 from support.kaldi_outputs import archive, ctm, samples
-from wordlattice.features.mel import MelFeatures
 from wordlattice.fst.io_binary import parse_binary_fst
-from wordlattice.kaldi.features import read_mel_options
-
-
-@pytest.fixture
-def kaldi(kaldi_tool, tmp_path):
-    """Runs a script in the test's folder."""
-    programs = Path(kaldi_tool("nnet3-compute")).parent
-    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(programs.parent / "lib/fst")}
-
-    def run(script):
-        done = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=env, capture_output=True, timeout=120
-        )
-        assert done.returncode == 0, done.stderr.decode()[-2000:]
-
-    return run
 
 
 def copied(folder, tmp_path):
@@ -40,85 +20,6 @@ def listed(recordings, tmp_path):
     lists = {"wav.scp": "".join(f"{path.stem} {path}\n" for path in recordings)}
     write_files(tmp_path, lists | {"spk2utt": " ".join(["all", *(path.stem for path in recordings)]) + "\n"})
     return recordings
-
-
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [
-        ("mfcc", ""),
-        ("mfcc", "--snip-edges=false --raw-energy=false --window-type=hamming --htk-compat --energy-floor=1e6"),
-        ("mfcc", "--use-energy=false --htk-compat --cepstral-lifter=0 --window-type=blackman --remove-dc-offset=false"),
-        ("mfcc", "--round-to-power-of-two=false --frame-length=20.05 --frame-shift=7.5 --window-type=sine"),
-        ("fbank", "--num-mel-bins=40 --low-freq=60 --high-freq=-400 --preemphasis-coefficient=0 --allow-downsample"),
-        ("fbank", "--use-energy --use-power=false --window-type=rectangular"),
-        ("fbank", "--use-energy --htk-compat --use-log-fbank=false --window-type=hanning"),
-    ],
-)
-@pytest.mark.parametrize("rate", [8000, 22050])
-def test_feature_options(kind, options, rate, kaldi, tmp_path):
-    settings = f"--dither=0 --sample-frequency={rate} {options}".strip().replace(" ", "\n")
-    write_files(tmp_path, {"a.wav": wav(rate=rate), "conf": settings + "\n", "wav.scp": "a a.wav\n"})
-    kaldi(f"compute-{kind}-feats --config=conf scp:wav.scp ark:out")
-    features = MelFeatures(read_mel_options(kind, tmp_path / "conf"))(SOUND / np.float32(32768))
-    np.testing.assert_allclose(features, archive(tmp_path / "out")["a"], rtol=1e-3, atol=5e-3)
-
-
-LAYERS = [
-    ("FixedAffine", "matrix=lda", "Append(Offset(@, -1), @, Offset(@, 2))"),
-    ("NaturalGradientAffine", "input-dim=14 output-dim=24", "Append(@, Const(0.5, 2))"),
-    ("Tdnn", "input-dim=24 output-dim=4 time-offsets=-1,0,1"),
-    ("Tdnn", "input-dim=4 output-dim=24 time-offsets=0,2 use-bias=false"),
-    ("RectifiedLinear", "dim=24"),
-    ("Normalize", "dim=24 target-rms=0.5"),
-    ("TimeHeightConvolution", "num-filters-in=2 num-filters-out=4 height-in=12 height-out=6 height-subsample-out=2"),
-    ("Tanh", "dim=24"),
-    ("Normalize", "input-dim=24 block-dim=8 add-log-stddev=true"),
-    ("Linear", "input-dim=27 output-dim=24"),
-    ("Permute", "column-map=" + ",".join(str(5 * column % 24) for column in range(24))),
-    ("BlockAffine", "input-dim=24 output-dim=24 num-blocks=3"),
-    ("Dropout", "dim=24 dropout-proportion=0.25"),
-    ("PerElementScale", "dim=24 param-mean=2 param-stddev=0.5"),
-    ("NaturalGradientPerElementScale", "dim=24 param-mean=1 param-stddev=0.5"),
-    ("PerElementOffset", "dim=24 block-dim=6 param-stddev=0.5"),
-    ("ScaleAndOffset", "dim=24 block-dim=12"),
-    ("FixedScale", "scales=vector"),
-    ("FixedBias", "bias=vector", "Sum(Scale(-0.5, Offset(c15, -3)), Offset(@, 3))"),
-    ("ClipGradient", "dim=24"),
-    ("BackpropTruncation", "dim=24 scale=0.8"),
-    ("Affine", "input-dim=24 output-dim=96"),
-    ("Pnorm", "input-dim=96 output-dim=48"),
-    ("ElementwiseProduct", "input-dim=48 output-dim=24"),
-    ("Sigmoid", "dim=24"),
-    ("SumBlock", "input-dim=24 output-dim=12 scale=3"),
-    ("Softmax", "dim=12"),
-    ("SumGroup", "sizes=1,2,3,1,2,3"),
-    ("Affine", "input-dim=6 output-dim=6 param-stddev=10"),
-    ("LogSoftmax", "dim=6"),
-]
-
-
-@pytest.mark.parametrize(("binary", "subsampling"), [("true", 1), ("true", 3), ("false", 2)])
-def test_every_type_of_component(binary, subsampling, kaldi, load, tmp_path):
-    rng, lines, last = np.random.default_rng(0), ["input-node name=input dim=13"], "input"
-    for number, (kind, settings, *source) in enumerate(LAYERS):
-        settings += " height-offsets=-1,0,1 time-offsets=-2,0,1" * ("Convolution" in kind)
-        lines.append(f"component name=c{number} type={kind}Component {settings}")
-        lines.append(f"component-node name=c{number} component=c{number} input={[*source, '@'][0].replace('@', last)}")
-        last = f"c{number}"
-    files = {
-        "config": "\n".join([*lines, f"output-node name=output input={last}\n"]),
-        "trans": Toy().transition_model(),
-    }
-    files |= {"lda": array(rng.normal(0, 0.05, (12, 40))), "vector": array(rng.normal(1, 0.5, 24))}
-    files |= {"counts": array(np.arange(1.0, 7)), "a.wav": wav(), "wav.scp": "a a.wav\n"}
-    write_files(tmp_path, FLAT | files | {"frame_subsampling_factor": str(subsampling)})
-    kaldi(f"""nnet3-init config - | nnet3-am-init trans - - |
-        nnet3-am-adjust-priors --binary={binary} - counts final.mdl
-        compute-mfcc-feats --config=conf/mfcc.conf scp:wav.scp ark:- |
-        nnet3-compute --use-gpu=no --use-priors --frame-subsampling-factor={subsampling} final.mdl ark:- ark:out""")
-    wanted = archive(tmp_path / "out")["a"]
-    assert wanted.std(0).min() > 0.02
-    np.testing.assert_allclose(scores(load(tmp_path)), wanted, atol=1e-3)
 
 
 def test_a_speakers_ivector_and_sliding_mean_carry_over_as_in_an_online_folder(kaldi, shared, load, tmp_path):

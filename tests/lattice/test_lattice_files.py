@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from support.folders import codes, npy, peak
-from support.lattices import KALDI, digits, table
+from support.lattices import KALDI, SLF, WORDS, digits, table
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.decoder.options import SearchOverrides
@@ -20,19 +20,6 @@ from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.units.symbols import parse_symbols
 
 SCORES = peak(["T", "H", "E", "|", "_", "C", "A", {"T": 0.6, "P": 0.3, "B": 0.1}, "_", "|", "S", "A", "T"])
-WORDS = {1: "cat", 2: "cap", 3: "sat"}
-SLF = """VERSION=1.0
-base=10 lmscale=2
-N=4 L=4
-I=0 t=0.00 W=!NULL
-I=1 t=0.30 W=cat
-I=2 t=0.30 W="c\\303\\241p it"
-I=3 t=0.50 W='em
-J=0 S=0 E=1 a=-1 l=-1
-J=1 S=0 E=2 a=-2 l=-0.25
-J=2 S=1 E=3 a=-1
-J=3 S=2 E=3 a=-1
-"""
 
 
 def summary(result):

@@ -12,6 +12,7 @@ import soundfile
 
 from support.audio import saved
 from support.paths import ROOT
+from wordlattice.core.errors import InvalidInput
 
 SAID = "the meeting starts at nine in the large room"
 
@@ -76,3 +77,12 @@ def test_the_python_examples_in_the_docs(monkeypatch, capsys, page, start):
     monkeypatch.chdir(ROOT)
     exec(re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)[1], {})
     assert capsys.readouterr().out.startswith(start)
+
+
+def test_an_array_decodes_like_its_file(en, sample):
+    samples, rate = soundfile.read(sample, dtype="float32")
+    wanted = en.decode_audio(sample).best
+    assert en.decode_audio(samples, sample_rate=rate).best == wanted
+    assert en.decode_audio(np.stack((0 * samples, samples)), sample_rate=rate, channel=1).best == wanted
+    with pytest.raises(InvalidInput, match="sample_rate"):
+        en.decode_audio(samples)
