@@ -26,7 +26,7 @@ class BaseSystem:
 def kept_settings(config: ModelConfig) -> dict[str, Any]:
     """What a base's `model.toml` says that still holds with other words."""
     return config.model_dump(
-        include={"frame_shift", "scores_kind", "search", "tuning", "observation"}, exclude_unset=True
+        include={"languages", "frame_shift", "scores_kind", "search", "tuning", "observation"}, exclude_unset=True
     )
 
 

@@ -15,7 +15,7 @@ from wordlattice.compiler.topology.monophone import hmm_states
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, Manifest, ModelConfig
-from wordlattice.models.load import described_units
+from wordlattice.models.load_units import described_units
 from wordlattice.units.units import Units, parse_unit_names, spelling_units
 
 _USUAL_LOOP = 0.5

@@ -37,7 +37,16 @@ class Unavailable(WordlatticeError):
 
 
 NoticeCode = Literal[
-    "no_final_state", "beam_narrowed", "lattice_pruned", "short_nbest", "unknown_words", "no_match", "truncated_audio"
+    "no_final_state",
+    "beam_narrowed",
+    "lattice_pruned",
+    "short_nbest",
+    "unknown_words",
+    "no_match",
+    "truncated_audio",
+    "unread_audio",
+    "unknown_field",
+    "query_syntax",
 ]
 
 

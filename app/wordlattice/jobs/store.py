@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from wordlattice.core.errors import TooLarge, Unavailable
 from wordlattice.db.database import Database, clock, insert_rows
-from wordlattice.db.tables import job_parts, job_workers, jobs
+from wordlattice.db.job_tables import job_parts, job_workers, jobs
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 _PART_BYTES = 8 << 20

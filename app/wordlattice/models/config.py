@@ -52,6 +52,7 @@ class ModelConfig(SettingsTable):
     """What `model.toml` may say."""
 
     description: str = ""
+    languages: list[str] = Field([])  # ISO 639 codes; empty if they aren't stated
     graph: str | None = None
     words: str | None = None
     units: str | None = None

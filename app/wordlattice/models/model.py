@@ -39,6 +39,7 @@ class Model:
     scores_kind: ScoresKind
     frame_shift: float | None = None
     description: str = ""
+    languages: tuple[str, ...] = ()
     observation: ObservationModel | None = None
     decoder: Decoder = beam_search
     tuning: Tuning = field(default_factory=Tuning)
