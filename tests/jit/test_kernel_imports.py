@@ -1,4 +1,4 @@
-"""numba's cache is named by a checksum that sees only one form of import, so files with kernels may use no other."""
+"""numba's cache is named by a checksum of the names that a file imports, so files with kernels may import no module."""
 
 import ast
 import re

@@ -1,6 +1,5 @@
 """The two ways in which functions are compiled."""
 
-import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -22,7 +21,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls: without the GIL, and cached on disk.
 
     numba's cache notices edits to the function's own file only, though helpers and constants from other files are
-    compiled in. The cache entry is named after the function, so the name gets a checksum of all that its file imports.
+    compiled in. The cache entry is named after the function, so the name gets a checksum of those too.
     """
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
     return njit(cache=True, nogil=True, error_model="numpy")(function)
@@ -34,7 +33,17 @@ def inner(function: F) -> F:
 
 
 @cache
-def _checksum(module: str) -> int:
-    source = Path(str(sys.modules[module].__file__)).read_bytes()
-    imported = re.findall(rb"^from (wordlattice\S+) import", source, re.MULTILINE)
-    return zlib.crc32(source + repr([_checksum(name.decode()) for name in imported]).encode())
+def _checksum(name: str) -> int:
+    """Of a module's source, and of the imported helpers and constants that its kernels could compile in."""
+    module = sys.modules[name]
+    parts = [Path(str(module.__file__)).read_bytes()]
+    for key, value in list(vars(module).items()):
+        if type(value).__module__.startswith("numba") and (home := getattr(value, "__module__", "")) != name:
+            parts.append(b"%d" % _checksum(home) if home.startswith("wordlattice") else b"")
+        elif isinstance(value, np.ndarray):
+            parts.append(value.tobytes())
+        elif isinstance(value, int | float | np.generic | np.dtype) or type(value) is tuple:
+            parts.append(f"{key}={value!r}".encode())
+        elif isinstance(value, type) and issubclass(value, tuple):
+            parts.append(repr(getattr(value, "_fields", ())).encode())
+    return zlib.crc32(b"\0".join(parts))
