@@ -10,8 +10,9 @@ from support.audio import saved
 from support.checkpoints import reference_log_probs, write_checkpoint
 from support.folders import write_model
 from support.networks import level_network, network, onnx_model
-from wordlattice.acoustic.base import Windows, scored_in_windows
-from wordlattice.core.errors import InvalidInput, ModelError
+from wordlattice.acoustic.base import WindowedModel, Windows, scored_in_windows, windows_at_pauses
+from wordlattice.audio.samples import Samples
+from wordlattice.core.errors import InferenceFailed, InvalidInput, ModelError
 from wordlattice.features.mel import Fbank
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32)
@@ -148,6 +149,46 @@ def test_a_spike_that_two_windows_place_differently_is_read_once(phase):
     samples[10 * (5 + phase) : -50 : 120] = 1
     scores = np.concatenate(list(scored_in_windows(score, samples, 500, 10, Windows())))
     assert (len(calls) > 3, scores.argmax(1).sum()) == (True, samples.sum())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_source_is_scored_as_its_array_is_and_read_only_as_needed(seed):
+    rng, taken = np.random.default_rng(seed), 0
+    samples = rng.normal(size=rng.integers(100, 60_000)).astype(np.float32)
+
+    def blocks():
+        nonlocal taken
+        for block in np.array_split(samples, len(samples) // 300 + 1):
+            taken += len(block)
+            yield block
+
+    def score(window):
+        return window[:-4:10, None] * np.ones(2, np.float32)
+
+    scored = []
+    for block in scored_in_windows(score, Samples(blocks()), 500, 10, Windows()):
+        assert taken <= 10 * sum(map(len, scored)) + 45 * 500
+        scored.append(block)
+    assert np.array_equal(np.concatenate(scored), score(samples))
+
+
+@pytest.mark.parametrize("seconds", [0.5, 30, 30.002, 33, 61, 400.37])
+def test_windows_at_pauses_cover_the_sound_once_and_cut_no_burst(seconds):
+    time = np.arange(round(seconds * 500)) / 500
+    samples = (np.random.default_rng(0).normal(size=len(time)) * np.where(time % 7 < 6.4, 1, 0.01)).astype(np.float32)
+    source = Samples(np.array_split(samples, 50))
+    starts, windows = zip(*windows_at_pauses(source, 500, 40, Windows(whole=30)), strict=True)
+    assert np.array_equal(np.concatenate(windows), samples)
+    assert list(starts) == np.cumsum([0, *map(len, windows[:-1])]).tolist()
+    assert all(start % 40 == 0 and 6.5 < start / 500 % 7 < 6.9 for start in starts[1:])
+    assert all(min(seconds, 4) <= len(window) / 500 <= 30 for window in windows)
+
+
+@pytest.mark.parametrize("output", [np.full((5, 2), np.nan), np.zeros((0, 2)), np.zeros((5, 3))])
+def test_a_network_that_fails_is_not_the_requests_fault(output):
+    model = WindowedModel(lambda _: output.astype(np.float32), 16000, "logits", 2, 0.02, Windows())
+    with pytest.raises(InferenceFailed):
+        list(model.scores(NOISE))
 
 
 def test_onnx_runtime_gives_the_same_scores(load, tmp_path):

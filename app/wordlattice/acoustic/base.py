@@ -8,16 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from wordlattice.audio.samples import Samples, Sound
 from wordlattice.core.arrays import Floats
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InferenceFailed, InvalidInput
 from wordlattice.core.validation import SettingsTable
 from wordlattice.scores.validate import ScoresKind, log_scores
 
 SHORTEST_SECONDS = 0.1
+_PAUSE_SECONDS = 0.4
 
 
 class Windows(SettingsTable):
-    """How a network whose cost grows with the square of its input's length is given long audio, in seconds."""
+    """How a network whose cost grows with the square of its input's length is given long audio, in seconds.
+
+    Overlapping windows last `length`. Windows that are cut at pauses last from `length` to `whole`.
+    """
 
     whole: float = Field(36.0, gt=0)  # a recording up to this long is scored in one piece
     length: float = Field(16.0, gt=0)
@@ -40,8 +45,8 @@ class ObservationModel(ABC):
     frame_shift: float
 
     @abstractmethod
-    def scores(self, samples: Floats) -> Iterator[Floats]:
-        """Score a recording, yielding consecutive blocks of frames x units as they are read."""
+    def scores(self, samples: Sound) -> Iterator[Floats]:
+        """Score a recording, yielding consecutive blocks of frames x units. It is read only as far as they need."""
 
     def for_speaker(self, utterances: Iterable[Floats]) -> "ObservationModel":
         """A model to score these utterances with, one at a time and in order, that shares what it learns of them."""
@@ -59,14 +64,10 @@ class WindowedModel(ObservationModel):
     frame_shift: float
     windows: Windows
 
-    def scores(self, samples: Floats) -> Iterator[Floats]:
+    def scores(self, samples: Sound) -> Iterator[Floats]:
         """Score a recording, in overlapping windows if it is long."""
-        if len(samples) < SHORTEST_SECONDS * self.sample_rate:
-            seconds = len(samples) / self.sample_rate
-            raise InvalidInput(f"the audio lasts {seconds:.3f} s; the model needs at least {SHORTEST_SECONDS} s")
-        return scored_in_windows(
-            self._score, samples, self.sample_rate, round(self.frame_shift * self.sample_rate), self.windows
-        )
+        source, hop = long_enough(samples, self.sample_rate), round(self.frame_shift * self.sample_rate)
+        return scored_in_windows(self._score, source, self.sample_rate, hop, self.windows)
 
     def check(self) -> None:
         """Run it on noise, to see that its output has the stated width and frame rate."""
@@ -74,7 +75,10 @@ class WindowedModel(ObservationModel):
         if abs(hop - round(hop)) > 1e-6:
             raise InvalidInput(f"a frame_shift of {self.frame_shift} s is not a whole number of samples")
         noise = np.random.default_rng(0).normal(0, 0.1, self.sample_rate + 24 * round(hop)).astype(np.float32)
-        gained = len(self._score(noise)) - len(self._score(noise[: self.sample_rate]))
+        try:
+            gained = len(self._score(noise)) - len(self._score(noise[: self.sample_rate]))
+        except InferenceFailed as error:
+            raise InvalidInput(str(error)) from None
         if gained != 24:
             actual = f"about {24 * self.frame_shift / gained:.3g} s" if gained > 0 else "independent of the input"
             raise InvalidInput(f"its frame shift is {actual}, but frame_shift says {self.frame_shift}")
@@ -82,30 +86,73 @@ class WindowedModel(ObservationModel):
     def _score(self, samples: Floats) -> Floats:
         output = self.forward(samples)
         if output.ndim != 2 or output.shape[1] != self.columns:
-            raise InvalidInput(f"its output has the shape {output.shape}, but there are {self.columns} units")
+            raise InferenceFailed(f"its output has the shape {output.shape}, but there are {self.columns} units")
         if not len(output):
-            raise InvalidInput(f"the observation model failed: it gave no frames for {len(samples)} samples")
-        return log_scores(output, self.columns, self.output)
+            raise InferenceFailed(f"the observation model failed: it gave no frames for {len(samples)} samples")
+        return network_log_scores(output, self.output)
+
+
+def network_log_scores(output: Floats, kind: ScoresKind) -> Floats:
+    """A network's frames x units output as log scores. A NaN among them is the network's fault, not the request's."""
+    try:
+        return log_scores(output, output.shape[1], kind)
+    except InvalidInput as error:
+        raise InferenceFailed(f"the observation model failed: {error}") from None
+
+
+def long_enough(samples: Sound, rate: int) -> Samples:
+    """The sound as a source, unless it is too short for any network, which is refused."""
+    source = Samples.of(samples)
+    if (count := len(source.peek(least := math.ceil(SHORTEST_SECONDS * rate)))) < least:
+        raise InvalidInput(f"the audio lasts {count / rate:.3f} s; the model needs at least {SHORTEST_SECONDS} s")
+    return source
+
+
+def windows_at_pauses(samples: Sound, rate: int, hop: int, windows: Windows) -> Iterator[tuple[int, Floats]]:
+    """Cut a recording at its quietest places, and yield each window's first sample and its samples.
+
+    The windows cover it once, and start on whole frames of `hop` samples. None is longer than `windows.whole`. Only
+    the last two may be shorter than `windows.length`, and the last lasts `windows.overlap` unless it is the only one.
+    """
+    source = long_enough(samples, rate)
+    shortest, longest, tail = (max(int(s * rate / hop), 1) for s in (windows.length, windows.whole, windows.overlap))
+    reach = round(_PAUSE_SECONDS / 2 * rate / hop)
+    while len(ahead := source.peek((longest + tail) * hop + 1)) > longest * hop:
+        frames = ahead[: len(ahead) // hop * hop].reshape(-1, hop)
+        last = max(min(longest, len(frames) - tail), 1)
+        first = min(shortest, last)
+        power = np.einsum("ij,ij->i", frames, frames)
+        around = np.convolve(power, np.hanning(2 * reach + 4)[1:-1])[reach:]  # [frame] around its start
+        yield source.position, source.read((first + int(np.argmin(around[first : last + 1]))) * hop)
+    yield source.position, source.read(len(ahead))
 
 
 def scored_in_windows(
-    score: Callable[[Floats], Floats], samples: Floats, rate: int, hop: int, windows: Windows
+    score: Callable[[Floats], Floats], samples: Sound, rate: int, hop: int, windows: Windows
 ) -> Iterator[Floats]:
     """Consecutive blocks of log scores. Windows start on whole frames of `hop` samples, so times never drift."""
-    frames, overlap = len(samples) // hop, math.ceil(windows.overlap * rate / hop)
-    count = 1
-    if len(samples) > windows.whole * rate:
-        count = math.ceil((frames - overlap) / (windows.length * rate / hop - overlap))
-    starts = [(frames - overlap) * number // count for number in range(count)]
-    ends = [(start + overlap) * hop for start in starts[1:]] + [len(samples)]
-    held, held_from = score(samples[: ends[0]]), 0
-    for start, end in zip(starts[1:], ends[1:], strict=True):
-        fresh = score(samples[start * hop : end])
+    overlapping = _overlapping_windows(Samples.of(samples), rate, hop, windows)
+    held_from, window = next(overlapping)
+    held = score(window)
+    for start, window in overlapping:
+        fresh = score(window)
         shared = held[start - held_from :]
         seam = _seam(shared, fresh[: len(shared)])
         yield held[: start + seam - held_from]
         held, held_from = fresh[seam:], start + seam
     yield held
+
+
+def _overlapping_windows(source: Samples, rate: int, hop: int, windows: Windows) -> Iterator[tuple[int, Floats]]:
+    """Each window's first frame and its samples. They have one length, but for the last two, which share the rest."""
+    overlap = math.ceil(windows.overlap * rate / hop)
+    step, start = max(int(windows.length * rate / hop) - overlap, 1), 0
+    if len(ahead := source.peek(int(windows.whole * rate) + 1)) > windows.whole * rate:
+        while (left := len(ahead := source.peek((2 * step + overlap + 1) * hop)) // hop - overlap) > step:
+            advance = min(step, left // 2)
+            yield start, ahead[: (advance + overlap) * hop]
+            start += len(source.read(advance * hop)) // hop
+    yield start, source.read(len(ahead))
 
 
 def _seam(earlier: Floats, later: Floats) -> int:

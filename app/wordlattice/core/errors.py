@@ -32,6 +32,10 @@ class ModelError(WordlatticeError):
     """A model folder can't be loaded."""
 
 
+class InferenceFailed(WordlatticeError):
+    """A network failed on a valid input, or gave scores that can't be used. It is no fault of the request's."""
+
+
 class Unavailable(WordlatticeError):
     """The request is fine, but can't be answered now."""
 
