@@ -28,6 +28,10 @@ class UnknownModel(NotFound):
     """No loaded model has the name."""
 
 
+class PreconditionFailed(WordlatticeError):
+    """The request was to be carried out only on a condition, which doesn't hold."""
+
+
 class ModelError(WordlatticeError):
     """A model folder can't be loaded."""
 
