@@ -5,6 +5,7 @@ import pytest
 
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.transcript_formats import Transcript, as_ctm, as_srt, as_text, as_textgrid, as_vtt
+from wordlattice.recognizer.turns import by_turns
 
 
 def words(*timed):
@@ -68,3 +69,56 @@ def test_a_textgrid_covers_the_recording_and_loses_no_word():
         *("TextTier", "not_in_audio", 0, 4000, 1, 1, "not said"),
     ]
     assert praat_values(as_textgrid(said([])))[4:] == [1, "IntervalTier", "words", 0, 4000, 1, 0, 4000, ""]
+
+
+def evenly(parts, start=0.0, step=0.25):
+    return words(*((part, start + n * step, start + (n + 1) * step) for n, part in enumerate(parts)))
+
+
+def cue_lines(speech):
+    return [cue.split("\n")[2:] for cue in as_srt(said(speech)).strip().split("\n\n")]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Hello, Dr. O'Neil.", "Is it J. K. Smith?", '"Yes!"', "So do I.", "It costs 3.50 or so."],
+        ["Wir kommen z. B. am 3. oder 4.", "Gut."],
+        ["\u0414\u0430.", "\u00bfQu\u00e9 tal?", "Bien\u2026", "Vale."],
+    ],
+)
+def test_cues_break_at_sentences(sentences):
+    assert cue_lines(evenly(" ".join(sentences).split())) == [[sentence] for sentence in sentences]
+
+
+def test_a_long_sentence_breaks_at_its_comma():
+    first, second = "When the long meeting in the large room was over,", "everyone who had come went home by the train."
+    assert [" ".join(lines) for lines in cue_lines(evenly(f"{first} {second}".split()))] == [first, second]
+
+
+@pytest.mark.parametrize("length", range(18, 48))
+def test_unspaced_text_has_no_spaces_and_lines_of_half_as_many_characters(length):
+    text = ("明天上午我们在图书馆开会" * 4)[:length] + "。" + "好的。"
+    speech = evenly(text, step=0.1)
+    cues = cue_lines(speech)
+    lines = [line for cue in cues for line in cue]
+    assert as_text(said(speech)) == text + "\n" and "".join(lines) == text and cues[-1] == ["好的。"]
+    assert all(len(line) <= 21 and line[0] != "。" for line in lines)
+
+
+def test_channels_run_by_turns_and_talking_at_once_is_not_interleaved():
+    caller = evenly(["my", "card", "is", "lost"], 1) + evenly(["thanks"], 5)
+    agent = evenly(["hello"]) + evenly(["oh", "no"], 1.3) + evenly(["blocked"], 3)
+    call = said(by_turns([caller, agent]))
+    assert as_text(call) == "hello\nmy card is lost\noh no blocked\nthanks\n"
+    assert as_vtt(call).split("\n")[3::3] == [
+        f"<v Channel {channel}>{text}"
+        for channel, text in [(1, "hello"), (0, "my card is lost"), (1, "oh no"), (1, "blocked"), (0, "thanks")]
+    ]
+    rows = [line.split() for line in as_ctm(call).splitlines()]
+    assert [(row[1], row[4]) for row in rows] == [("1", w.word) for w in caller] + [("2", w.word) for w in agent]
+    assert {"Channel 0 - words", "Channel 1 - words"} <= set(praat_values(as_textgrid(call)))
+
+
+def test_ctm_names_the_one_channel_that_was_decoded():
+    assert as_ctm(said(SPEECH, channel=1)).startswith("r 2 0.200")

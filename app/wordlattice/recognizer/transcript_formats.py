@@ -2,14 +2,18 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Literal, NamedTuple
 
 from wordlattice.recognizer.records import Word
+from wordlattice.recognizer.sentence_ends import ends_clause, ends_sentence
+from wordlattice.recognizer.turns import ChannelWord
+from wordlattice.text.scripts import join_words, separator
 
-_LINE_CHARACTERS, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 7.0, 0.7, 1.0
+_LINE_COLUMNS, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 7.0, 0.7, 1.0
 Interval = tuple[float, float, str]
 TranscriptFormat = Literal["text", "srt", "vtt", "ctm", "textgrid"]
 
@@ -18,25 +22,28 @@ TranscriptFormat = Literal["text", "srt", "vtt", "ctm", "textgrid"]
 class Transcript:
     """What the formats are written from."""
 
-    words: Sequence[Word]
+    words: Sequence[Word]  # those of several channels are `ChannelWord`s, in the order of `by_turns`
     recording: str
     duration: float
     breaks: Container[int] = ()  # the words that begin a new line, and so a new cue
     phones: Sequence[Interval] = ()
     missing: Sequence[Word] = ()  # words that weren't said, each at the moment where it would have been
+    channel: int = 0  # the one that was decoded, if the words don't say
 
 
 def as_text(transcript: Transcript) -> str:
-    """Write the words on one line."""
-    return _joined(transcript.words) + "\n"
+    """Write the words on one line, or on a line for each turn."""
+    return "\n".join(_joined(list(turn)) for _, turn in groupby(transcript.words, _channel)) + "\n"
 
 
 def as_ctm(transcript: Transcript) -> str:
-    """NIST's lines: recording, channel, start, duration, word, confidence."""
+    """NIST's lines: recording, channel (counted from 1), start, duration, word, confidence. Sorted by channel."""
     name = _field(transcript.recording).lstrip(";") or "recording"  # a line that begins with ;; is a comment
     return "".join(
-        f"{name} 1 {word.start:.3f} {word.end - word.start:.3f} {_field(word.word)} {word.confidence:.4f}\n"
-        for word in transcript.words
+        f"{name} {(transcript.channel if channel is None else channel) + 1} "
+        f"{word.start:.3f} {word.end - word.start:.3f} {_field(word.word)} {word.confidence:.4f}\n"
+        for channel, words in _by_channel(transcript.words).items()
+        for word in words
     )
 
 
@@ -48,23 +55,27 @@ def as_srt(transcript: Transcript) -> str:
     harmless = str.maketrans("<>{}", "\u2039\u203a()")
     return "".join(
         f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text.translate(harmless)}\n\n"
-        for number, (start, end, text) in enumerate(_cues(transcript), 1)
+        for number, (start, end, text, _) in enumerate(_cues(transcript), 1)
     )
 
 
 def as_vtt(transcript: Transcript) -> str:
-    """Write subtitles as WebVTT."""
+    """Write subtitles as WebVTT. Each of several channels is a voice."""
     return "WEBVTT\n\n" + "".join(
-        f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n"
-        for start, end, text in _cues(transcript)
+        f"{_clock(start, '.')} --> {_clock(end, '.')}\n"
+        f"{'' if channel is None else f'<v Channel {channel}>'}{html.escape(text, quote=False)}\n\n"
+        for start, end, text, channel in _cues(transcript)
     )
 
 
 def as_textgrid(transcript: Transcript) -> str:
-    """Praat's long text form: a tier of words, and tiers of phones and of missing words if there are any."""
-    end = max(round(transcript.duration, 4), *(word.end for word in transcript.words[-1:]), 1e-4)
-    words = [(word.start, word.end, word.word) for word in transcript.words]
-    tiers = [("IntervalTier", "words", "intervals", _intervals(words, end))]
+    """Praat's long text form: a tier of words for each channel, and of phones and missing words if there are any."""
+    channels = _by_channel(transcript.words) or {None: []}
+    end = max(round(transcript.duration, 4), *(word.end for words in channels.values() for word in words[-1:]), 1e-4)
+    tiers = []
+    for channel, words in channels.items():
+        name = "words" if channel is None else f"Channel {channel} - words"
+        tiers.append(("IntervalTier", name, "intervals", _intervals([(w.start, w.end, w.word) for w in words], end)))
     if transcript.phones:
         tiers.append(("IntervalTier", "phones", "intervals", _intervals(transcript.phones, end)))
     if transcript.missing:
@@ -123,7 +134,15 @@ def _field(text: str) -> str:
 
 
 def _joined(words: Sequence[Word]) -> str:
-    return " ".join(" ".join(word.word for word in words).split())
+    return join_words(part for word in words for part in word.word.split())
+
+
+def _channel(word: Word) -> int | None:
+    return word.channel if isinstance(word, ChannelWord) else None
+
+
+def _by_channel(words: Sequence[Word]) -> dict[int | None, list[Word]]:
+    return {channel: list(own) for channel, own in groupby(sorted(words, key=lambda w: _channel(w) or 0), _channel)}
 
 
 def _clock(seconds: float, point: str) -> str:
@@ -132,38 +151,65 @@ def _clock(seconds: float, point: str) -> str:
 
 
 def cue_words(transcript: Transcript) -> list[Sequence[Word]]:
-    """Group a transcript's words into subtitle cues."""
+    """Group a transcript's words into subtitle cues, in the order of their starts."""
     words, cues, start = transcript.words, [], 0
     while start < len(words):
         cues.append(words[start : (start := _cue_end(words, start, transcript.breaks))])
-    return cues
+    return sorted(cues, key=lambda cue: cue[0].start)
 
 
-def _cues(transcript: Transcript) -> Iterator[Interval]:
-    """Cues of at most two lines. A brief one stays up a little longer, into the pause before the next."""
+def _cues(transcript: Transcript) -> Iterator[tuple[float, float, str, int | None]]:
+    """Each cue's times, lines and channel. A brief one stays up a little longer, into the pause before the next."""
     cues = cue_words(transcript)
     for cue, following in zip(cues, [*cues[1:], None], strict=False):
         end = max(cue[-1].end, min(cue[0].start + _LINGER_SECONDS, following[0].start if following else cue[-1].end))
-        yield cue[0].start, end, "\n".join(_lines(cue))
+        yield cue[0].start, end, "\n".join(_lines(cue)), _channel(cue[0])
 
 
 def _cue_end(words: Sequence[Word], start: int, breaks: Container[int]) -> int:
-    """Up to the next break or real pause; if that is too much, up to the longest gap that leaves it well filled."""
+    """Up to the next break, sentence, turn or real pause.
+
+    If that is too much: up to a comma, or else the longest gap, that leaves it well filled.
+    """
+
+    def must_end(at: int) -> bool:
+        if at == len(words) or at in breaks or _channel(last := words[at - 1]) != _channel(word := words[at]):
+            return True
+        is_apart = word.start - last.end >= _PAUSE_SECONDS or ends_sentence(last.word, word.word)
+        return is_apart and not _trails(word.word)
+
+    def merit(at: int) -> tuple[bool, bool, float, int]:
+        last, word = words[at - 1], words[at]
+        return not _trails(word.word), ends_clause(last.word), round(word.start - last.end, 2), at
+
     end = start + 1
-    while end < len(words) and end not in breaks and words[end].start - words[end - 1].end < _PAUSE_SECONDS:
+    while not must_end(end):
         cue = words[start : end + 1]
-        if cue[-1].end - cue[0].start > _CUE_SECONDS or max(map(len, _lines(cue))) > _LINE_CHARACTERS:
-            alone = (end + 1 == len(words) or end + 1 in breaks) and end - start > 2  # a word would be, in the next cue
-            choices = range(start + (end - start + 2) // 3, end + 1 - alone)
-            return max(choices, key=lambda at: (round(words[at].start - words[at - 1].end, 2), at))
+        if cue[-1].end - cue[0].start > _CUE_SECONDS or max(map(_columns, _lines(cue))) > _LINE_COLUMNS:
+            alone = must_end(end + 1) and end - start > 2  # a word would be, in the next cue
+            return max(range(start + (end - start + 2) // 3, end + 1 - alone), key=merit)
         end += 1
     return end
 
 
 def _lines(cue: Sequence[Word]) -> list[str]:
-    text = _joined(cue)
-    spaces = [at for at, character in enumerate(text) if character == " "]
-    if len(text) <= _LINE_CHARACTERS or not spaces:
+    """One line if it fits, or else two of about equal width."""
+    parts = [part for word in cue for part in word.word.split()]
+    if (width := _columns(text := join_words(parts))) <= _LINE_COLUMNS or len(parts) < 2:
         return [text]
-    middle = min(spaces, key=lambda at: abs(2 * at + 1 - len(text)))
-    return [text[:middle], text[middle + 1 :]]
+    gaps = [len(separator(*pair)) for pair in pairwise(parts)]
+    ends = list(accumulate(_columns(part) + gap for part, gap in zip(parts, gaps, strict=False)))
+    cut = 1 + min(range(len(gaps)), key=lambda at: (_trails(parts[at + 1]), abs(2 * ends[at] - gaps[at] - width)))
+    return [join_words(parts[:cut]), join_words(parts[cut:])]
+
+
+def _columns(text: str) -> int:
+    """Its width on a screen: a Chinese character takes two columns, and a combining mark none."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if unicodedata.category(c) != "Mn")
+
+
+def _trails(word: str) -> bool:
+    """Whether it is a mark of its own that closes what came before, and so may not begin a line."""
+    return len(word) == 1 and unicodedata.category(word) in ("Po", "Pe", "Pf") and word not in "\u00bf\u00a1&#@*"
