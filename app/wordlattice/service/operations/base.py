@@ -71,6 +71,7 @@ class Task(Generic[Options]):
     input: Input
     target: Mapping[str, str] = field(default_factory=dict)  # the parameters in a route's path
     asked_at: float | None = None  # for a job: when it was accepted
+    conditions: Mapping[str, str] = field(default_factory=dict)  # HTTP's, such as {"if-none-match": "*"}
 
 
 class Rendered(NamedTuple):
