@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordlattice.acoustic.base import ObservationModel
+from wordlattice.acoustic.base import ObservationModel, network_log_scores
 from wordlattice.acoustic.hybrid.ivector import IvectorExtractor, IvectorStats
 from wordlattice.acoustic.runtime.openvino import Network
+from wordlattice.audio.samples import Sound, all_samples
 from wordlattice.core.arrays import Doubles, Floats
 from wordlattice.core.errors import InvalidInput
 from wordlattice.features.cmvn import Cmvn, statistics
 from wordlattice.features.mel import MelFeatures
 from wordlattice.features.splice import with_context
-from wordlattice.scores.validate import log_scores
 
 PIECE_FRAMES = 256
 """Of output. Each piece computes its context again, so longer ones waste less."""
@@ -71,15 +71,15 @@ class HybridModel(ObservationModel):
         self.frame_shift = subsampling * mel.options.hop / self.sample_rate
         self._speaker: _Speaker | None = None
 
-    def scores(self, samples: Floats) -> Iterator[Floats]:
+    def scores(self, samples: Sound) -> Iterator[Floats]:
         """Compute a recording's features, and yield its log-likelihoods block by block."""
-        features, speaker, ivector = self.mel(samples), self._speaker or _Speaker(), None
+        features, speaker, ivector = self.mel(all_samples(samples)), self._speaker or _Speaker(), None
         if self.extractor:
             ivector, speaker.evidence = self.extractor(features, speaker.evidence)
         normalized = self.cmvn(features, speaker.cmvn) if self.cmvn else features
         if self.cmvn and self.cmvn.prior is not None:
             speaker.add(features)
-        return (log_scores(block, block.shape[1], "log_likelihoods") for block in self.scorer(normalized, ivector))
+        return (network_log_scores(block, "log_likelihoods") for block in self.scorer(normalized, ivector))
 
     def for_speaker(self, utterances: Iterable[Floats]) -> ObservationModel:
         """Make a copy that adapts to one speaker.
