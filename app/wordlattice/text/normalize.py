@@ -1,5 +1,6 @@
 """From words as people write them to words that a model has."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
@@ -9,6 +10,7 @@ from wordlattice.core.errors import Notice
 from wordlattice.core.text import composed, listed
 
 _SPOKEN_SIGNS = "&%@+=$€£"  # other punctuation is never said
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 WordLookup = Callable[[str], str | None]
@@ -29,14 +31,22 @@ def sayable(written: str, lookup: WordLookup) -> list[tuple[str, str]] | None:
 
 def find_word(word: str, lookup: WordLookup) -> str | None:
     """Look a word up as it is, and failing that without its accents."""
-    return lookup(word) or lookup(
-        "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
-    )
+    return lookup(word) or lookup(unaccented(word))
+
+
+def unaccented(word: str) -> str:
+    """A word without the accents on Latin, Greek and Cyrillic letters. Other scripts keep their marks."""
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", word)))
+
+
+def caseless(text: str) -> str:
+    """Composed text without letter case. Turkish's dotless I is `i` too, as a capital may stand for either."""
+    return composed(text.casefold()).replace("i\N{COMBINING DOT ABOVE}", "i").replace("\u0131", "i")
 
 
 def is_letter(character: str) -> bool:
     """Whether it can be part of a word in any script: a letter, a mark on one, or an apostrophe."""
-    return character == "'" or unicodedata.category(character)[0] in "LM"
+    return character in "'\N{IDEOGRAPHIC NUMBER ZERO}" or unicodedata.category(character)[0] in "LM"
 
 
 def word_parts(text: str, signs: str = "", *, digits: bool = True) -> list[str]:
@@ -57,10 +67,16 @@ def unknown_notices(what: str, words: Sequence[str]) -> tuple[Notice, ...]:
 @lru_cache(1 << 16)
 def plain_word(word: str) -> str:
     """A word without its letter case and the punctuation around it. A tag such as `[noise]` keeps its brackets."""
-    word = composed(word).casefold()
+    word = caseless(word)
     if word.isalnum() or (word.startswith("[") and word.endswith("]")):
         return word
     return word.strip("".join(letter for letter in word if unicodedata.category(letter).startswith("P")))
+
+
+def bare_word(word: str) -> str:
+    """A word without its letter case and the punctuation around it, but with the % of a percentage."""
+    bare = plain_word(word)
+    return bare + "%" if "%" in word and (not bare or bare + "%" in word) else bare
 
 
 def caseless_lookup(words: Collection[str]) -> WordLookup:

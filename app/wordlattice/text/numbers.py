@@ -13,7 +13,7 @@ NUMBER = r"(?:[$\u20ac\xa3]|(?<!\w)[-\u2212])?\d+(?:[.,:]\d+)*(?:(?i:st|nd|rd|th
 """What `Numbers.say` reads."""
 _PARTS = re.compile(r"(\D?)([\d.,:]+)(.*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?=$|(?!\1)[.,]\d+$)")
-_MONEY = {"$": ("dollar", "cents"), "\u20ac": ("euro", "cents"), "\xa3": ("pound", "pence")}
+MONEY = {"$": ("dollar", "cents"), "\u20ac": ("euro", "cents"), "\xa3": ("pound", "pence")}
 _ROMAN = re.compile("(XL|L?X{0,3})(IX|IV|V?I{0,3})")
 _MOST_DIGITS = 15
 
@@ -26,33 +26,45 @@ def _engine(language: str) -> RbnfEngine:
     return RbnfEngine.for_language(known[language])
 
 
+def is_year(digits: str) -> bool:
+    """Whether digits are likelier to be said as a year than as a count."""
+    return len(digits) == 4 and digits.isdecimal() and 1100 <= int(digits) < 2100
+
+
 class Numbers:
     """Verbalises numbers in one language."""
 
-    def __init__(self, language: str) -> None:
-        """`language` is a tag such as `en` or `fr-CH`. A region with no rules of its own takes its language's."""
+    def __init__(self, language: str, *, loose: bool = True) -> None:
+        """`language` is a tag such as `en` or `fr-CH`. A region with no rules of its own takes its language's.
+
+        `loose` adds ways that say more or less than is written, such as "fifth" for 5 and "five" for $5.
+        """
         tag = language.lower().replace("-", "_")
         base = tag.partition("_")[0]
         try:
             self._engine = _engine(tag)
         except InvalidInput:
             self._engine = _engine(base)
-        self.english = base == "en"
+        self.english, self.loose = base == "en", loose
 
     def say(self, text: str) -> list[str]:
         """The ways to say a match of `NUMBER`: an integer, decimal, ordinal, year, decade, time or sum of money."""
         sign, digits, suffix = next(_PARTS.finditer(text)).groups()
         if suffix.lower() in ("s", "'s"):
             return [re.sub("y$", "ie", said) + "s" for said in self._plain(digits)]
-        if suffix and suffix not in _MONEY and digits.isdecimal():
-            return self._spelled(digits, FormatPurpose.ORDINAL) or self._plain(digits)
+        if suffix and suffix not in MONEY and digits.isdecimal():
+            return self.ordinals(digits) or self._plain(digits)
         plain = self._plain(digits)
-        if self.english and (money := _MONEY.get(sign) or _MONEY.get(suffix)):
+        if self.english and (money := MONEY.get(sign) or MONEY.get(suffix)):
             return self._money(digits, plain, *money)
+        if sign in MONEY or suffix in MONEY:  # the names of the euro and dollar vary little
+            unit = (MONEY.get(sign) or MONEY[suffix])[0]
+            return [f"{said} {unit}{end}" for said in plain[:2] for end in ("", "s")] + (plain if self.loose else [])
         if self.english and sign:
-            return [f"{word} {said}" for word in ("minus", "", "negative") for said in plain[:3]]
-        if digits.isdecimal() and len(digits) <= 2:  # May 5 is the fifth
-            return plain + self._spelled(digits, FormatPurpose.ORDINAL)
+            words = ("minus", "", "negative") if self.loose else ("minus", "negative")
+            return [f"{word} {said}" for word in words for said in plain[:3]]
+        if self.loose and digits.isdecimal() and len(digits) <= 2:  # May 5 is the fifth
+            return plain + self.ordinals(digits)
         return plain
 
     def say_roman(self, text: str) -> list[str]:
@@ -61,24 +73,40 @@ class Numbers:
             return []
         values = [{"I": 1, "V": 5, "X": 10, "L": 50}[letter] for letter in text]
         number = str(sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True)))
-        ordinals = self._spelled(number, FormatPurpose.ORDINAL)
+        ordinals = self.ordinals(number)
         return [*self._spelled(number), *ordinals, *(f"the {said}" for said in ordinals if self.english)]
+
+    def cardinals(self, number: int | str) -> list[str]:
+        """A number's names, in every gender and case."""
+        return self._spelled(str(number))
+
+    def ordinals(self, number: int | str) -> list[str]:
+        """A number's names as a place in an order."""
+        return self._spelled(str(number), FormatPurpose.ORDINAL)
 
     def _plain(self, digits: str) -> list[str]:
         if digits.isdecimal():
             return self._integer(digits)
         said: list[str] = []
         if grouped := _GROUPED.match(digits):
-            said += self._spelled(re.sub("[.,]", "", grouped[0]) + digits[grouped.end() :].replace(",", "."))
+            number = re.sub("[.,]", "", grouped[0]) + digits[grouped.end() :].replace(",", ".")
+            said += self._whole(number) if number.isdecimal() else self._spelled(number)
+            if not self.loose and (self.english or len(grouped[0]) > 7) and grouped[1] == ",":
+                return said
+            if not self.loose and self.english and digits.count(".") == 1:
+                said.clear()
         parts = re.split("[.,:]", digits)
         if len(parts) == 2 and ":" not in digits:
             said += self._spelled(".".join(parts))
+            if self.english and said and (int(parts[0]) == 0 or "0" in parts[1]):
+                said += [said[-1].replace("zero", "oh"), said[-1].removeprefix("zero ")]
         if self.english and len(parts) == 2 and len(parts[1]) == 2:  # a time of day
             hour = self._integer(parts[0])[0]
             minutes = ["", "o'clock"] if int(parts[1]) == 0 else self._integer(parts[1])[:2]
             said += [f"{hour} {minute}" for minute in minutes]
         apart = [self._integer(part)[0] for part in parts]
-        said.append(" ".join(apart))
+        if self.loose or not said:
+            said.append(" ".join(apart))
         if self.english and "." in digits:
             said.append(" point ".join(apart))
         return said
@@ -88,25 +116,33 @@ class Numbers:
         one_by_one = [" ".join(names[digit] for digit in digits)]
         if self.english:
             one_by_one.insert(0, one_by_one[0].replace("zero", "oh"))
-        whole = self._spelled(digits)
         if int(digits[0]) == 0 and len(digits) > 1:
-            return one_by_one + whole
-        years = self._spelled(digits, FormatPurpose.YEAR) if len(digits) == 4 else []
-        said = years + whole if years and 1100 <= int(digits) < 2100 else whole + years
+            return one_by_one + self._spelled(digits)
+        said = self._whole(digits)
+        if len(digits) == 4:
+            years = self._spelled(digits, FormatPurpose.YEAR)
+            said = years + said if is_year(digits) else said + years
         if self.english and len(digits) in (3, 4) and int(digits[-2:]):  # room two fifteen
             said.append(f"{self._integer(digits[:-2])[0]} {self._integer(digits[-2:])[0]}")
-        if self.english:
-            said += [re.sub("^one ", "a ", text) for text in whole]
-        return list(dict.fromkeys(said + one_by_one))
+        return list(dict.fromkeys(said + one_by_one if self.loose or (len(digits) > 2 and int(digits[1:])) else said))
+
+    def _whole(self, digits: str) -> list[str]:
+        said = self._spelled(digits)
+        if self.english and len(digits) == 4 and digits.endswith("00"):  # twenty-five hundred
+            said += self._spelled(digits, FormatPurpose.YEAR)
+        return list(dict.fromkeys(said + [re.sub("^one ", "a ", text) for text in said if self.english]))
 
     def _money(self, digits: str, plain: list[str], unit: str, small: str) -> list[str]:
         if not re.fullmatch(r"1(\.\d\d)?", digits):
             unit += "s"
-        said = [f"{text} {unit}" for text in plain[:4]]
+        said = [f"{text} {unit}" for text in plain[:6]]
         if re.search(r"\d\.\d\d$", digits):
             whole, rest = self._plain(digits[:-3])[0], self._integer(str(int(digits[-2:])))[0]
-            said[:0] = [f"{whole} {unit}{end}" for end in (f" and {rest} {small}", f" {rest} {small}", f" {rest}", "")]
-        return said + plain[:3]
+            ends = [f" and {rest} {small}", f" {rest} {small}", f" {rest}"] if int(digits[-2:]) else []
+            said[:0] = [f"{whole} {unit}{end}" for end in ([*ends, ""] if self.loose or not ends else ends)]
+            if digits[:-3] == "0":
+                said.insert(0, f"{rest} {small}")
+        return said + plain[:3] if self.loose else said
 
     def _spelled(self, number: str, purpose: FormatPurpose = FormatPurpose.CARDINAL) -> list[str]:
         return list(_spelled(self._engine, number, purpose)) if len(number) <= _MOST_DIGITS else []
@@ -124,4 +160,5 @@ def _spelled(engine: RbnfEngine, number: str, purpose: FormatPurpose) -> tuple[s
         result = engine.format_number(number, purpose, rulesets)
     except (RbnfError, ValueError):  # the latter when there are no such rules
         return ()
-    return tuple(dict.fromkeys((result.text, *result.text_by_ruleset.values())))
+    texts = (result.text, *result.text_by_ruleset.values())
+    return tuple(dict.fromkeys(text.replace("\u200b", "") for text in texts if not re.search(r"\d", text)))

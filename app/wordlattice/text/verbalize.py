@@ -10,6 +10,7 @@ from anyascii import anyascii
 
 from wordlattice.core.progress import report_progress
 from wordlattice.core.text import composed
+from wordlattice.text.english import ABBREVIATIONS, FRACTIONS, SIGNS, UNITS
 from wordlattice.text.normalize import WordLookup, find_word, is_letter, word_parts
 from wordlattice.text.numbers import NUMBER, Numbers
 
@@ -20,15 +21,6 @@ _NUMBER_OR_SIGN = re.compile(rf"({NUMBER}|[&%+=@/#\xa7\xb0]|(?<=\d)[-\u2013](?=\
 _GLUED = re.compile(r"[^\W\d_]\d|\d(?!(st|nd|rd|th|s|[ap]m|km|kg|cm|mph)\b)[^\W\d_]", re.IGNORECASE)
 _REMARK = re.compile(r"[][<>]")  # such as [music] and <cough>
 _MARKUP = re.compile(r"</?[biu]>", re.IGNORECASE)
-_ENGLISH = {
-    **{"&": ["and"], "%": ["percent", "per cent"], "+": ["plus"], "=": ["equals"], "@": ["at"]},
-    **{"-": ["", "to"], "\u2013": ["to", ""]},  # between numbers
-    **{"/": ["", "slash", "over"], "#": ["number", ""], "\xa7": ["section"], "\xb0": ["degrees"]},
-    **{"mr": ["mister"], "mrs": ["missus", "misses"], "ms": ["miss", "miz"], "dr": ["doctor", "drive"]},
-    **{"st": ["saint", "street"], "mt": ["mount"], "jr": ["junior"], "sr": ["senior"], "prof": ["professor"]},
-    **{"capt": ["captain"], "vs": ["versus"], "etc": ["et cetera", "etcetera"], "ok": ["okay", "o k"]},
-    **{"km": ["kilometers"], "kg": ["kilograms"], "cm": ["centimeters"], "mph": ["miles per hour", "m p h"]},
-}
 
 
 class SpokenForms(NamedTuple):
@@ -44,7 +36,7 @@ class Verbalizer:
 
     def __init__(self, form: WordLookup, numbers: Numbers, capitals_matter: bool) -> None:
         self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
-        self._spoken = _ENGLISH if numbers.english else {}
+        self._spoken = ABBREVIATIONS | SIGNS if numbers.english else {}
 
     def read(self, word: str) -> SpokenForms:
         """Find the ways to say one written word, with its numbers, signs and abbreviations."""
@@ -55,13 +47,16 @@ class Verbalizer:
         text = _MARKUP.sub("", composed(word).translate(_INVISIBLE))
         whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
         literal = [(form,) for form in whole if form]
-        pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text))
+        pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text).replace("\N{FRACTION SLASH}", "/"))
+        if self._numbers.english and (fraction := FRACTIONS.get("".join(pieces).strip("().,;:!?"))):
+            literal[:0] = self._phrases(fraction)
         parts: list[list[SpokenForm]] = []
         foreign = False
         for at, piece in enumerate(pieces):
             if at % 2 == 0:
                 for run in word_parts(piece, digits=False):
-                    parts.append(self._letters(run))
+                    after_number = at > 0 and self._numbers.english and piece.startswith(run)
+                    parts.append(self._phrases(UNITS.get(run.lower(), []) if after_number else []) + self._letters(run))
                     foreign |= not self._form(run) and not any(map(_is_latin, run))
             elif len(piece) > 1 or piece.isdecimal():
                 parts.append(self._phrases(self._numbers.say(piece)))

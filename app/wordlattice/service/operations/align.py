@@ -1,5 +1,6 @@
 """Aligning: from an input and its transcript to the reply of `POST /v1/align`."""
 
+from functools import partial
 from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from wordlattice.align.result import AlignedWord, Alignment, Phone, Stretch
 from wordlattice.core.errors import Notice
 from wordlattice.recognizer.records import UnitRun
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, TranscriptFormat
+from wordlattice.service.formats import ALSO, MEDIA_TYPE, render_formats
 from wordlattice.service.operations.base import TEXT_FILE, Operation, Plan, Rendered, Task
 from wordlattice.service.operations.inputs import observe
 from wordlattice.service.operations.options import InputOptions
@@ -26,6 +28,7 @@ class AlignOptions(InputOptions):
         [], fail_fast=True, description="`phones` adds the time of each phone or letter."
     )
     format: Literal["json", TranscriptFormat] = Field("json", description="The reply's format.")
+    also: list[Literal["json", TranscriptFormat]] = Field([], fail_fast=True, description=ALSO)
 
 
 class AlignReply(TypedDict):
@@ -48,14 +51,17 @@ def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
     recognizer, read = observe(service, options, task.input)
     aligner, model = Aligner(recognizer), recognizer.model.name
     transcript = aligner.verbalize(options.transcript, options.language)
-    return Plan(model, lambda: _render(aligner.align(read(), transcript, strict=options.strict), task, model))
+    plan = Plan(model, lambda: aligner.align(read(), transcript, strict=options.strict))
+    name = options.key or task.input.name
+    return plan.then(
+        lambda result: render_formats(options, options.format, options.also, partial(_render, result, name, model))
+    )
 
 
-def _render(result: Alignment, task: Task[AlignOptions], model: str | None) -> Rendered:
-    options = task.options
+def _render(result: Alignment, name: str, model: str | None, options: AlignOptions) -> Rendered:
     if options.format != "json":
         media_type, write = TRANSCRIPTS[options.format]
-        transcript = result.transcript(options.key or task.input.name, phones=options.format == "textgrid")
+        transcript = result.transcript(name, phones=options.format == "textgrid")
         return Rendered.text(write(transcript), media_type, result.warnings)
     reply = AlignReply(
         model=model,
@@ -80,5 +86,5 @@ ALIGN = Operation(
     inputs=("audio", "scores"),
     plan=_align,
     reply=AlignReply,
-    media_types=[writer.media_type for writer in TRANSCRIPTS.values()],
+    media_types=[*(writer.media_type for writer in TRANSCRIPTS.values()), MEDIA_TYPE],
 )
