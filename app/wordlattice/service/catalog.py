@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput, ModelError, UnknownModel
@@ -23,6 +23,7 @@ class Catalog:
     recognizers: Mapping[str, Recognizer]
     default: str | None
     loaded_at: int
+    folders: Mapping[str, Path] = field(default_factory=dict)  # that the models came from
 
     def get(self, name: str | None) -> Recognizer:
         """Find a model's recognizer; with no name, the default one's."""
@@ -47,7 +48,7 @@ def load_catalog(settings: Settings) -> Catalog:
     for name, folder in folders.items():
         log.info("loading model %s", name)
         recognizers[name] = Recognizer(replace(load_model(folder, settings.cache), name=name), settings.limits)
-    return Catalog(recognizers, default, int(time.time()))
+    return Catalog(recognizers, default, int(time.time()), folders)
 
 
 def _model_folders(roots: list[Path]) -> dict[str, Path]:
