@@ -2,6 +2,8 @@
 
 import pickle
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -9,6 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import orjson
 
+from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import decode_text, errors_name_file
 
@@ -17,6 +20,7 @@ SETTINGS_FILES = (
     "config.json",
     "vocab.json",
     "added_tokens.json",
+    "tokenizer.json",
     "tokenizer_config.json",
     "preprocessor_config.json",
     "processor_config.json",
@@ -44,17 +48,34 @@ class Checkpoint:
 
     def weights(self) -> dict[str, np.ndarray]:
         """Read every tensor, by name."""
-        import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
-        from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
         weights: dict[str, np.ndarray] = {}
         for file in self.weight_files:
-            try:
+            with _reading_weights(file):
                 weights |= load_file(file) if file.suffix == ".safetensors" else _load_torch_file(file)
-            except (SafetensorError, pickle.UnpicklingError, zipfile.BadZipFile, KeyError, ValueError) as error:
-                raise ModelError(f"{file}: the weights can't be read ({error}); save them as safetensors") from None
         return weights
+
+    def tensor(self, name: str) -> Floats:
+        """Read one tensor from safetensors files, as floats. A large model need never be in memory whole."""
+        from safetensors import safe_open
+
+        for file in self.weight_files:
+            with _reading_weights(file), safe_open(file, "numpy") as tensors:
+                if name in tensors.keys():  # noqa: SIM118  (it is no mapping)
+                    return tensors.get_tensor(name).astype(np.float32, copy=False)
+        raise ModelError(f"{self.weight_files[0]}: it has no {name}")
+
+
+@contextmanager
+def _reading_weights(file: Path) -> Iterator[None]:
+    import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (SafetensorError, pickle.UnpicklingError, zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise ModelError(f"{file}: the weights can't be read ({error}); save them as safetensors") from None
 
 
 class CheckpointOutputs(NamedTuple):

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import mmap
 import os
 import shutil
 import time
@@ -16,6 +15,7 @@ import orjson
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from wordlattice.acoustic.runtime.mapping import paged_in
 from wordlattice.core.arrays import readonly
 
 log = logging.getLogger(__name__)
@@ -87,15 +87,10 @@ def save_arrays(folder: Path, value: NamedTuple) -> None:
 
 
 def map_arrays(folder: Path, kind: type[Arrays]) -> Arrays:
-    """Load what `save_arrays` saved.
-
-    Memory-mapped, so that every process that serves the model shares one copy. Every page is touched now, in order.
-    Left to the first searches, they would come from the disk one at a time.
-    """
+    """Map what `save_arrays` saved, so that every process that serves the model shares one copy."""
     items: list[Any] = []
     for name in kind._fields:
-        array = np.load(folder / f"{kind.__name__}.{name}.npy", mmap_mode="r")
-        array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()
+        array = paged_in(np.load(folder / f"{kind.__name__}.{name}.npy", mmap_mode="r"))
         items.append(readonly(array) if array.ndim else array.item())
     return kind._make(items)
 

@@ -1,5 +1,6 @@
 """The families of Hugging Face checkpoints that can be run, by the `model_type` in their `config.json`."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,11 +8,14 @@ from typing import NamedTuple
 
 from wordlattice.acoustic.base import ObservationModel, WindowedModel
 from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
+from wordlattice.acoustic.fastconformer.model import FastConformer, ctc_outputs, frame_shift, log_mels
 from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
 from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, gains_from_int8
+from wordlattice.acoustic.runtime.tiles import COLUMNS
 from wordlattice.acoustic.wav2vec2.model import Wav2Vec2, sample_rate, wav2vec2_outputs
 from wordlattice.audio.read import read_audio
-from wordlattice.core.errors import ModelError
+from wordlattice.core.arrays import Floats
+from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.models.bundled import sample_speech
 from wordlattice.models.cache import prepared
@@ -32,6 +36,12 @@ def load_network(config: ObservationConfig, usual: Precision, path: Path) -> Run
     return ProvidedNetwork(path, config.provider) if config.provider else Network(path, config.precision or usual)
 
 
+def _sample(rate: int) -> Floats:
+    """The speech from which the sizes of a network's activations are learnt."""
+    with sample_speech().open("rb") as file:
+        return read_audio(file, rate, max_seconds=60).mono
+
+
 def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path) -> ObservationModel:
     rate, outputs = sample_rate(checkpoint), wav2vec2_outputs(checkpoint)
     int8 = config.int8 and not config.provider and gains_from_int8()
@@ -39,8 +49,7 @@ def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tu
     def build(folder: Path) -> None:
         from wordlattice.acoustic.wav2vec2.export import export  # the onnx package is slow to import
 
-        with sample_speech().open("rb") as file:
-            export(checkpoint, folder, read_audio(file, rate, max_seconds=60).mono, int8)
+        export(checkpoint, folder, _sample(rate), int8)
 
     with errors_name_file(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
@@ -48,7 +57,42 @@ def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tu
     return WindowedModel(forward, rate, "logits", len(outputs.unit_names), outputs.frame_shift, tuning.windows)
 
 
-FAMILIES = {"wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2)}
+def load_fastconformer(
+    checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path, head: str | None
+) -> FastConformer:
+    """Prepare and load a checkpoint's encoder, with the linear layer that `head` names on top of it.
+
+    It takes 40 s at once, or `tuning.windows.whole` if that is more.
+    """
+    if config.provider or config.precision == "bf16":
+        stated = "provider" if config.provider else "precision"
+        raise InvalidInput(
+            f"[observation] {stated} can't be set for a FastConformer: it runs on the CPU, in f32 or int8"
+        )
+    longest = math.ceil(max(tuning.windows.whole, 40) / frame_shift(checkpoint))
+
+    def build(folder: Path) -> None:
+        from wordlattice.acoustic.fastconformer.prepare import prepare
+
+        prepare(checkpoint, head, longest, _sample(log_mels(checkpoint).sample_rate) if config.int8 else None, folder)
+
+    settings = (checkpoint.config, checkpoint.feature_settings, head, longest, config.int8, COLUMNS)
+    with errors_name_file(checkpoint.folder):
+        return FastConformer(checkpoint, prepared(cache, "encoder", checkpoint.weight_files, settings, build), longest)
+
+
+def _load_parakeet_ctc(
+    checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path
+) -> ObservationModel:
+    encoder = load_fastconformer(checkpoint, config, tuning, cache, "ctc_head")
+    columns = len(ctc_outputs(checkpoint).unit_names)
+    return WindowedModel(encoder, encoder.sample_rate, "logits", columns, encoder.frame_shift, tuning.windows)
+
+
+FAMILIES = {
+    "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2),
+    "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc),
+}
 
 
 def family_of(checkpoint: Checkpoint) -> Family:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.acoustic.runtime.openvino import Port, failure_reason
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InferenceFailed, InvalidInput
 
 _DTYPES = {"float": "float32", "double": "float64"}
 
@@ -52,4 +52,4 @@ class ProvidedNetwork:
             try:
                 return self._session.run([self._output], given)[0]
             except Exception as error:
-                raise InvalidInput(f"the observation model failed: {failure_reason(error)}") from None
+                raise InferenceFailed(f"the observation model failed: {failure_reason(error)}") from None

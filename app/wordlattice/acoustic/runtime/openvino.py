@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from wordlattice.core.cpus import usable_cores
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InferenceFailed, InvalidInput
 
 Precision = Literal["f32", "bf16"]
 INT8_GROUP = 128
@@ -87,7 +87,7 @@ class Network:
             try:
                 return self._request.infer(list(inputs))
             except RuntimeError as error:
-                raise InvalidInput(f"the observation model failed: {failure_reason(error)}") from None
+                raise InferenceFailed(f"the observation model failed: {failure_reason(error)}") from None
 
 
 def failure_reason(error: Exception) -> str:

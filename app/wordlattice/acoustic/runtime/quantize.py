@@ -52,7 +52,7 @@ def quantized_matmul(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -
     """
     if matrix.size < _LEAST_WEIGHTS or len(matrix) % INT8_GROUP:
         return graph.op("MatMul", x, matrix)
-    gain = np.sqrt(_sizes(matrix.T, 0.001) / _sizes(inputs, 0.2))  # a channel that is silent here may not always be
+    gain = smoothing_gains(matrix, inputs)
     levels, zero, step = _in_8_bits(matrix.T / gain)
     exact, weights = inputs @ matrix, ((levels - zero.astype(np.float32)) * step).reshape(matrix.T.shape)
     error = _as_the_runtime_rounds(inputs * gain) @ weights.T - exact
@@ -61,6 +61,11 @@ def quantized_matmul(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -
     centred = graph.op("Sub", *(graph.op("Cast", part, to=TensorProto.FLOAT) for part in (levels, zero)))
     restored = graph.op("Reshape", graph.op("Mul", centred, step), np.array(matrix.T.shape))
     return graph.op("MatMul", graph.op("Mul", x, gain), graph.op("Transpose", restored, perm=[1, 0]))
+
+
+def smoothing_gains(matrix: Floats, inputs: Floats) -> Floats:
+    """[channel] What to multiply the inputs of `inputs @ matrix` by, and divide its rows by, to make both as large."""
+    return np.sqrt(_sizes(matrix.T, 0.001) / _sizes(inputs, 0.2))  # a channel that is silent here may not always be
 
 
 def _sizes(rows: Floats, margin: float) -> Floats:

@@ -1,0 +1,1 @@
+"""The FastConformer family: the encoder of NVIDIA's Parakeet models."""
