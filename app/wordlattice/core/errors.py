@@ -55,6 +55,7 @@ NoticeCode = Literal[
     "unread_audio",
     "unknown_field",
     "query_syntax",
+    "not_stored",
 ]
 
 
