@@ -18,6 +18,7 @@ from wordlattice.models.bundled import bundled_graphs
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import load_model
 
+os.environ["WORDLATTICE_GRAPHS"] = os.pathsep.join(["en", "demo"])  # no server here downloads Parakeet unasked
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("repeatable")
 

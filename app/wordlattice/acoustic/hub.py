@@ -11,10 +11,14 @@ from typing import Any
 from tqdm import tqdm
 
 from wordlattice.acoustic.checkpoint import SETTINGS_FILES, weight_files
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import ModelError
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_REPORTS = 2
+
+
+class DownloadFailed(ModelError):
+    """A checkpoint is not on disk, and can't be fetched."""
 
 
 def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
@@ -41,7 +45,7 @@ def download_checkpoint(name: str, revision: str | None, marks: Path) -> Path:
                 break
     except Exception as error:  # the hub client lets its HTTP library's errors through
         reason = str(error).strip().partition("\n")[0]
-        raise InvalidInput(f"{name!r} is not a folder here and can't be fetched from Hugging Face: {reason}") from None
+        raise DownloadFailed(f"{name!r} is no folder here and can't be fetched from Hugging Face: {reason}") from None
     marks.mkdir(parents=True, exist_ok=True)
     partial = mark.with_name(f"{mark.name}.{uuid.uuid4().hex}")  # containers share a cache, and process ids
     partial.write_text(str(folder), "utf-8")

@@ -30,9 +30,12 @@ app.add_typer(grammar.app, name="grammar")
 def serve(
     graphs: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="A folder of model folders; may be repeated. [default: en and demo]"),
+        typer.Option(
+            metavar="DIR|NAME",
+            help="A model folder, a folder of them, or a bundled model; may be repeated. [default: parakeet, en, demo]",
+        ),
     ] = None,
-    default_model: Annotated[str | None, typer.Option(metavar="NAME", help="[default: en, or the only model]")] = None,
+    default_model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to try first.")] = None,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the keyword indexes are kept.")] = None,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Where prepared models are kept.")] = None,
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,

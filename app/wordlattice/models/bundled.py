@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+BUNDLED = ("parakeet", "parakeet-ctc", "en", "demo")
+"""The bundled models, in the order in which a request that names none tries them."""
+LOADED_BY_DEFAULT = ("parakeet", "en", "demo")
+MAY_BE_LEFT_OUT = ("parakeet",)  # if its download fails, and the operator didn't name it
+
 
 def bundled_graphs() -> Path:
     """The folder of the bundled models."""

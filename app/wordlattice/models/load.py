@@ -10,7 +10,7 @@ from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.decoder.options import NGRAM_SEARCH, SPELLING_SEARCH, SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.kaldi.layout import experiments, model_file
-from wordlattice.models.bundled import bundled_graphs
+from wordlattice.models.bundled import BUNDLED, bundled_graphs
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.families import family_of
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
@@ -20,7 +20,7 @@ from wordlattice.models.load_lexicon import find_lexicon
 from wordlattice.models.load_ngram import lexicon_free_space, ngram_space
 from wordlattice.models.load_rescoring import load_rescoring
 from wordlattice.models.load_units import described_units
-from wordlattice.models.model import Model
+from wordlattice.models.model import Model, primary_language
 from wordlattice.units.units import Units
 
 
@@ -45,9 +45,8 @@ def find_model(name: str | PathLike[str]) -> Path:
             raise ModelError(f"{name}: it holds several experiments; name one, such as {first}")
         if is_model(first):
             return first
-    raise ModelError(
-        f"{name}: it is neither a folder with a {MODEL_FILE} or a final.mdl, nor a bundled model (en, demo)"
-    )
+    bundled = f"a bundled model ({', '.join(BUNDLED)})"
+    raise ModelError(f"{name}: it is neither a folder with a {MODEL_FILE} or a final.mdl, nor {bundled}")
 
 
 def load_model(folder: Path, cache: Path) -> Model:
@@ -62,7 +61,7 @@ def load_model(folder: Path, cache: Path) -> Model:
     model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
     return replace(
         model,
-        languages=tuple(config.languages),
+        languages=tuple(dict.fromkeys(map(primary_language, config.languages))),
         calibration=fitted.confidence,
         timing=fitted.timing,
         lexicon=find_lexicon(folder, model.units, model.kaldi),

@@ -1,6 +1,6 @@
 """A loaded model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -8,6 +8,7 @@ from wordlattice.acoustic.base import ObservationModel
 from wordlattice.compiler.graph_compiler import Compiler
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
+from wordlattice.core.text import quoted
 from wordlattice.decoder.beam_search import search as beam_search
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.search_space import Decoder, SearchSpace
@@ -26,6 +27,11 @@ from wordlattice.units.units import Units
 DEFAULT_FRAME_SHIFT = 0.01
 
 Ability = Literal["audio", "scores", "grammars", "alignment"]
+
+
+def primary_language(tag: str) -> str:
+    """The language alone, of a tag such as `en-US` or `pt_BR`."""
+    return tag.strip().lower().replace("_", "-").partition("-")[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +65,18 @@ class Model:
 
     def require(self, ability: Ability) -> None:
         """Raise `InvalidInput` unless it has the ability."""
-        if ability == "audio" and not self.observation:
-            raise InvalidInput(f"model {self.name!r} has no observation model, so it takes `scores` and not audio")
-        if ability not in self.abilities:
-            raise InvalidInput(f"model {self.name!r} can't be used for {ability}")
+        if reason := self.lack([ability]):
+            raise InvalidInput(reason)
+
+    def lack(self, abilities: Collection[Ability], language: str | None = None) -> str | None:
+        """Say why it can't do what is asked; None if it can. A model that states no languages takes any."""
+        if "audio" in abilities and not self.observation:
+            return f"model {self.name!r} has no observation model, so it takes `scores` and not audio"
+        if missing := sorted(set(abilities) - self.abilities):
+            return f"model {self.name!r} can't be used for {' or '.join(missing)}"
+        if language and self.languages and primary_language(language) not in self.languages:
+            return f"language is {quoted(language)}, but model {self.name!r} is for {', '.join(self.languages)}"
+        return None
 
     @lazy
     def graph_compiler(self) -> GraphCompiler:

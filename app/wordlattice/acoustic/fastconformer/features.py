@@ -45,7 +45,7 @@ class LogMels:
 
 
 def _slaney_banks(bins: int, size: int, rate: int) -> Doubles:
-    """[bin, frequency] Triangles of equal area, evenly spaced on a scale that is linear to 1 kHz and then logarithmic."""
+    """[bin, frequency] Triangles of equal area, evenly spaced on a scale that turns logarithmic at 1 kHz."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(rate / 2000) / step, bins + 2)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))[:, None]

@@ -7,6 +7,7 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel, Field
 
 from wordlattice.decoder.options import SearchOptions
+from wordlattice.models.model import Ability
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.server.responses import documented
 from wordlattice.service.catalog import Catalog
@@ -23,8 +24,10 @@ class ModelInfo(BaseModel):
     created: int = Field(description="When it was loaded, in seconds since 1970.")
     owned_by: str = "wordlattice"
     description: str
-    default: bool
+    default: bool = Field(description="Whether it is tried first for a request that names no model.")
     inputs: list[Literal["audio", "scores"]]
+    abilities: list[Ability] = Field(description="What it can be asked for.")
+    languages: list[str] = Field(description="ISO 639 codes; empty if the model states none.")
     units: list[str] = Field(description="The name of each score column.")
     scores_kind: ScoresKind
     frame_shift: float | None
@@ -35,11 +38,19 @@ class ModelInfo(BaseModel):
     search: SearchOptions
 
 
+class UnavailableModel(BaseModel):
+    """A model that the service started without."""
+
+    name: str
+    reason: str
+
+
 class ModelList(BaseModel):
     """The loaded models."""
 
     object: Literal["list"] = "list"
     data: list[ModelInfo]
+    unavailable: list[UnavailableModel]
 
 
 class Status(BaseModel):
@@ -53,7 +64,10 @@ class Status(BaseModel):
 async def list_models(request: Request) -> ModelList:
     """The loaded models, in the shape of OpenAI's list."""
     catalog: Catalog = request.app.state.service.catalog
-    return ModelList(data=[_describe(catalog, name) for name in catalog.recognizers])
+    return ModelList(
+        data=[_describe(catalog, name) for name in catalog.recognizers],
+        unavailable=[UnavailableModel(name=name, reason=reason) for name, reason in catalog.unavailable.items()],
+    )
 
 
 @router.get("/v1/models/{name}", responses=documented({"4XX": "There is no such model (404).", **_LOADING}))
@@ -82,6 +96,8 @@ def _describe(catalog: Catalog, name: str) -> ModelInfo:
         description=model.description,
         default=name == catalog.default,
         inputs=[kind for kind in ("audio", "scores") if kind in model.abilities],
+        abilities=sorted(model.abilities),
+        languages=list(model.languages),
         units=list(model.units.names),
         scores_kind=model.scores_kind,
         frame_shift=model.frame_shift,
