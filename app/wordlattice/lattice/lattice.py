@@ -1,6 +1,7 @@
 """The word lattice, and its pruning."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.draw import MOST_DRAWN_ARCS, Picture, write_svg
 from wordlattice.lattice.forward_backward import forward_backward, within_beam
+from wordlattice.lattice.written import written_words
 
 RUN = np.dtype([("unit", "i4"), ("start", "i4"), ("previous", "i4")], align=True)
 """A unit that lasts from frame `start` until the next run. Alignments share their earlier runs; -1 ends the chain."""
@@ -18,9 +20,10 @@ Runs: TypeAlias = Records
 WIDEST_BEAM = 1e20
 """What stands for no pruning where infinity would mark a dead end."""
 ARC_COLUMNS: dict[str, Any] = {
-    **dict.fromkeys(("source", "target", "word", "last_run"), np.int32),
+    **dict.fromkeys(("source", "target", "word", "last_run", "form"), np.int32),
     **dict.fromkeys(("graph_cost", "acoustic_cost", "lm_cost", "log_mass"), np.float64),
 }
+_NO_FORMS = np.zeros(0, np.int32)
 
 
 class Scales(NamedTuple):
@@ -58,8 +61,12 @@ class Lattice:
     words: tuple[str, ...]
     scales: Scales
     beam: float  # no path that the search found within so much of the best is missing
+    form: Ints = field(default_factory=lambda: _NO_FORMS)  # [arc] index into `forms`; 0 if it is written as its word
+    forms: tuple[str, ...] = ("",)  # words with their capitals and punctuation, and the punctuation on silences
 
     def __post_init__(self) -> None:
+        if len(self.forms) == 1:
+            object.__setattr__(self, "form", np.zeros(len(self.word), np.int32))
         for name, dtype in (ARC_COLUMNS | {"frame": np.int32}).items():
             object.__setattr__(self, name, readonly(getattr(self, name), dtype))
         lengths = {len(getattr(self, name)) for name in ARC_COLUMNS}
@@ -118,6 +125,13 @@ class Lattice:
             np.float64(frame_shift) * shown.frame, shown.source, shown.target, words, shown.posterior, best, shown.beam
         )
 
+    def written(self, path: Ints) -> list[str]:
+        """The words of a path, given as its arcs, with their capitals and punctuation."""
+        words = map(self.words.__getitem__, self.word[path].tolist())
+        if len(self.forms) == 1:
+            return list(filter(None, words))
+        return written_words(zip(words, map(self.forms.__getitem__, self.form[path].tolist()), strict=True))
+
     def alignment(self, arcs: Ints) -> list[tuple[int, int, int]]:
         """The units along a path, as runs of (unit, start frame, end frame)."""
         backward: list[tuple[int, int, int]] = []
@@ -166,6 +180,17 @@ def pruned_to_fit(lattice: Lattice, max_arcs: int, *, by_frames: bool = False) -
     while lattice.beam > 0 and (step_counts(lattice).sum() if by_frames else len(lattice.word)) > max_arcs:
         lattice = pruned(lattice, narrower(lattice.beam))
     return lattice
+
+
+def as_listed(lattice: Lattice, listed: Container[str]) -> Lattice:
+    """The lattice with the written form in place of each bare word, where a word list has that form."""
+    has_form = np.array([bool(form) and form in listed for form in lattice.forms])[lattice.form] & (lattice.word > 0)
+    if not has_form.any():
+        return lattice
+    texts, table = (*lattice.words, *lattice.forms), {"": 0}
+    places = np.where(has_form, len(lattice.words) + lattice.form, lattice.word).tolist()
+    word = np.array([table.setdefault(texts[place], len(table)) for place in places], np.int32)
+    return replace(lattice, word=word, words=tuple(table))
 
 
 def step_counts(lattice: Lattice) -> Longs:

@@ -1,4 +1,4 @@
-"""The state-level lattice that a decoder leaves, with a step for each frame."""
+"""The state-level lattice that a decoder leaves, with a step for each unit that a path reads."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -7,13 +7,14 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints, Records, offsets_of, ranges
 from wordlattice.core.errors import Notice
+from wordlattice.lattice.confidence import FrameEntropy
 from wordlattice.lattice.lattice import WIDEST_BEAM, Lattice, Scales, step_counts
 
 STEP = np.dtype(
     [
         ("source", "i4"),
         ("target", "i4"),
-        ("frame", "i4"),  # frames consumed on arrival
+        ("frame", "i4"),  # frames consumed on arrival; a transducer's step may take none, or several
         ("unit", "i4"),  # negative if the step reads no frame
         ("output", "i4"),  # a word label, 0, or negative if the unit is the next piece of a spelling
         ("graph", "f4"),
@@ -38,6 +39,7 @@ class StateLattice:
     beam: float
     finished: bool  # whether its paths end in final states
     notices: tuple[Notice, ...]
+    entropy: FrameEntropy | None = None  # from a decoder whose input is no matrix of scores
 
 
 def as_state_lattice(lattice: Lattice, unit: Ints, output: Ints) -> StateLattice:

@@ -9,31 +9,33 @@ from wordlattice.core.errors import Notice
 from wordlattice.lattice.draw import Picture, write_dot, write_svg
 from wordlattice.lattice.io.kaldi import write_kaldi
 from wordlattice.lattice.io.slf import write_slf
+from wordlattice.lattice.lattice import Lattice, as_listed
 from wordlattice.recognizer.result import Result, pruning_notices
 
 LatticeFormat = Literal["kaldi", "kaldi_binary", "kaldi_words", "slf", "dot", "svg"]
 Exported = tuple[bytes, Sequence[Notice]]
 
 
-def word_labels(result: Result) -> dict[str, int]:
-    """A number for each word of the lattice: the one that it came with, or the model's, or else a new one."""
+def _numbered(result: Result) -> tuple[Lattice, dict[str, int]]:
+    """The lattice, and a number for each word: the one that it came with, or the model's, or else a new one."""
     known: Mapping[str, int] = result.labels or (result.model.vocabulary.labels if result.model else {})
-    words = result.lattice.words[1:]
+    lattice = as_listed(result.lattice, known)
+    words = lattice.words[1:]
     fresh = count(1 if all(map(known.get, words)) else max(known.values(), default=0) + 1)
-    return {word: known.get(word) or next(fresh) for word in words}
+    return lattice, {word: known.get(word) or next(fresh) for word in words}
 
 
 def _as_kaldi(result: Result, name: str, *, binary: bool) -> Exported:
-    return write_kaldi(result.lattice, word_labels(result), name, binary=binary), ()
+    return write_kaldi(*_numbered(result), name, binary=binary), ()
 
 
 def _as_kaldi_words(result: Result, name: str) -> Exported:
-    numbered = sorted((label, "_".join(word.split()) or "_") for word, label in word_labels(result).items())
+    numbered = sorted((label, "_".join(word.split()) or "_") for word, label in _numbered(result)[1].items())
     return "".join(f"{word} {label}\n" for label, word in [(0, "<eps>"), *numbered]).encode(), ()
 
 
 def _as_slf(result: Result, name: str) -> Exported:
-    return write_slf(result.lattice, result.frame_shift, name).encode(), ()
+    return write_slf(_numbered(result)[0], result.frame_shift, name).encode(), ()
 
 
 def _drawn(result: Result, name: str, *, write: Callable[[Picture], str]) -> Exported:

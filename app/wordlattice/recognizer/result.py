@@ -41,6 +41,7 @@ from wordlattice.recognizer.records import (
     UnitRun,
     Word,
 )
+from wordlattice.text.scripts import join_words
 
 _NONE = np.array([-1], np.int32)
 
@@ -135,7 +136,7 @@ class Result:
             choices = list(group)
             if spoken := next((row for row in choices if row[1]), None):
                 slots.append(Slot(spoken[3], spoken[4], [Choice(words[row[1]], row[2]) for row in choices]))
-        text = " ".join(filter(None, (slot.choices[0].word for slot in slots)))
+        text = join_words(filter(None, (slot.choices[0].word for slot in slots)))
         return ConfusionNetwork(text, round(found.risk, 6), slots)
 
     def path(self) -> list[UnitRun]:
@@ -168,7 +169,9 @@ class Result:
     def listed(self) -> Flags:
         """[word] Whether it comes from a word list, and was not spelled out."""
         if self.model and self.tokens and self.model.search_space.open_vocabulary:
-            return np.fromiter(map(self.model.vocabulary.labels.__contains__, self.lattice.words), np.bool_)
+            vocabulary = self.model.vocabulary
+            known = vocabulary.find if len(self.lattice.forms) > 1 else vocabulary.labels.__contains__
+            return np.fromiter(map(bool, map(known, self.lattice.words)), np.bool_)
         return np.ones(len(self.lattice.words), np.bool_)
 
     def span_features(self, spans: WordSpans) -> Doubles:
@@ -214,17 +217,18 @@ class Result:
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))
-        columns = self._columns(arcs, *self._clock.times(arcs, padded[:-2], padded[2:]))
+        _, *times = self._columns(arcs, *self._clock.times(arcs, padded[:-2], padded[2:]))
+        words = lattice.written(path)
         if self.calibration:
             confidence = self._coverage * sequence_posterior(self.tempered, lattice.word[arcs])
         else:
             confidence = sequence_posterior(lattice, lattice.word[arcs])
         costs = (lattice.cost, lattice.graph_cost, lattice.acoustic_cost)
         return Hypothesis(
-            " ".join(columns[0]),
+            join_words(words),
             int(confidence * 1e8) / 1e8,  # rounded down, so that a list's confidences never sum to more than 1
             Cost(*(round(float(cost[path].sum()), 4) + 0.0 for cost in costs)),
-            list(map(Word, *columns, _rounded(self._word_confidences(arcs), 6))),
+            list(map(Word, words, *times, _rounded(self._word_confidences(arcs), 6))),
         )
 
     def _columns(

@@ -11,6 +11,7 @@ import numpy as np
 from wordlattice.core.arrays import Bytes, Records, readonly
 from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.lattice.state_lattice import Steps
+from wordlattice.lattice.written import orthography
 from wordlattice.units.transitions import TRANSITION, Transitions, after_transition
 from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, SILENT, Units
 
@@ -22,6 +23,7 @@ END_POINT = 1
 _POINT = np.dtype([("phase", "i4"), ("held", "i4"), ("sibling", "i4")], align=True)
 _BY_UNITS, _LABEL_STARTS, _LABEL_ENDS = range(3)
 _NO_UNIT = -1
+_PUNCTUATION = 255  # the role of a unit that is silent after a word, and otherwise a letter
 _DEAD = -1
 _FRESH = 0  # no frame since the last cut
 _GAP = 1  # between words
@@ -41,6 +43,8 @@ def mark_words(steps: Steps, units: Units) -> Marks | None:
     marks = np.empty(8 * len(steps) + 4096, MARK)
     phonetics = units.phonetics
     roles, transitions = (phonetics.roles, phonetics.transitions) if phonetics else (units.roles, _NO_TRANSITIONS)
+    if writing := orthography(units):
+        roles = readonly(np.where(writing.trails & (roles == LETTER), _PUNCTUATION, roles), np.uint8)
     count = _mark(steps, roles, transitions, style, units.topology == "ctc", marks)
     return marks[:count] if count >= 0 else None
 
@@ -48,6 +52,8 @@ def mark_words(steps: Steps, units: Units) -> Marks | None:
 @inner
 def _after_unit(phase: int, role: int, guess_end: bool) -> tuple[int, bool]:
     """The next phase, and whether the step is a cut, when separators or initial units bound the words."""
+    if role == _PUNCTUATION:
+        role = LETTER if phase in (_FRESH, _GAP) else SILENT
     if guess_end:
         return (_TAIL if phase == _WORD and role == SILENT else _DEAD), True
     if role == _NO_UNIT:
@@ -103,7 +109,8 @@ def _mark(steps: Steps, roles: Bytes, transitions: Transitions, style: int, ctc:
         source = newest[step.source]
         while source >= 0:
             phase, held = points[source].phase, points[source].held
-            repeat, labelled = step.unit < 0 or step.unit == held, style == _LABEL_STARTS and step.output > 0
+            repeat = step.unit < 0 or (step.unit == held and step.output >= 0)
+            labelled = style == _LABEL_STARTS and step.output > 0
             if len(transitions):
                 role, held = _phone_role(step, roles, transitions, phase, held, labelled)
             else:

@@ -18,6 +18,7 @@ from wordlattice.lattice.word_align.boundaries import Marks, mark_words
 from wordlattice.lattice.word_align.boundaries_by_lexicon import keeps_best_path, mark_pronunciations
 from wordlattice.lattice.word_align.labels import END, PairedArcs, pair_labels
 from wordlattice.lattice.word_align.merge import SEGMENT, Merged, Segments, merge_alignments
+from wordlattice.lattice.written import Orthography, orthography
 from wordlattice.text.normalize import WordLookup, caseless_lookup
 from wordlattice.units.units import Units
 
@@ -114,6 +115,9 @@ def _assemble(
     frame, node, kept = _sort(arcs, segments, kept)
     arcs, segments = arcs.take(kept), segments.take(kept)
     words, word = _name_words(name[kept], merged, units, vocabulary)
+    form, forms = word, words[:1]
+    if writing := orthography(units):
+        words, word, forms, form = _bare_words(words, word, writing)
     return Lattice(
         frame=frame,
         source=node[arcs["source"]],
@@ -128,6 +132,8 @@ def _assemble(
         words=words,
         scales=scales,
         beam=beam,
+        form=form,
+        forms=forms,
     )
 
 
@@ -156,6 +162,19 @@ def _name_words(name: Ints, merged: Merged, units: Units, vocabulary: Vocabulary
     texts = [known[name] if name > 0 else next(spelled) if name else "" for name in names.tolist()]
     numbers = np.array([table.setdefault(text, len(table)) for text in texts], np.int32)
     return tuple(table), numbers[place]
+
+
+def _bare_words(
+    forms: tuple[str, ...], form: Ints, writing: Orthography
+) -> tuple[tuple[str, ...], Ints, tuple[str, ...], Ints]:
+    """From a table of written forms and each arc's place in it, a table of bare words and each arc's place in that.
+
+    The forms come back too, with 0 for an arc that is written as its bare word.
+    """
+    bare, table = list(map(writing.bare, forms)), {"": 0}
+    word = np.array([table.setdefault(text, len(table)) for text in bare], np.int32)
+    differs = np.array(list(map(str.__ne__, forms, bare)))
+    return tuple(table), word[form], forms, form * differs[form]
 
 
 @kernel

@@ -37,7 +37,7 @@ SEGMENT = np.dtype(
 )
 Segments: TypeAlias = Records
 _TALLY = np.dtype([(name, "i8") for name in ("walkers", "frame_start", "segments", "runs", "nodes")], align=True)
-_MOST_WALKERS = 1 << 17  # in two consecutive frames
+_MOST_WALKERS = 1 << 17  # in the frames that one step spans
 _WORK_PER_SEGMENT = 24
 
 
@@ -55,6 +55,7 @@ class _Walk(NamedTuple):
     slots: Ints  # an open-addressed table of the current frame's walkers
     newest: Ints  # [point] the head of its list of walkers
     node: Ints  # [point] its node, once it was cut at
+    since: Ints  # [point] the first walker of its frame
     segments: Segments
     runs: Runs
     sequences: Sequences
@@ -74,6 +75,7 @@ def merge_alignments(steps: Steps, marks: Marks, step_cost: Doubles, beam: float
         slots=np.full(2 * ring, -1, np.int32),
         newest=np.full(len(beta), -1, np.int32),
         node=np.full(len(beta), -1, np.int32),
+        since=np.zeros(len(beta), np.int32),
         segments=np.empty(capacity, SEGMENT),
         runs=np.empty(8 * capacity, RUN),
         sequences=Sequences.with_capacity(capacity),
@@ -89,11 +91,12 @@ def _walker(walk: _Walk, number: int) -> np.record:
 
 
 @inner
-def _depart(walk: _Walk, node: int, cost: float) -> np.record:
+def _depart(walk: _Walk, node: int, frame: int, cost: float) -> np.record:
     """A walker that is about to leave a node."""
     walker = walk.ring[len(walk.ring) - 1]
     walker.source, walker.labels, walker.spelling, walker.last_run, walker.sibling = node, 0, 0, -1, -1
     walker.best, walker.summed, walker.graph, walker.acoustic, walker.lm = cost, cost, 0, 0, 0
+    walker.frame = frame
     return walker
 
 
@@ -124,6 +127,7 @@ def _extend(walk: _Walk, walker: np.record, mark: np.record, step: np.record, co
         new.labels, new.spelling, new.best, new.summed = labels, spelling, np.inf, np.inf
         new.sibling = walk.newest[mark.target]
         walk.slots[slot] = walk.newest[mark.target] = tally.walkers
+        walk.since[mark.target] = tally.frame_start
         tally.walkers += 1
     onward = _walker(walk, walk.slots[slot])
     onward.summed = add_costs(onward.summed, walker.summed + cost)
@@ -133,7 +137,7 @@ def _extend(walk: _Walk, walker: np.record, mark: np.record, step: np.record, co
         onward.acoustic = walker.acoustic + step.acoustic
         if step.unit >= 0 and (walker.last_run < 0 or walk.runs[walker.last_run].unit != step.unit):
             run = walk.runs[tally.runs]
-            run.unit, run.start, run.previous = step.unit, step.frame - 1, walker.last_run
+            run.unit, run.start, run.previous = step.unit, walker.frame, walker.last_run
             onward.last_run = tally.runs
             tally.runs += 1
 
@@ -169,23 +173,24 @@ def _walk_marks(
 ) -> bool:
     tally, work = walk.tally[0], _WORK_PER_SEGMENT * len(walk.segments)
     limit = alpha[END_POINT] + beam + tolerance(alpha[END_POINT])
-    walk.ring[0] = _depart(walk, 0, 0.0)
-    walk.ring[0].target, walk.ring[0].frame, walk.ring[0].in_word = 0, 0, False
+    walk.ring[0] = _depart(walk, 0, 0, 0.0)
+    walk.ring[0].target, walk.ring[0].in_word = 0, False
     walk.newest[0], tally.walkers, tally.nodes = 0, 1, 1
-    frame = oldest = 0  # `oldest` is the first walker of the previous frame
+    frame = 0
     for number in range(len(marks)):
         mark = marks[number]
         step, cutoff = steps[mark.step], limit - cost[number] - beta[mark.target]
         if step.frame != frame:
-            frame, oldest, tally.frame_start = step.frame, tally.frame_start, tally.walkers
+            frame, tally.frame_start = step.frame, tally.walkers
         if alpha[mark.source] > cutoff or walk.newest[mark.source] < 0:
             continue
+        oldest, walker = walk.since[mark.source], _walker(walk, walk.newest[mark.source])
+        if tally.walkers - oldest >= len(walk.ring) - 1:  # the ring has come round to the source's walkers
+            return False
         if mark.cut:
             if walk.node[mark.source] < 0 and not _arrive(walk, mark.source, limit - cut[mark.source]):
                 return False
-            walker = _depart(walk, walk.node[mark.source], alpha[mark.source])
-        else:
-            walker = _walker(walk, walk.newest[mark.source])
+            walker = _depart(walk, walk.node[mark.source], walker.frame, alpha[mark.source])
         while True:
             work -= 1
             if work < 0 or tally.walkers - oldest >= len(walk.ring) - 1 or tally.runs == len(walk.runs):
