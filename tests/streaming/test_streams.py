@@ -97,6 +97,20 @@ def test_speech_with_no_pause_is_cut_between_words(tones):
     assert timed(utterances) == whole(tones, frames)
 
 
+def test_a_stream_takes_its_own_endpoint_settings(tones):
+    def texts(frames, **settings):
+        return [each.best.text for each in streamed(tones, pcm(frames), **settings)]
+
+    talk = [*spoken("the cat sat"), *pause(3), *spoken("turn right")]
+    assert texts(talk) == ["the cat sat", "turn right"] and texts(talk, pause=4) == ["the cat sat turn right"]
+    assert len(texts(pause(9), silence=2)) > len(texts(pause(9))) + 1
+    utterances = streamed(tones, pcm(frames := spoken("the cat sat in a hat " * 8)), longest=3)
+    assert max(each.best.words[-1].end - each.best.words[0].start for each in utterances) <= 3.5
+    assert timed(utterances) == whole(tones, frames)
+    with pytest.raises(InvalidInput, match="longest"):
+        Stream(tones, RATE, longest=600)
+
+
 def test_times_never_drift_across_resampling_and_flushes(tones):
     rate, stream, starts = 22050, Stream(tones, 22050), []
     minute = pcm([*pause(1), *spoken("cat"), *pause(59 - len(spoken("cat")) * SHIFT)], rate)

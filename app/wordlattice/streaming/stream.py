@@ -11,20 +11,23 @@ import numpy as np
 
 from wordlattice.acoustic.base import SHORTEST_SECONDS
 from wordlattice.acoustic.streaming import chunk_scorer_for
-from wordlattice.audio.pcm_stream import PcmReader
+from wordlattice.audio.pcm_stream import Encoding, PcmReader
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.progress import report_progress
+from wordlattice.core.validation import check
 from wordlattice.decoder.online import OnlineDecoder
 from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.grammar import GrammarRecognizer
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import Cost, Hypothesis
 from wordlattice.recognizer.result import Result
-from wordlattice.streaming.endpointing import PartialHypothesis
+from wordlattice.streaming.endpointing import EndpointOverrides, PartialHypothesis
 
 USUAL_RATE = 8000
 """Vosk's default."""
 _LEAD_SECONDS = 0.3  # of the silence around an utterance, at least, is decoded with it. More would skew Kaldi's CMVN
+_LONGEST_IN_A_GRAMMAR = 20.0  # seconds; half a sentence would match nothing
 _READ_BYTES = 1 << 16
 
 
@@ -69,16 +72,33 @@ class Stream:
     samples and needs no closing. One thread may use it at a time.
     """
 
-    def __init__(self, recognizer: Recognizer, sample_rate: int | None = None, *, hints: Sequence[str] = ()) -> None:
-        """`sample_rate` is that of the chunks; a WAV header may state it instead."""
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        sample_rate: int | None = None,
+        *,
+        hints: Sequence[str] = (),
+        encoding: Encoding | None = None,
+        pause: float | None = None,
+        longest: float | None = None,
+        silence: float | None = None,
+    ) -> None:
+        """`sample_rate` and `encoding` are those of the chunks; a WAV header may state them instead.
+
+        The last three are the fields of `EndpointOverrides`.
+        """
         model = recognizer.model
         if model.observation is None:
             raise InvalidInput(f"model {model.name!r} has no observation model, so it can't take a stream of audio")
         self._recognizer, self._hints = recognizer, hints
+        if longest is None and isinstance(recognizer, GrammarRecognizer):
+            longest = _LONGEST_IN_A_GRAMMAR
+        own = check(EndpointOverrides, {"pause": pause, "longest": longest, "silence": silence}, "endpoint setting")
+        self._rules = own.over(model.tuning.endpointing)
         self._observation, self._chunk_scorer = model.observation.for_speaker(()), chunk_scorer_for(model.observation)
         self._rate, self._shift = model.observation.sample_rate, model.observation.frame_shift
         self._hop = round(self._rate * self._shift)
-        self._reader = PcmReader(self._rate, sample_rate, USUAL_RATE)
+        self._reader = PcmReader(self._rate, sample_rate, USUAL_RATE, encoding)
         self._restart()
 
     @property
@@ -87,7 +107,7 @@ class Stream:
         return self._partial.text
 
     def feed(self, chunk: bytes) -> list[Utterance]:
-        """Take more 16-bit little-endian PCM. Returns the utterances that it completes."""
+        """Take more audio. Returns the utterances that it completes."""
         pieces = (chunk[at : at + _READ_BYTES] for at in range(0, len(chunk), _READ_BYTES))
         return [utterance for piece in pieces for utterance in self._take(self._reader.read(piece))]
 
@@ -116,7 +136,7 @@ class Stream:
 
     def _take(self, samples: Floats) -> list[Utterance]:
         self._samples = np.concatenate((self._samples, samples))
-        rules = self._recognizer.model.tuning.endpointing
+        rules = self._rules
         finished, step, right = [], self._chunk_scorer.step, self._chunk_scorer.right
         while (end := self._settled + step + right) <= self._first + len(self._samples) // self._hop:
             report_progress()
