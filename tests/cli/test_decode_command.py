@@ -10,6 +10,10 @@ import soundfile
 
 from support.commands import failure, output, run
 from support.folders import npy, peak, toy_model
+from wordlattice.audio.read import read_audio
+from wordlattice.core.limits import Limits
+from wordlattice.corpus.kaldi_data_dir import cut
+from wordlattice.corpus.sources import list_corpus
 from wordlattice.recognizer.recognizer import Recognizer
 
 SCORES = {"one": peak("C A T"), "two": peak("A | H A T")}
@@ -100,3 +104,49 @@ def test_a_kaldi_data_folder_is_cut_by_its_segments_and_pooled_by_its_speakers(s
     speaker = Recognizer.load(digits / "model").for_speaker(files)
     assert pooled == pytest.approx([speaker.decode_audio(file).best.cost.total for file in files], abs=0.01)
     assert pooled != pytest.approx(alone, abs=0.1)
+
+
+def test_a_folder_gives_every_recording_and_counts_what_it_skips():
+    tone = np.zeros(800, "int16")
+    for folder in ("calls", "elsewhere"):
+        Path(folder).mkdir()
+    for name in ("calls/a.aiff", "calls/b.wav", "calls/b.flac", "calls/.hidden.wav", "elsewhere/c.wav"):
+        soundfile.write(name, tone, 8000)
+    soundfile.write("calls/d.recording", tone, 8000, format="WAV")
+    for name in ("e.MOV", "a.txt", "a.json", "text", ".DS_Store", "notes.txt", "scores.npy"):
+        Path("calls", name).write_text("words")
+    for name, target in (("linked", "../elsewhere"), ("loop", "."), ("broken.wav", "absent")):
+        Path("calls", name).symlink_to(target)
+    sources, skipped = list_corpus(["calls"], Limits())
+    assert [source.name for source in sources] == ["a", "b.flac", "b.wav", "d", "e", "linked/c"]
+    assert [path.name for path in skipped] == [".hidden.wav", "broken.wav", "loop", "notes.txt", "scores.npy"]
+    Path("in/three.doc").write_text("words")
+    result = run("decode", "-m", "toy", "in")
+    assert result.stdout == BOTH and "skipped 1 " in result.stderr and "three.doc" in result.stderr
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", ";"])
+def test_scores_as_text_on_standard_input(separator):
+    assert decode("-", stdin="\n".join(separator.join(map(str, row)) for row in SCORES["one"])) == "cat\n"
+
+
+def test_a_list_file_has_an_item_a_line_though_it_begin_with_a_bracket():
+    Path("text").write_text("a the cat\n")
+    Path("heard").write_text("a [noise] the uh cat\n")
+    for ignored in ("[noise]\r\nuh\r\n", ' ["[noise]",\n "uh"]\n'):
+        Path("ignored").write_text(ignored)
+        assert "%WER 0.00" in output("score", "text", "heard", "--ignore-file", "ignored")
+    Path("ignored").write_text('["[noise]",\n "uh",]\n')
+    assert "JSON list" in failure("score", "text", "heard", "--ignore-file", "ignored")
+
+
+def test_segments_may_name_a_channel():
+    soundfile.write("in/call.wav", np.tile([0.25, -0.5], (8000, 1)), 8000)
+    Path("in/wav.scp").write_text("call call.wav\n")
+    Path("in/segments").write_text("left call 0 0.5 0\nright call 0.5 -1 1\n")
+
+    def read(file, channel):
+        return read_audio(file, 8000, max_seconds=10, channel=channel)
+
+    parts = [source.load().mono for source in cut(list_corpus(["in"], Limits()).sources, read)]
+    assert [(len(part), part.mean()) for part in parts] == [(4000, 0.25), (4000, -0.5)]

@@ -1,7 +1,9 @@
 """`wordlattice lm` and `wordlattice grammar`."""
 
+import bz2
 import gzip
 import json
+import lzma
 import math
 import shutil
 
@@ -111,7 +113,7 @@ def test_a_drawing_keeps_words_as_text(run, tmp_path):
     [
         ("lm train missing.txt", "missing.txt: No such file"),
         ("lm train ala.txt -o nowhere/lm.arpa", "folder doesn't exist"),
-        ("lm train ala.txt -o .", "Is a directory"),
+        ("lm train ala.txt -o .", "is a folder"),
         ("lm train ala.txt -o ala.txt", "one of the inputs"),
         ("lm train ala.txt --min-counts 1,x", "numbers with commas"),
         ("lm prob ala.txt ma", "not an ARPA file"),
@@ -122,3 +124,26 @@ def test_a_drawing_keeps_words_as_text(run, tmp_path):
 def test_a_mistake_is_named(run, command, message):
     with pytest.raises(WordlatticeError, match=message):
         run(command)
+
+
+@pytest.mark.parametrize("command", ["lm train ala.txt", "lm mix ala.arpa ala.arpa", "grammar draw cards.gram"])
+def test_no_file_is_replaced_unasked(run, tmp_path, command):
+    run("lm train ala.txt -o ala.arpa")
+    (tmp_path / "mine").write_text("mine")
+    with pytest.raises(WordlatticeError, match="--overwrite"):
+        run(f"{command} -o mine")
+    assert (tmp_path / "mine").read_text() == "mine"
+    run(f"{command} -o mine --overwrite")
+    assert (tmp_path / "mine").read_text() == run(command)
+
+
+@pytest.mark.parametrize(("suffix", "library"), [("bz2", bz2), ("xz", lzma)])
+def test_models_and_texts_in_any_compression(run, tmp_path, suffix, library):
+    (tmp_path / "text").write_bytes(library.compress((tmp_path / "ala.txt").read_bytes()))
+    run(f"lm train text -o ala.arpa.{suffix}")
+    packed = (tmp_path / f"ala.arpa.{suffix}").read_bytes()
+    assert library.decompress(packed).decode() == run("lm train ala.txt")
+    assert run(f"lm prob ala.arpa.{suffix} ala ma").startswith("P(ma | ala) = 0.")
+    (tmp_path / "cut").write_bytes(packed[:30])
+    with pytest.raises(WordlatticeError, match="damaged"):
+        run("lm prob cut ala")

@@ -51,7 +51,23 @@ def test_padding_past_the_limits_is_refused_unread(data):
 
 def test_a_header_that_names_the_units_orders_the_columns():
     assert parse_matrix(b"b,c,a\n-2,-3,-1\n", Limits(), units="abc").tolist() == [[-1, -2, -3]]
-    assert parse_matrix(b"b,c,x\n-2,-3,-1\n", Limits(), units="abc").tolist() == [[-2, -3, -1]]
+    with pytest.raises(InvalidInput, match="another order, and lacks 'a'"):
+        parse_matrix(b"b,c,x\n-2,-3,-1\n", Limits(), units="abc")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"""",<pad>,A,B,|\n-3,-1,-4,-5,-2\n',
+        '"""";<PAD>;a;b;|;;\r\n\r\n-3;-1;-4;-5;-2;;\r\n',
+        '# " <pad> A B |\n-3 -1 -4 -5 -2\n',
+        'Frames of one call\n,"""",<pad>,A,B,|\n0,-3,-1,-4,-5,-2\n',
+        'blank,space,"""",a,b\n-1,-2,-3,-4,-5\n',
+        "c0,c1,c2,c3,c4\n-1,-2,-3,-4,-5\n",
+    ],
+)
+def test_a_header_may_have_any_unit_in_any_letter_case(text):
+    assert parse_matrix(text.encode(), Limits(), units=["<pad>", "|", '"', "A", "B"]).tolist() == [[-1, -2, -3, -4, -5]]
 
 
 def test_a_key_picks_an_entry_of_an_archive():

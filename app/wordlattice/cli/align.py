@@ -18,7 +18,7 @@ Table = Annotated[
 ]
 
 
-@app.command(cls=with_options("wordlattice.service.operations.align:AlignOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.align:AlignOptions", leave_out={"key", "also"}))
 def align(
     context: typer.Context,
     inputs: Inputs,
@@ -69,7 +69,7 @@ def segment(
     With no transcript or candidates given, they are looked for as by `align`.
     """
     from wordlattice.cli.batch import Batch
-    from wordlattice.corpus.sources import list_sources
+    from wordlattice.corpus.sources import list_corpus
     from wordlattice.service.operations.segment import SEGMENT
     from wordlattice.service.service import Service
 
@@ -78,8 +78,8 @@ def segment(
     form = "json" if SEGMENT.read_options(fields).format == "json" else "txt"  # frame labels can't share a file
     service = Service.with_model(model)
     fields.append(("model", service.catalog.default))
-    sources = list_sources(inputs, service.settings.limits, "scores")
-    with Batch(sources, jobs or service.settings.threads) as batch:
+    corpus = list_corpus(inputs, service.settings.limits, "scores")
+    with Batch(corpus, jobs or service.settings.threads) as batch:
         batch.write(
             lambda given: SEGMENT.run(service, SEGMENT.task(fields + own(given.name), [given])),
             form,

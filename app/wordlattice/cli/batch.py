@@ -16,11 +16,13 @@ from typing import Any, TypeVar
 import orjson
 from tqdm import tqdm
 
+from wordlattice.audio.read import Audio
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
-from wordlattice.core.text import errors_name_file
+from wordlattice.core.files import replacing
+from wordlattice.core.text import errors_name_file, listed
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, cut
-from wordlattice.corpus.sources import list_sources
+from wordlattice.corpus.sources import Corpus, list_corpus
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.operations.base import Input, Operation, Options, Rendered, Task
 from wordlattice.service.service import Service
@@ -35,19 +37,26 @@ _SUFFIXES = {"text": ".txt", "textgrid": ".TextGrid", "kaldi": ".ark"}
 class Batch:
     """Recordings that a command works through on several threads.
 
-    Use it in a `with`, which ends the command with status 1 if any recording failed.
+    Use it in a `with`, which reports the files that are `skipped`, and ends the command with status 1 if any
+    recording `failed`.
     """
 
-    def __init__(self, sources: Sequence[Source], jobs: int, adapt: Callable[[Any], Recognizer] | None = None) -> None:
+    def __init__(self, corpus: Corpus, jobs: int, adapt: Callable[[Any], Recognizer] | None = None) -> None:
         """`adapt` gives a recognizer for one speaker's audio files, which are then decoded in turn."""
-        self.sources, self._jobs, self._adapt, self._failed = sources, jobs, adapt, 0
+        self.sources: Sequence[Source] = corpus.sources
+        self.skipped, self.failed = corpus.skipped, 0
+        self._jobs, self._adapt = jobs, adapt
 
     def __enter__(self) -> "Batch":
+        if self.skipped:
+            names = listed(list(map(str, self.skipped)), 3)
+            kind, count = self.sources[0].kind, len(self.skipped)
+            print(f"warning: skipped {count} (hidden, unreadable, or not {kind}): {names}", file=sys.stderr)
         return self
 
     def __exit__(self, kind: Any, *_: Any) -> None:
-        if self._failed and kind is None:
-            raise InvalidInput(f"{self._failed} of {len(self.sources)} recordings failed")
+        if self.failed and kind is None:
+            raise InvalidInput(f"{self.failed} of {len(self.sources)} recordings failed")
 
     def run(self, work: Callable[[Input], T]) -> Iterator[tuple[str, T]]:
         """Each recording's name and result. A failure is reported on standard error, and left out."""
@@ -75,7 +84,7 @@ class Batch:
                     elif len(self.sources) == 1:
                         raise outcome
                     else:
-                        self._failed += 1
+                        self.failed += 1
                         tqdm.write(f"error: {outcome}", sys.stderr)
         finally:
             stopped.set()
@@ -94,7 +103,8 @@ class Batch:
             if folder:
                 with errors_name_file(path := files[name]):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(reply.body)
+                    with replacing(path) as file:
+                        file.write(reply.body)
                 continue
             body = reply.body + b"\n" if form == "json" else reply.body
             if several and form == "json":
@@ -112,7 +122,7 @@ def start(
     The model's name is added to the fields, as a lattice takes no model by default.
     """
     settings = read_settings()
-    sources = list_sources(inputs, settings.limits, kind)
+    sources, skipped = list_corpus(inputs, settings.limits, kind)
     if model is None and "units" not in dict(fields) and any(source.kind != "lattice" for source in sources):
         model = "en"
     service = Service.with_model(model)
@@ -120,14 +130,21 @@ def start(
         fields.append(("model", service.catalog.default))
     recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
     if recognizer and recognizer.model.observation:
-        channel, stated = (int(reading[name]) if name in reading else None for name in ("channel", "sample_rate"))
+        every = reading.get("channel") == "all"
+        channel, stated = (
+            None if reading.get(name, "all") == "all" else int(reading[name]) for name in ("channel", "sample_rate")
+        )
         if any(source.span for source in sources):
-            read = partial(recognizer.read_audio, channel=channel, sample_rate=stated)
+            if every:
+                raise InvalidInput("--channel all can't be used with `segments`; give each its channel there")
+            if (channel, stated) != (None, None) and not all(source.span for source in sources):
+                raise InvalidInput("with --channel or --sample-rate, decode `segments` apart from whole recordings")
+            read = partial(_read_channel, recognizer, channel, stated)
             sources, channel, stated = cut(sources, read), None, None
             fields[:] = [field for field in fields if field[0] not in ("channel", "sample_rate")]
-        if recognizer.model.kaldi:
+        if recognizer.model.kaldi and not every:
             adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
-    return service, Batch(sources, jobs or settings.threads, adapt)
+    return service, Batch(Corpus(sources, skipped), jobs or settings.threads, adapt)
 
 
 def tasks(operation: Operation[Options], fields: Fields) -> Callable[[Input], Task[Options]]:
@@ -157,6 +174,12 @@ def warn(name: str, notices: Iterable[Notice]) -> None:
         tqdm.write(f"warning: {name}: {notice.message}", sys.stderr)
 
 
+def _read_channel(recognizer: Recognizer, asked: int | None, rate: int | None, file: Any, own: int | None) -> Audio:
+    if None not in (asked, own) and asked != own:
+        raise InvalidInput(f"`segments` names its channel {own}, but --channel is {asked}")
+    return recognizer.read_audio(file, channel=asked if own is None else own, sample_rate=rate)
+
+
 def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | None) -> T | WordlatticeError:
     try:
         with errors_name_file(source.name), _loaded(source) as content:
@@ -180,10 +203,13 @@ def _files(sources: Iterable[Source]) -> Iterator[Any]:
 
 def _output_files(sources: Sequence[Source], form: str, folder: Path, overwrite: bool) -> dict[str, Path]:
     """Names come from archives too, so none may lead out of the folder."""
-    files = {}
+    files, taken = {}, set[Path]()
     for source in sources:
         parts = [part if part.strip(".") else "_" for part in re.sub(r"[\\\0]", "_", source.name).split("/")]
         files[source.name] = path = folder.joinpath(*parts[:-1], parts[-1] + _SUFFIXES.get(form, f".{form}"))
+        if path in taken:
+            raise InvalidInput(f"two recordings would be written to {path}; rename {source.name}")
+        taken.add(path)
         if not overwrite and path.exists():
             raise InvalidInput(f"{path} exists; choose another --output-dir, or add --overwrite")
     return files

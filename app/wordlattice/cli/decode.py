@@ -7,7 +7,7 @@ from wordlattice.cli.flags import InputKind, Inputs, Jobs, ModelFolder, OutputDi
 app = typer.Typer()
 
 
-@app.command(cls=with_options("wordlattice.service.operations.options:DecodeOptions", leave_out={"key"}))
+@app.command(cls=with_options("wordlattice.service.operations.options:DecodeOptions", leave_out={"key", "also"}))
 def decode(
     context: typer.Context,
     inputs: Inputs,

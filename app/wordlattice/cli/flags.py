@@ -37,7 +37,7 @@ Jobs = Annotated[
 OutputDir = Annotated[
     Path | None, typer.Option("--output-dir", "-o", metavar="DIR", help="Write a file for each recording there.")
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files in --output-dir.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 
 
 def with_options(model: str, leave_out: Collection[str] = ()) -> type[TyperCommand]:
@@ -82,12 +82,12 @@ def _flags(model: Any, taken: Collection[str]) -> list[Any]:
 
 def _described(name: str, info: Any) -> Iterator[tuple[str, Any, Any]]:
     """Values stay text, for the options model to check. An option that is lines of text also has a `-file` flag."""
-    from wordlattice.service.operations.base import LINES_FILE, FromFile
+    from wordlattice.service.operations.base import FromFile, read_lines
 
     flag, help_text = "--" + name.replace("_", "-"), (info.description or "").replace("`", "")
     reader = next((item for item in info.metadata if isinstance(item, FromFile)), None)
     kinds = list(_parts(info.annotation))
-    if reader and reader is not LINES_FILE:
+    if reader and reader.read is not read_lines:
         yield f"{name}_file", Path, typer.Option(flag, metavar="FILE", help=help_text)
     elif bool in kinds:
         yield name, bool, typer.Option(f"{flag}/--no-{flag[2:]}" if info.default else flag, help=help_text)

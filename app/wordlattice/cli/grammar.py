@@ -10,7 +10,9 @@ from typing import Annotated
 
 import typer
 
+from wordlattice.cli.flags import Overwrite
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.files import check_output, replacing
 from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 
 app = typer.Typer(help="Try out a grammar: SRGS (ABNF or XML), JSGF, or an OpenFst acceptor.", no_args_is_help=True)
@@ -76,12 +78,14 @@ def draw(
     ] = None,
     rule: Rule = None,
     words: Words = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw the grammar's graph of words. By default it is printed in Graphviz's DOT language."""
     from wordlattice.fst.determinize import determinize
     from wordlattice.fst.io_dot import to_dot
     from wordlattice.models.acceptors import read_acceptor
 
+    check_output(output, overwrite)
     drawing = to_dot(determinize(read_acceptor(grammar, words, rule))).encode()
     if output is None:
         sys.stdout.buffer.write(drawing)
@@ -93,5 +97,5 @@ def draw(
         if done.returncode:
             raise InvalidInput(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
         drawing = done.stdout
-    with errors_name_file(output):
-        output.write_bytes(drawing)
+    with errors_name_file(output), replacing(output) as file:
+        file.write(drawing)

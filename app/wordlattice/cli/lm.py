@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from wordlattice.cli.flags import Overwrite
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.files import check_output
 from wordlattice.core.text import decode_text, errors_name_file, quoted, read_model_file, split_lines
 
 if TYPE_CHECKING:
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Train, test and mix n-gram language models.", no_args_is_help=True)
 
-Model = Annotated[Path, typer.Argument(help="An ARPA or Sphinx .lm.bin file, gzipped or not.")]
-Texts = Annotated[list[Path], typer.Argument(help="A sentence on each line; gzipped or not; - is standard input.")]
+Model = Annotated[Path, typer.Argument(help="An ARPA or Sphinx .lm.bin file, compressed or not.")]
+Texts = Annotated[list[Path], typer.Argument(help="A sentence on each line; compressed or not; - is standard input.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="ARPA; gzipped if .gz. [default: standard output]")
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="ARPA; compressed if .gz, .bz2 or .xz. [default: standard output]"
+    ),
 ]
 Lower = Annotated[bool, typer.Option("--lower", help="Put the text in lower case.")]
 
@@ -47,6 +52,7 @@ def train(
     max_words: Annotated[int | None, typer.Option(help="Keep the commonest words; others become <unk>.")] = None,
     unk: Annotated[bool, typer.Option("--unk", help="Include <unk> even if no word becomes it.")] = False,
     lower: Lower = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a model on text."""
     from wordlattice.lm.training import Training, train
@@ -70,9 +76,9 @@ def train(
         lower_case=lower,
         prune=prune,
     )
-    _check_writable(output)
     if output and output.resolve() in (path.resolve() for path in [*texts, vocabulary] if path and str(path) != "-"):
         raise InvalidInput(f"{output}: it is one of the inputs, which the model would replace")
+    check_output(output, overwrite)
     _write(train(_read_texts(texts), training), output)
 
 
@@ -136,13 +142,14 @@ def sample(
 
 @app.command()
 def mix(
-    models: Annotated[list[Path], typer.Argument(help="ARPA or Sphinx .lm.bin files, gzipped or not.")],
+    models: Annotated[list[Path], typer.Argument(help="ARPA or Sphinx .lm.bin files, compressed or not.")],
     output: Output = None,
     weights: Annotated[str | None, typer.Option(metavar="W,W,...", help="One a model. [default: equal]")] = None,
     tune: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Find the weights that best suit this text.")
     ] = None,
     lower: Lower = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Interpolate models into one."""
     from wordlattice.lm.files import read_ngrams
@@ -150,7 +157,9 @@ def mix(
 
     if weights and tune:
         raise InvalidInput("give either --weights or --tune")
-    _check_writable(output)
+    if lower and not tune:
+        raise InvalidInput("--lower is for the text of --tune")
+    check_output(output, overwrite)
     shares, parts = _numbers(weights) if weights else None, list(map(read_ngrams, models))
     if tune:
         shares = best_weights(parts, _read_corpus([tune], lower)).tolist()
@@ -185,12 +194,6 @@ def _load(path: Path, only_for: "Corpus | None" = None) -> "LanguageModel":
     from wordlattice.lm.scoring import LanguageModel
 
     return LanguageModel.of(read_ngrams(path, only_for))
-
-
-def _check_writable(output: Path | None) -> None:
-    """Before the work, and not after it."""
-    if output and not output.parent.is_dir():
-        raise InvalidInput(f"{output}: its folder doesn't exist")
 
 
 def _write(model: "NGrams", output: Path | None) -> None:

@@ -1,8 +1,10 @@
 """From files and bytes to text."""
 
+import bz2
 import difflib
 import gzip
 import io
+import lzma
 import re
 import unicodedata
 import zlib
@@ -16,10 +18,14 @@ from wordlattice.core.limits import MAX_ARCHIVE_ENTRIES
 from wordlattice.core.sniff import sniff
 
 T = TypeVar("T")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+_BZIP2, _XZ = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), b"\xfd7zXZ\0"
 
 
 def decode_text(data: bytes) -> str:
     """Decode UTF-8, with or without a byte order mark."""
+    if data.count(b"\0", 0, 1000) > 1:
+        raise InvalidInput("it is not UTF-8 text (it has zero bytes, as UTF-16 has); save it as UTF-8")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -37,8 +43,15 @@ def composed(text: str) -> str:
 
 
 def read_model_file(path: Path) -> bytes:
-    """The bytes of a file in a model folder, gzipped or not."""
-    return gunzip(data) if sniff(data := path.read_bytes()) == "gzip" else data
+    """The bytes of a file in a model folder, plain or compressed by gzip, bzip2 or xz."""
+    if sniff(data := path.read_bytes()) == "gzip":
+        return gunzip(data)
+    try:
+        if _BZIP2.match(data):
+            return bz2.decompress(data)
+        return lzma.decompress(data) if data.startswith(_XZ) else data
+    except (OSError, ValueError, lzma.LZMAError) as error:
+        raise InvalidInput(f"its compressed data is damaged ({error})") from None
 
 
 def gunzip(data: bytes | memoryview, max_bytes: int = -1) -> bytes:

@@ -23,6 +23,8 @@ class Source(NamedTuple):
     load: Callable[[], Any]  # an open binary file, `Audio`, or an archive's entry; raises `InvalidInput` or `OSError`
     speaker: str | None = None
     span: tuple[float, float] | None = None  # the seconds of the file that are meant; see `cut`
+    channel: int | None = None  # the one that `segments` names
+    path: Path | None = None  # its file, unless it is part of an archive or comes from a pipe
 
 
 def script_entries(script: Path) -> Iterator[tuple[str, Path, int | None]]:
@@ -50,24 +52,25 @@ def utterances(recordings: list[Source], folder: Path) -> list[Source]:
     return recordings
 
 
-def cut(sources: Sequence[Source], read: Callable[[Any], Audio]) -> list[Source]:
-    """Make each source with a span load just that. `read` decodes a file; the last few are remembered."""
+def cut(sources: Sequence[Source], read: Callable[[Any, int | None], Audio]) -> list[Source]:
+    """Make each source with a span load just that. `read` decodes a file's channel; the last few are remembered."""
     lock = Lock()
 
     @lru_cache(4)
-    def whole(load: Callable[[], Any]) -> Audio:
+    def whole(load: Callable[[], Any], channel: int | None) -> Audio:
         with load() as file:
-            return read(file)
+            return read(file, channel)
 
-    def part(load: Callable[[], Any], start: float, end: float) -> Audio:
+    def part(load: Callable[[], Any], channel: int | None, start: float, end: float) -> Audio:
         with lock:
-            audio = whole(load)
+            audio = whole(load, channel)
         if start >= audio.duration:
             raise InvalidInput(f"it starts at {start} s, but its recording lasts {audio.duration:.2f} s")
         return audio.between(start, None if end < 0 else end)
 
     return [
-        source._replace(load=partial(part, source.load, *source.span)) if source.span else source for source in sources
+        source._replace(load=partial(part, source.load, source.channel, *source.span)) if source.span else source
+        for source in sources
     ]
 
 
@@ -75,12 +78,14 @@ def _segment(line: int, name: str, fields: list[str], whole: dict[str, Source]) 
     if fields[0] not in whole:
         raise InvalidInput(f"line {line}: wav.scp has no recording {quoted(fields[0])}")
     try:
-        start, end = map(float, fields[1:])
-        if 0 <= start < 1e9 and (start < end < 1e9 or end == -1):
-            return whole[fields[0]]._replace(name=name, span=(start, end))
+        start, end = map(float, fields[1:3])
+        channel = int({"A": "0", "B": "1"}.get(fields[3], fields[3])) if len(fields) == 4 else None
+        if 0 <= start < 1e9 and (start < end < 1e9 or end == -1) and len(fields) <= 4 and (channel or 0) >= 0:
+            return whole[fields[0]]._replace(name=name, span=(start, end), channel=channel)
     except ValueError:
         pass
-    raise InvalidInput(f"line {line}: expected an utterance, its recording, and its start and end in seconds")
+    expected = "an utterance, its recording, its start and end in seconds, and perhaps a channel from 0"
+    raise InvalidInput(f"line {line}: expected {expected}")
 
 
 def _table_rows(path: Path) -> Iterator[tuple[int, str, str]]:

@@ -6,39 +6,46 @@ import re
 import sys
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
 from wordlattice.core.text import errors_name_file, quoted
+from wordlattice.corpus.folders import SUFFIXES, files_in
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, script_entries, utterances
 from wordlattice.lattice.io import kaldi
 from wordlattice.lattice.io.detect import lattice_entries
 from wordlattice.scores.kaldi_ark import matrix_entries
 
-SUFFIXES: dict[Kind, frozenset[str]] = {
-    "audio": frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".webm", ".m4a", ".mp4", ".sph"}),
-    "scores": frozenset({".npy", ".npz", ".ark", ".mat", ".csv", ".tsv"}),
-    "lattice": frozenset({".lat", ".slf"}),
-}
-"""Those of the files that a folder is searched for."""
 _KALDI_MATRICES = ("kaldi_matrix", "kaldi_text_matrix")
 _NPY_HEADER_BYTES = 10_000
-_KALDI_LATTICES = re.compile(r"lat\.\d+\.gz")
+_LATTICE_LINE = re.compile(rb"^(\d+[ \t]+(\d+([ \t]+\S+){1,3}|\S*,\S*,\S*)\s*$|\s*\w+=)", re.MULTILINE)
+"""An arc or a final state of Kaldi's, or a field of HTK's."""
+_TWO_NUMBERS = re.compile(rb"(\d|inf)[\"\t ,;|]+[-+.\d]", re.IGNORECASE)
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
 
+__all__ = ["SUFFIXES", "Corpus", "list_corpus"]
 
-def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> list[Source]:
+
+class Corpus(NamedTuple):
+    """The recordings that a command's arguments name, and what else lies in their folders."""
+
+    sources: list[Source]
+    skipped: list[Path]
+
+
+def list_corpus(arguments: Sequence[str], limits: Limits, kind: Kind | None = None) -> Corpus:
     """List the recordings that a command's arguments name.
 
     Each argument is a file, a folder or `-`; Kaldi's `ark:` and `scp:` may come first. No command is ever run. Unless
     `kind` says, a file's first bytes and its suffix tell what it holds.
     """
-    sources: dict[str, Source] = {}
+    sources, skipped = dict[str, Source](), list[Path]()
     for argument in arguments:
         prefix = None if Path(argument).exists() else _SPECIFIER.match(argument)
         path = Path(argument[prefix.end() :] if prefix else argument)
@@ -46,38 +53,35 @@ def list_sources(arguments: Sequence[str], limits: Limits, kind: Kind | None = N
             if str(path) == "-":
                 found = list(_in_data(sys.stdin.buffer.read(), Path("recording"), "recording", limits, kind))
             elif path.is_dir():
-                found = list(_in_folder(path, limits, kind))
+                found = list(_in_folder(path, limits, kind, skipped))
             elif path.suffix.lower() == ".scp" or (prefix and prefix[1] == "scp"):
                 found = _in_script(path, limits, kind)
             else:
                 found = list(_in_file(path, path.stem, limits, kind))
             if not found:
-                raise InvalidInput("it holds no recordings")
+                others = f", only other files such as {skipped[-1]}" if skipped else ""
+                raise InvalidInput(f"it holds no recordings{others}")
             for source in found:
                 if sources.setdefault(source.name, source) is not source:
                     raise InvalidInput(f"a second recording is called {quoted(source.name)}; name their common folder")
-    return list(sources.values())
+    return Corpus(list(sources.values()), skipped)
 
 
-def _in_folder(folder: Path, limits: Limits, kind: Kind | None) -> Iterator[Source]:
-    """Its `wav.scp`, or else the files of the first kind that it has, at any depth."""
+def _in_folder(folder: Path, limits: Limits, kind: Kind | None, skipped: list[Path]) -> Iterator[Source]:
+    """Its `wav.scp`, or else its files. Two that differ only in their suffixes keep those in their names."""
     if (folder / "wav.scp").is_file() and kind in (None, "audio"):
         yield from _in_script(folder / "wav.scp", limits, "audio")
         return
-    inside = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    inside = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
-    for wanted in [kind] if kind else SUFFIXES:
-        files = [path for path in inside if path.suffix.lower() in SUFFIXES[wanted]]
-        files += [path for path in inside if wanted == "lattice" and _KALDI_LATTICES.fullmatch(path.name)]
-        for path in files:
-            name = path.with_suffix("").as_posix()
-            if wanted == "audio" or path.suffix == ".npy":
-                yield Source(name, wanted, partial((folder / path).open, "rb"))
-            else:
-                with errors_name_file(folder / path):
-                    yield from _in_file(folder / path, name, limits, kind)
-        if files:
-            return
+    found, files, others = files_in(folder, kind)
+    skipped += others
+    stems = Counter(path.with_suffix("") for path in files)
+    for path in files:
+        name = (path if stems[path.with_suffix("")] > 1 else path.with_suffix("")).relative_to(folder).as_posix()
+        if found == "audio" or path.suffix == ".npy":
+            yield Source(name, "audio" if found == "audio" else "scores", partial(path.open, "rb"), path=path)
+        else:
+            with errors_name_file(path):
+                yield from _in_file(path, name, limits, kind)
 
 
 def _in_file(path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
@@ -88,7 +92,7 @@ def _in_file(path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterat
     kind = kind or _kind_of(head, path)
     if kind == "lattice" or (kind == "scores" and sniff(head) in (*_KALDI_MATRICES, "zip")):
         return _in_data(_mapped(path), path, name, limits, kind)
-    return iter([Source(name, kind, partial(path.open, "rb"))])
+    return iter([Source(name, kind, partial(path.open, "rb"), path=path)])
 
 
 def _in_data(data: Any, path: Path, name: str, limits: Limits, kind: Kind | None) -> Iterator[Source]:
@@ -115,6 +119,8 @@ def _kind_of(head: bytes, path: Path) -> Kind:
         return "audio"
     if form in (*_KALDI_MATRICES, "npy", "zip") or (form == "json" and b"{" not in head) or suffix in (".csv", ".tsv"):
         return "scores"
+    if form == "text" and suffix not in (".ark", *SUFFIXES["lattice"]) and not _LATTICE_LINE.search(head):
+        return "scores" if _TWO_NUMBERS.search(head) or b"\n" not in head or b"," in head else "lattice"
     return "lattice" if form in (*TEXT_FORMATS, "fst") or suffix in (".gz", ".ark", *SUFFIXES["lattice"]) else "audio"
 
 
@@ -123,7 +129,7 @@ def _in_script(script: Path, limits: Limits, kind: Kind | None) -> list[Source]:
     for name, path, offset in script_entries(script):
         if offset is None:
             by_suffix = (kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes)
-            sources.append(Source(name, kind or next(by_suffix, "audio"), partial(path.open, "rb")))
+            sources.append(Source(name, kind or next(by_suffix, "audio"), partial(path.open, "rb"), path=path))
         else:
             found = kind or _kind_of(mapped(path)[offset : offset + HEAD_BYTES], path)
             sources.append(Source(name, found, partial(_at_offset, partial(mapped, path), offset, found, limits)))

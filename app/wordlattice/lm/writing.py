@@ -1,8 +1,9 @@
 """Writes an n-gram model as an ARPA file."""
 
+import bz2
 import gzip
+import lzma
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,41 +14,35 @@ from typing import IO
 import numpy as np
 
 from wordlattice.core.arrays import Bytes, Doubles, Ints, Longs, offsets_of, readonly
+from wordlattice.core.files import replacing
 from wordlattice.jit.compile import inner, kernel, u64
 from wordlattice.lm.ngrams import THREADS, NGrams, Order
 
 _PIECE_BYTES = 4 << 20
 _NUMBER_BYTES = 12
 _IMPOSSIBLE = 99.0  # toolkits write a probability of 0 as -99
+Compressor = Callable[[bytes | memoryview], bytes]
+_COMPRESSORS: dict[str, Compressor] = {
+    ".gz": partial(gzip.compress, compresslevel=1, mtime=0),
+    ".bz2": bz2.compress,
+    ".xz": partial(lzma.compress, preset=1),
+}
 
 
 def write_arpa(model: NGrams, path: Path) -> None:
-    """Write a model as an ARPA file.
-
-    Gzipped, if the name ends in `.gz`. The file is replaced only once it is whole.
-    """
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            return stream_arpa(model, file)
-    path = path.resolve()
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with unfinished.open("wb") as file:
-            stream_arpa(model, file, path.suffix == ".gz")
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-    return None
+    """Write a model as an ARPA file, compressed if its suffix says so. The file is replaced only once it is whole."""
+    with replacing(path) as file:
+        stream_arpa(model, file, _COMPRESSORS.get(path.suffix))
 
 
-def stream_arpa(model: NGrams, file: IO[bytes], zipped: bool = False) -> None:
+def stream_arpa(model: NGrams, file: IO[bytes], compress: Compressor | None = None) -> None:
     """Write a model as ARPA to an open file.
 
-    Pieces are made on several threads. Each is a gzip member of its own, and readers join those.
+    Pieces are made on several threads. Each is compressed by itself, and readers join those.
     """
 
     def finished(piece: Callable[[], bytes | memoryview]) -> bytes | memoryview:
-        return gzip.compress(piece(), 1, mtime=0) if zipped else piece()
+        return compress(piece()) if compress else piece()
 
     pending: deque[Future[bytes | memoryview]] = deque()
     with ThreadPoolExecutor(THREADS) as pool:

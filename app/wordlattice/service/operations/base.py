@@ -1,9 +1,9 @@
 """What every operation on a posted input shares: its options, read from fields, and its one input."""
 
+import re
 import typing
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ from wordlattice.service.service import Service
 InputKind = Literal["audio", "scores", "lattice"]
 INPUT_KINDS: tuple[InputKind, ...] = typing.get_args(InputKind)
 MAX_OPTIONS, MAX_BRACKETS = 100, 500_000
+_JSON_STRINGS = re.compile(r'\[\s*("[^\n]|\]$)')
 Options = TypeVar("Options", bound=BaseModel)
 Outcome = TypeVar("Outcome")
 Later = TypeVar("Later")
@@ -29,6 +30,7 @@ class FromFile(NamedTuple):
     """Annotates an option that may be sent as a file, with how its bytes become its value."""
 
     read: Callable[[bytes], Any]
+    may_be_empty: bool = False
 
 
 class OnlyFor(frozenset[InputKind]):
@@ -39,12 +41,15 @@ class Nested:
     """Annotates a list of lists. When its field is repeated, each is one item, even if it is a JSON list."""
 
 
-def _read_lines(data: bytes) -> list[Any]:
-    text = decode_text(data)
-    return _items(text) if text.startswith("[") else [line.strip() for line in split_lines(text) if line.strip()]
+def read_lines(data: bytes) -> list[Any]:
+    """A file's items: one a line, or a JSON list of strings. A line such as `[noise]` is no JSON."""
+    text = decode_text(data).strip()
+    return _items(text) if _JSON_STRINGS.match(text) else [line.strip() for line in split_lines(text) if line.strip()]
 
 
-TEXT_FILE, LINES_FILE = FromFile(decode_text), FromFile(_read_lines)
+TEXT_FILE, LINES_FILE = FromFile(decode_text, may_be_empty=True), FromFile(read_lines, may_be_empty=True)
+CHOICES_FILE = FromFile(read_lines)
+"""Lines of which there must be some, since with none the option would silently not apply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +187,8 @@ class Operation(Generic[Options]):
         if name not in self._files:
             raise InvalidInput(f"the file part {quoted(name)} is unknown; an input is named {self.input_names}")
         try:
+            if not self._files[name].may_be_empty and not data.removeprefix(b"\xef\xbb\xbf").strip(b"[] \t\r\n"):
+                raise InvalidInput("it is empty")
             return self._files[name].read(data)
         except InvalidInput as error:
             raise type(error)(f"the {name} file can't be read: {error}") from None
@@ -211,6 +218,9 @@ def _items(value: Any) -> list[Any]:
     if isinstance(value, str) and value.startswith("["):
         if value.count("[") + value.count("{") > MAX_BRACKETS:
             raise TooLarge(f"a list that is sent as text may have {MAX_BRACKETS} opening brackets")
-        with suppress(orjson.JSONDecodeError):
+        try:
             return orjson.loads(value)
+        except orjson.JSONDecodeError as error:
+            if _JSON_STRINGS.match(value):
+                raise InvalidInput(f"{quoted(value)} begins as a JSON list, but is none: {error}") from None
     return value if isinstance(value, list) else [value]
