@@ -62,7 +62,7 @@ def build_model(folder: str | PathLike[str], recipe: Recipe, *, overwrite: bool 
         log.info("reading the acoustic model and the lexicon")
         base = find_base(recipe, default_cache())
         pronouncer, units, arcs = Pronouncer(base, recipe), base.units, None
-        on_the_fly = pronouncer.spells and (units.separators or units.word_start) and (recipe.text or recipe.lm)
+        on_the_fly = pronouncer.spells and units.marks_words and (recipe.text or recipe.lm)
         if recipe.static or not on_the_fly:
             recipe.refuse(("unknown_word_cost",), "is for an n-gram model on the fly; a graph has no other words")
         language, unknown_cost = _language(recipe, pronouncer)

@@ -16,7 +16,8 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, Manifest, ModelConfig
 from wordlattice.models.load_units import described_units
-from wordlattice.units.units import Units, parse_unit_names, spelling_units
+from wordlattice.units.units import Units, spelling_units
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 _USUAL_LOOP = 0.5
 _SILENCES = ("sil", "<sil>", "[sil]", "silence")
@@ -64,7 +65,7 @@ def _base_of(units: Units, settings: dict[str, Any]) -> BaseSystem:
     if units.blank is not None:
         settings["blank"] = units.names[units.blank]
         settings["word_separator"] = [units.names[unit] for unit in units.separators] or None
-        settings["word_start"] = units.word_start
+        settings |= {"word_start": units.word_start, "word_end": units.word_end, "word_join": units.word_join}
     else:
         units = replace(units, separators=(), word_start=None)
     is_plain = len(units.names) > 1 and all(len(name.split()) == 1 and name == name.strip() for name in units.names)
@@ -77,7 +78,7 @@ def graph_settings(units: Units, manifest: Manifest) -> dict[str, Any]:
     """How a compiled graph's words and silences are told apart."""
     quiet = hmm_states(units.names).get(manifest.silence or "", []) if units.topology == "hmm" else units.silence
     silence = [name for unit, name in enumerate(units.names) if unit in quiet or name == manifest.silence]
-    return {"word_labels": None if units.separators or units.word_start else "end", "silence": silence or None}
+    return {"word_labels": None if units.marks_words and not units.unspaced else "end", "silence": silence or None}
 
 
 def loop_probabilities(recipe: Recipe, names: Sequence[str], inherited: list[float]) -> list[float]:

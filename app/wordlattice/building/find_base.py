@@ -37,7 +37,7 @@ def find_base(recipe: Recipe, cache: Path) -> BaseSystem:
     for topology, names in _ONLY_FOR.items():
         if topology != manifest.topology:
             recipe.refuse(names, f"is for the {topology} topology, and this one is {manifest.topology}")
-    if base.units.separators or base.units.word_start:
+    if replace(base.units, unspaced=False).marks_words:
         recipe.refuse(
             ("silence", "silence_probability"), "doesn't apply: blanks and separators lie between these words"
         )

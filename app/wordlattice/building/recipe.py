@@ -33,8 +33,8 @@ class Recipe(BaseModel):
     )
     topology: TopologyName | None = Field(None, description="By default the base's; with units, ctc if one is a blank.")
     units: Path | None = Field(None, description="The score columns' names, for a model that takes scores.")
-    blank: str | None = Field(None, description="With --units: the CTC blank, if it has no usual name.")
-    word_separator: list[str] = Field([], description="With --units: a unit that ends a word, likewise.")
+    blank: str | None = Field(None, description="With --units: the CTC blank's name, or its column (-1 is the last).")
+    word_separator: list[str] = Field([], description="With --units: a unit that ends a word, if it has no usual name.")
     frame_shift: float | None = Field(None, ge=1e-4, le=10, description="Seconds per frame, if there is no base.")
 
     lexicon: list[Path] = Field([], description="Pronunciations; may be repeated. By default the base's, or spellings.")

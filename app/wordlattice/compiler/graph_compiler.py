@@ -38,8 +38,8 @@ class Compiler:
     @staticmethod
     def spelling(units: Units) -> "Compiler":
         """Make a compiler that spells words in CTC units."""
-        topology = CtcTopology(units)
-        return Compiler(topology, units.spell, lambda form: [(topology.spell(form), 0.0)], spells=True)
+        topology = CtcTopology(units.for_lexicon())
+        return Compiler(topology, units.spell, lambda form: [(way, 0.0) for way in topology.spell(form)], spells=True)
 
     def readings(self, word: str) -> list[Substitution]:
         """A word's pronunciations with their costs; none if it can't be said."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import orjson
-from pydantic import Field, model_validator
+from pydantic import Field, StrictInt, model_validator
 
 from wordlattice.acoustic.runtime.openvino import Precision
 from wordlattice.core.errors import InvalidInput
@@ -20,7 +20,8 @@ from wordlattice.scores.validate import ScoresKind
 from wordlattice.units.units import WordLabels
 
 MODEL_FILE, CALIBRATION_FILE = "model.toml", "calibration.toml"
-_NOT_FOR_TRANSITIONS = {"blank", "word_separator", "word_start", "word_labels", "silence", "language_model"}
+_WORD_MARKS = ("word_separator", "word_start", "word_end", "word_join")
+_NOT_FOR_TRANSITIONS = {"blank", *_WORD_MARKS, "word_labels", "silence", "language_model"}
 MANIFEST_FILE, LEXICON_FILE, FORMAT = "build.json", "lexiconp.txt", 1
 TopologyName = Literal["ctc", "hmm", "kaldi"]
 
@@ -59,9 +60,11 @@ class ModelConfig(SettingsTable):
     labels: Literal["columns", "names", "transitions"] | None = None
     transition_model: str | None = None
     frame_shift: float | None = Field(None, ge=1e-4, le=10)
-    blank: str | None = None
-    word_separator: str | list[str] = Field([])
+    blank: StrictInt | str | None = None
+    word_separator: StrictInt | str | list[StrictInt | str] = Field([])
     word_start: str | None = None
+    word_end: str | None = None
+    word_join: str | None = None
     word_labels: WordLabels | None = None
     silence: list[str] = Field([])
     scores_kind: ScoresKind | None = None
@@ -80,8 +83,10 @@ class ModelConfig(SettingsTable):
             raise ValueError('`transition_model` goes with labels = "transitions"')
         if self.graph and self.language_model:
             raise ValueError("a `graph` holds its own language model; give either it or [language_model]")
-        if self.word_labels and (self.word_separator or self.word_start):
-            raise ValueError("`word_labels` is for graphs with neither `word_separator` nor `word_start`")
+        if self.word_labels == "start" and any(getattr(self, name) for name in _WORD_MARKS):
+            raise ValueError('`word_labels = "start"` is for graphs with neither `word_separator` nor `word_start`')
+        if sum(map(bool, (self.word_start, self.word_end, self.word_join))) > 1:
+            raise ValueError("give only one of `word_start`, `word_end` and `word_join`")
         if not self.graph and (self.words or self.labels or self.word_labels or self.silence):
             raise ValueError("`words`, `labels`, `word_labels` and `silence` describe a `graph`, and there is none")
         return self

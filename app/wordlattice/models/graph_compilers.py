@@ -67,7 +67,7 @@ class LexiconCompiler:
             words = [(label, phones) for label, word in spoken for phones, _ in self._compiler.readings(word)]
             pauses = [(0, (phone,)) for phone in (*topology.gap.symbols, *topology.filler)]
             return replace(units, phonetics=replace(units.phonetics, pronunciations=Pronunciations.of(words + pauses)))
-        return units if system or units.separators or units.word_start else replace(units, word_labels="end")
+        return units.for_lexicon() if system or units.marks_words else replace(units, word_labels="end")
 
 
 class IntersectCompiler:

@@ -32,6 +32,8 @@ def static_graph_space(
         column = _columns(fst, units, by_name, units_file.name)
         if units.blank is not None:
             _check_blank(fst, column, units, units_file.name)
+        elif units.marks_words:
+            _check_no_blank(fst, column, units)
         return to_graph(fst, column, fst.arcs["output"]), words
 
     return cached_space(graph_file, [words_file], (units, by_name), read, cache)
@@ -83,6 +85,11 @@ def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str
     table = table or fst.output_symbols
     if table is None:
         raise InvalidInput("it carries no output symbols; name its word table with `words` in model.toml")
+    if units.blank is not None and table.get(0) == units.names[units.blank] != "<eps>":
+        raise InvalidInput(
+            "it lists the units, and not words. A graph that only removes blanks, such as icefall's H.fst, "
+            "isn't needed: leave `graph` and `words` out of model.toml"
+        )
     labels = _distinct(fst.arcs["output"]).tolist()
     for label in labels:
         if label not in table:
@@ -128,9 +135,25 @@ def _columns(fst: Fst, units: Units, by_name: bool, units_name: str) -> Ints:
     return fst.arcs["input"] - 1
 
 
+def _self_loops(fst: Fst, column: Ints, units: Units) -> np.ndarray:
+    """[column] The number of states that repeat it."""
+    return np.bincount(column[(fst.arcs["target"] == fst.source) & (column >= 0)], minlength=len(units.names))
+
+
+def _check_no_blank(fst: Fst, column: Ints, units: Units) -> None:
+    """In an HMM graph no unit repeats in anything like as many states as all others together, but a CTC blank does."""
+    loops = _self_loops(fst, column, units)
+    likely = int(loops.argmax())
+    if np.count_nonzero(loops) > 4 and loops[likely] > 0.35 * loops.sum() and likely not in units.separators:
+        raise InvalidInput(
+            f"it looks like a CTC graph whose blank is column {likely}, {quoted(units.names[likely])}; "
+            "set `blank` in model.toml"
+        )
+
+
 def _check_blank(fst: Fst, column: Ints, units: Units, units_name: str) -> None:
     """In any CTC topology the blank repeats in about as many states as any other unit. Shifted labels break that."""
-    loops = np.bincount(column[(fst.arcs["target"] == fst.source) & (column >= 0)], minlength=len(units.names))
+    loops = _self_loops(fst, column, units)
     if loops[units.blank] == 0 or 3 * loops[units.blank] < loops.max():
         raise InvalidInput(
             f"its self-loops don't read the blank, column {units.blank} of {units_name}; "

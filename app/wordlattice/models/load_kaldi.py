@@ -35,7 +35,7 @@ from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
 from wordlattice.models.load_graph import cached_space, read_fst, written_words
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.units.symbols import Symbols, read_symbols
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 _NETWORK_FILE = "network.onnx"
 _Builder = Callable[[FbankOptions], HybridModel]

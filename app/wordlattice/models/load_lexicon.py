@@ -1,7 +1,7 @@
 """Finds what a model folder has for making new graphs: its lexicon and its topology."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from wordlattice.compiler.graph_compiler import Compiler
@@ -17,7 +17,7 @@ from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.config import LEXICON_FILE, MANIFEST_FILE, Manifest, read_manifest
-from wordlattice.units.units import Units, spelling_units
+from wordlattice.units.units import Units, for_spelling
 
 
 def find_lexicon(folder: Path, units: Units, system: KaldiSystem | None) -> Callable[[], Compiler] | None:
@@ -38,6 +38,8 @@ def find_lexicon(folder: Path, units: Units, system: KaldiSystem | None) -> Call
 
     if manifest:
         return cache(built)
+    if units.unspaced:
+        return partial(spelling_compiler, units)
     return cache(kaldi) if system and system.layout.beside_model("tree") and kaldi_lexicon_file(system) else None
 
 
@@ -47,9 +49,7 @@ def spelling_compiler(units: Units) -> Compiler:
 
     A prebuilt graph's units don't say which are markers such as `<s>`, so those are found again.
     """
-    assert units.blank is not None
-    separators = [units.names[unit] for unit in units.separators]
-    return Compiler.spelling(spelling_units(units.names, units.names[units.blank], separators, units.word_start))
+    return Compiler.spelling(for_spelling(units))
 
 
 def make_topology(manifest: Manifest, units: Units, system: KaldiSystem | None) -> Topology:

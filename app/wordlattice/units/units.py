@@ -6,21 +6,22 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import orjson
 
 from wordlattice.core.arrays import Bytes, Flags, Ints, readonly, records
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.lazy import lazy
 from wordlattice.core.limits import MAX_SEPARATORS, MAX_UNIT_LENGTH, MAX_UNITS
-from wordlattice.core.text import decode_text, quoted, split_lines
+from wordlattice.core.text import quoted
+from wordlattice.units import alphabets
+from wordlattice.units.blank import column_of, with_blank
 from wordlattice.units.transitions import TRANSITION, Phonetics
+from wordlattice.units.vocabulary_files import parse_unit_names as parse_unit_names
 
-_MOST_FILE_BYTES = 8 << 20
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
-"""A unit's role. An INITIAL unit is a word piece that can only begin a word."""
+"""A unit's role. An INITIAL unit can only begin a word."""
 WordLabels = Literal["end", "start"]
-_BLANKS = ("<blank>", "<blk>", "<ctc>", "<ctc_blank>", "<b>", "<pad>", "[pad]", "")
 _SEPARATORS = (" ", "<space>", "<sp>", "|")
+_UNKNOWNS = ("<unk>", "[unk]")
 _PIECE_MARK = "\N{LOWER ONE EIGHTH BLOCK}"
 _SPECIAL = re.compile(r"<.+>|\[.+\]")
 SKIPPED = "<skipped>"
@@ -31,53 +32,121 @@ SKIPPED = "<skipped>"
 class Units:
     """A model's output units, and how they mark words.
 
-    Words are marked by separators or word pieces; with neither, by where the graph's output labels sit. `names` are
-    those of the score columns. A unit is a column, except with `phonetics`, where it is a transition.
+    Words are marked by separators, by word pieces or by their script; or by where the graph's output labels sit.
+    `names` are those of the score columns. A unit is a column, except with `phonetics`, where it is a transition.
     """
 
     names: tuple[str, ...]
     blank: int | None = None
     separators: tuple[int, ...] = ()
-    word_start: str | None = None
+    word_start: str | None = None  # the prefix of a word's first piece
     silence: tuple[int, ...] = ()
     word_labels: WordLabels | None = None
     phonetics: Phonetics | None = field(default=None, repr=False)
+    word_end: str | None = None  # the suffix of a word's last piece
+    word_join: str | None = None  # the prefix of every piece but a word's first, or the suffix of all but its last
+    unspaced: bool = False  # whether some units are of a script with no spaces, whose words need no separator
 
     def __post_init__(self) -> None:
         if len(self.names) > MAX_UNITS or max(map(len, self.names), default=0) > MAX_UNIT_LENGTH:
             raise TooLarge(f"the limit is {MAX_UNITS} units, with names of up to {MAX_UNIT_LENGTH} characters")
-        if any(mark in name for name in self.names for mark in "\0\1\n\r"):
+        if re.search("[\0\1\n\r]", "".join(self.names)):
             raise InvalidInput("a unit's name holds a line break or a control character")
         if self.blank in self.separators:
             raise InvalidInput("the blank can't be a word separator too")
         if self.word_start and not any(name.startswith(self.word_start) for name in self.names):
             raise InvalidInput(f"no unit begins with the word_start mark {quoted(self.word_start)}")
+        for setting, mark in (("word_end", self.word_end), ("word_join", self.word_join)):
+            if mark and not any(mark in name for name in self.names):
+                raise InvalidInput(f"no unit has the {setting} mark {quoted(mark)}")
 
     @property
     def topology(self) -> Literal["ctc", "hmm"]:
         """How units are spread over frames: as spikes among blanks, or as HMM states with self-loops."""
         return "hmm" if self.blank is None else "ctc"
 
-    @lazy
-    def roles(self) -> Bytes:
-        """[unit] SILENT, LETTER, SEPARATOR or INITIAL."""
-        roles = np.full(len(self.names), LETTER, np.uint8)
-        for column, name in enumerate(self.names):
-            if self.word_start and name.startswith(self.word_start):
-                roles[column] = SEPARATOR if name == self.word_start else INITIAL
-        roles[list(self.silence)] = SILENT
-        roles[list(self.separators)] = SEPARATOR
-        if self.blank is not None:
-            roles[self.blank] = SILENT
-        return readonly(roles)
+    @property
+    def words_abut(self) -> bool:
+        """Whether a word may follow another with no separator between them."""
+        return bool(self.word_start or self.word_end or self.word_join or self.unspaced)
+
+    @property
+    def marks_words(self) -> bool:
+        """Whether a sequence of units shows where its words end."""
+        return bool(self.separators) or self.words_abut
+
+    def for_lexicon(self) -> "Units":
+        """The units for a graph that knows words. In a script without spaces, its labels say where those end."""
+        return replace(self, word_labels="end") if self.unspaced else self
 
     @lazy
+    def _parts(self) -> tuple[Bytes, tuple[str, ...], Flags]:
+        """Each unit's role and spelling, and whether it must end a word."""
+        fixed = dict.fromkeys(self.silence, SILENT) | dict.fromkeys(self.separators, SEPARATOR)
+        fixed |= {} if self.blank is None else {self.blank: SILENT}
+        parts = [
+            (fixed[unit], "", False) if unit in fixed else self._read(name) for unit, name in enumerate(self.names)
+        ]
+        roles, spellings = np.array([part[0] for part in parts], np.uint8), tuple(part[1] for part in parts)
+        closes = np.array([part[2] for part in parts], np.bool_)
+        if self.unspaced and not self.word_labels:  # with no words to go by, each character is one
+            first, lead = alphabets.CHINESE_OR_JAPANESE.match, alphabets.HAN_LEAD_BYTE.match
+            roles[np.array([bool(first(text) or lead(text)) for text in spellings])] = INITIAL
+            may_be_voiced = "\N{COMBINING KATAKANA-HIRAGANA VOICED SOUND MARK}" in "".join(spellings)
+            closes |= [bool(first(text[-1:])) and not (may_be_voiced and text[-1] < "\u3100") for text in spellings]
+        return readonly(roles), spellings, readonly(closes)
+
+    def _read(self, name: str) -> tuple[int, str, bool]:
+        """Take the convention's marks off a name."""
+        opens = closes = False
+        text = name
+        if self.word_start:
+            opens, text = name.startswith(self.word_start), name.removeprefix(self.word_start)
+        elif self.word_end:
+            closes, text = name.endswith(self.word_end), name.removesuffix(self.word_end)
+        elif self.word_join:
+            text = (name.removeprefix if self._join_leads else name.removesuffix)(self.word_join) or name
+            opens, closes = text == name and self._join_leads, text == name and not self._join_leads
+        if self.topology == "ctc" and text.lower() in _UNKNOWNS:
+            text = alphabets.UNKNOWN
+        elif (byte := alphabets.fallback_byte(text)) is not None:
+            text = alphabets.spelled_byte(byte) if byte > ord(" ") else ""
+        elif self._is_byte_level and alphabets.is_byte_level(text):
+            text = alphabets.byte_level_spelling(text)
+        if self.word_start:
+            text = text.replace(self.word_start, "")
+        return (SEPARATOR, "", False) if name and not text else (INITIAL if opens else LETTER, text, closes)
+
+    @lazy
+    def _join_leads(self) -> bool:
+        mark = self.word_join or ""
+        return sum(name.startswith(mark) - name.endswith(mark) for name in self.names) > 0
+
+    @property
+    def _is_byte_level(self) -> bool:
+        return self.word_start == alphabets.BYTE_LEVEL_SPACE
+
+    @property
+    def roles(self) -> Bytes:
+        """[unit] SILENT, LETTER, SEPARATOR or INITIAL."""
+        return self._parts[0]
+
+    @property
     def spellings(self) -> tuple[str, ...]:
-        """What each unit adds to a word's spelling."""
-        return tuple(
-            name.removeprefix(self.word_start or "") if role in (LETTER, INITIAL) else ""
-            for name, role in zip(self.names, self.roles.tolist(), strict=True)
-        )
+        """What each unit adds to a word's spelling. `text` makes a whole spelling readable."""
+        return self._parts[1]
+
+    @property
+    def closes(self) -> Flags:
+        """[unit] Whether it can only end a word."""
+        return self._parts[2]
+
+    @lazy
+    def loose(self) -> Flags:
+        """[unit] Whether a word of a lexicon may begin or end at it with no separator, as its script has none."""
+        scripts = (alphabets.CHINESE_OR_JAPANESE, alphabets.SOUTHEAST_ASIAN, alphabets.HAN_LEAD_BYTE)
+        flags = [self.unspaced and any(script.search(text) for script in scripts) for text in self.spellings]
+        return readonly(np.array(flags, np.bool_))
 
     @lazy
     def letters(self) -> Ints:
@@ -87,7 +156,24 @@ class Units:
     @lazy
     def alphabet(self) -> frozenset[str]:
         """Every character that the units can spell."""
-        return frozenset("".join(self.spellings))
+        return frozenset("".join(self.spellings)) - {alphabets.UNKNOWN}
+
+    @lazy
+    def pieces(self) -> dict[str, int]:
+        """The units that spell, by their spellings with the marks that `marked` puts on a word."""
+        start, end = alphabets.WORD_START, alphabets.WORD_END
+        rows = enumerate(zip(self.roles.tolist(), self.spellings, self.closes.tolist(), strict=True))
+        pieces = {start * (role == INITIAL) + text + end * closes: unit for unit, (role, text, closes) in rows if text}
+        for mark, name in ((start, self.word_start), (end, self.word_end)):
+            if name and name in self.names:
+                pieces[mark] = self.names.index(name)
+        return pieces
+
+    def marked(self, spelling: str) -> str:
+        """A word's spelling with the marks that its first and last `pieces` carry."""
+        opens = bool(self.word_start) or (bool(self.word_join) and self._join_leads)
+        closes = bool(self.word_end or self.word_join) and not opens
+        return alphabets.WORD_START * opens + spelling + alphabets.WORD_END * closes
 
     def labelled(self, runs: Sequence[tuple[int, int, int]]) -> list[tuple[str, int, int]]:
         """Runs of (unit, start frame, end frame) as a user sees them: by name, with transitions joined into phones."""
@@ -96,85 +182,72 @@ class Units:
         return [(self.names[unit], start, end) for unit, start, end in runs]
 
     def spell(self, word: str) -> str | None:
-        """The word in whichever letter case the units have; None if they lack one of its characters."""
-        for spelling in (word, word.upper(), word.lower()):
-            if self.alphabet.issuperset(spelling):
-                return spelling
-        return None
+        """The word in the units' letter case and normal form, with bytes where needed; None if they can't spell it."""
+        return alphabets.spelling_in(self.alphabet, word)
+
+    def text(self, spelled: str) -> str:
+        """What the units spelled, as users read it: bytes decoded, accents composed and an unknown unit by its name."""
+        return alphabets.text_of(spelled, self._unknown_name)
+
+    @lazy
+    def _unknown_name(self) -> str:
+        return next((name for name in self.names if name.lower() in _UNKNOWNS), _UNKNOWNS[0])
 
 
-def column_of(names: Sequence[str], name: str, purpose: str) -> int:
-    """Find the column of a unit that a setting names."""
-    if name not in names:
-        raise InvalidInput(f"{purpose} {quoted(name)} is not among the {len(names)} units")
-    return names.index(name)
+def usual_marks(units: Units) -> Units:
+    """Find how the units mark words by their names, unless that is stated."""
+    if units.marks_words:
+        return units
+    names = [name for unit, name in enumerate(units.names) if unit != units.blank]
+    plain = [name for name in names if not _SPECIAL.fullmatch(name)]
+    if any(name.startswith(_PIECE_MARK) for name in plain) and not _mostly_end_with(_PIECE_MARK, plain):
+        return replace(units, word_start=_PIECE_MARK)
+    space = alphabets.BYTE_LEVEL_SPACE
+    if any(name.startswith(space) and name != space for name in plain) and all(map(alphabets.is_byte_level, plain)):
+        return replace(units, word_start=space)
+    for mark in ("</w>", _PIECE_MARK):
+        if _mostly_end_with(mark, plain):
+            return replace(units, word_end=mark)
+    if _mostly_end_with("@@", plain):
+        return replace(units, word_join="@@")
+    if any(name.startswith("##") and name.strip("#") for name in plain):
+        return replace(units, word_join="##")
+    return replace(units, separators=tuple(units.names.index(name) for name in _SEPARATORS if name in names)[:1])
+
+
+def _mostly_end_with(mark: str, names: Sequence[str]) -> bool:
+    return sum(name.endswith(mark) - name.startswith(mark) for name in names) > 0
 
 
 def spelling_units(
-    names: Sequence[str], blank: str | None, separators: Sequence[str] = (), word_start: str | None = None
+    names: Sequence[str], blank: str | int | None, separators: Sequence[str | int] = (), columns: int | None = None
 ) -> Units:
-    """CTC units that spell words. A blank, separator or piece mark that isn't named is known by its usual names.
+    """CTC units that spell words. The blank and the separators go by name or column, or are known by usual names.
 
-    Markers such as `<s>` and `[UNK]` spell nothing.
+    The number of score `columns`, if that is known, shows whether the names include the blank.
     """
     if len(separators) > MAX_SEPARATORS:
         raise TooLarge(f"the limit is {MAX_SEPARATORS} separators")
-    if blank is None:
-        folded = {name.lower(): name for name in names}
-        blank = next((folded[name] for name in _BLANKS if name in folded), None)
-        if blank is None:
-            raise InvalidInput("no unit has a usual name for the CTC blank; set `blank` to its name or column number")
-    if not separators and not word_start:
-        if any(name.startswith(_PIECE_MARK) for name in names):
-            word_start = _PIECE_MARK
-        else:
-            separators = [name for name in _SEPARATORS if name in names and name != blank][:1]
-    blank_column = column_of(names, blank, "the blank")
+    names, column = with_blank(names, blank, columns)
     gaps = tuple(dict.fromkeys(column_of(names, name, "the separator") for name in separators))
-    markers = (column for column, name in enumerate(names) if not name or _SPECIAL.fullmatch(name))
-    silence = tuple(column for column in markers if column != blank_column and column not in gaps)
-    return Units(tuple(names), blank_column, gaps, word_start, silence)
+    return for_spelling(Units(tuple(names), column, gaps))
 
 
-def parse_unit_names(data: bytes) -> list[str]:
-    """Unit names in column order, from one name a line, `name number` lines, or a JSON list or `vocab.json`."""
-    if len(data) > _MOST_FILE_BYTES:
-        raise TooLarge(f"a file of units is limited to {_MOST_FILE_BYTES} bytes")
-    text = decode_text(data)
-    if re.match(r'\s*[\[{]\s*"[^\n]*"\s*[,:\]]', text):
-        return _names_from_json(text)
-    lines = [line for line in split_lines(text) if line]
-    rows = [line.split() for line in lines if line.strip(" \t")]
-    if rows and all(len(row) == 2 and row[1].isdecimal() and len(row[1]) < 10 for row in rows):
-        return _names_by_number([(name, int(number)) for name, number in rows])
-    names = [line.strip(" \t") or " " for line in lines if line.strip(" \t") or line == " "]  # one space is a unit
-    if len(names) == 1:
-        names = list(lines[0])
-    if not names:
-        raise InvalidInput("it names no units")
-    return names
-
-
-def _names_from_json(text: str) -> list[str]:
-    try:
-        value = orjson.loads(text)
-    except ValueError as error:
-        raise InvalidInput(f"it begins like JSON but isn't ({error})") from None
-    if isinstance(value, list) and all(isinstance(name, str) for name in value):
-        return value
-    if isinstance(value, dict) and all(isinstance(number, int) for number in value.values()):
-        return _names_by_number(list(value.items()))
-    raise InvalidInput("units in JSON are a list of names, or an object that gives each name its column")
-
-
-def _names_by_number(pairs: list[tuple[str, int]]) -> list[str]:
-    pairs.sort(key=lambda entry: entry[1])
-    if pairs[0][0] == "<eps>":  # a graph's token table: label k reads column k-1, and #0, #1... are not units
-        pairs = [(name, number - 1) for name, number in pairs[1:] if not re.fullmatch(r"#\d+", name)]
-    for column, (name, number) in enumerate(pairs):
-        if number != column:
-            raise InvalidInput(f"unit numbers must count up without gaps, but {quoted(name)} breaks the order")
-    return [name for name, _ in pairs]
+def for_spelling(units: Units) -> Units:
+    """Complete CTC units for spelling: find their marks and their script, and silence markers such as `<s>`."""
+    units = usual_marks(replace(units, word_labels=None, unspaced=False))
+    markers = (
+        unit
+        for unit, name in enumerate(units.names)
+        if not name
+        or (_SPECIAL.fullmatch(name) and name.lower() not in _UNKNOWNS and not alphabets.fallback_byte(name))
+    )
+    silence = tuple(unit for unit in markers if unit != units.blank and unit not in units.separators)
+    text = "".join(units.names)
+    unspaced = alphabets.CHINESE_OR_JAPANESE.search(text) or (
+        not units.marks_words and alphabets.SOUTHEAST_ASIAN.search(text)
+    )
+    return replace(units, silence=silence, unspaced=bool(unspaced))
 
 
 def in_words(units: Units) -> Flags:

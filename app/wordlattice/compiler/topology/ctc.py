@@ -26,6 +26,7 @@ from wordlattice.fst.ops import (
 )
 from wordlattice.jit.compile import inner, kernel
 from wordlattice.jit.trie import build_trie
+from wordlattice.units.alphabets import CHINESE_OR_JAPANESE
 from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
 
 _MOST_COPIED = 256  # a state with more arcs than this shares them out, as each way into it copies them
@@ -44,14 +45,11 @@ class CtcTopology(Topology):
         self.filler, self.garbage, self._first_letter = (count + 1,), (count + 2,), count + 3
         self._gaps = (np.flatnonzero(units.roles == SEPARATOR) + 1).tolist()
         if self._gaps or silence is None:
-            self.gap = Gap(self._gaps, required=not units.word_start)
+            self.gap = Gap(self._gaps, required=not units.words_abut)
         else:
             self.gap = Gap([self.phones[silence]], silence_prob)
-        spelling = zip(units.names, units.roles.tolist(), strict=True)
-        self._pieces = {name: label for label, (name, role) in enumerate(spelling, 1) if role in (LETTER, INITIAL)}
-        if units.word_start in self.phones:
-            self._pieces[units.word_start] = self.phones[units.word_start]
-        self._in_pieces = bool(units.word_start) or max(map(len, self._pieces), default=0) > 1
+        self._pieces = {piece: unit + 1 for piece, unit in units.pieces.items()}
+        self._in_pieces = max(map(len, self._pieces), default=0) > 1
 
     def symbols(self, phones: Sequence[str]) -> tuple[int, ...]:
         """The symbols of one word, from the names of its units.
@@ -61,11 +59,17 @@ class CtcTopology(Topology):
         labels = tuple(map(self.phones.__getitem__, phones))
         return labels[:-1] if len(labels) > 1 and labels[-1] in self._gaps else labels
 
-    def spell(self, spelling: str) -> tuple[int, ...]:
-        """The symbols of a word in the units' alphabet. With word pieces, every way to cut it is allowed."""
-        if self._in_pieces:
-            return tuple(self._first_letter + ord(letter) for letter in (self._units.word_start or "") + spelling)
-        return tuple(map(self._pieces.__getitem__, spelling))
+    def spell(self, spelling: str) -> list[tuple[int, ...]]:
+        """The symbols of a word in the units' alphabet. With word pieces, every way to cut it is allowed.
+
+        A Chinese or Japanese word may come with the marks of word pieces, or without.
+        """
+        if not self._in_pieces:
+            return [tuple(map(self._pieces.__getitem__, spelling))]
+        ways = [self._units.marked(spelling)]
+        if self._units.unspaced and spelling != ways[0] and CHINESE_OR_JAPANESE.search(spelling):
+            ways.append(spelling)
+        return [tuple(self._first_letter + ord(letter) for letter in way) for way in ways]
 
     def expand(self, fst: Fst, max_arcs: int, *, minimal: bool) -> Fst:
         """Join letters into pieces if the units are pieces, and add blanks and repeats."""
@@ -82,7 +86,7 @@ class CtcTopology(Topology):
     def _any_word(self) -> Fst:
         roles = self._units.roles
         letters = np.flatnonzero(roles == LETTER) + 1
-        first = np.flatnonzero((roles == INITIAL) | (roles == SEPARATOR)) + 1 if self._units.word_start else letters
+        first = np.flatnonzero((roles == INITIAL) | (roles == SEPARATOR)) + 1 if INITIAL in roles else letters
         cost = math.log(max(len(self._pieces), 1))
         return transducer(0, [np.inf, 0], (0, first, 0, cost, 1), (1, letters, 0, cost, 1))
 

@@ -53,7 +53,7 @@ def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
 
 def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
     """Make a character lattice from what a CTC search left. A character lasts while its unit repeats."""
-    if units.topology != "ctc" or units.word_labels or INITIAL in units.roles:
+    if units.topology != "ctc" or units.word_labels or INITIAL in units.roles or units.closes.any():
         raise InvalidInput("index_spans=character needs CTC units that are characters, or a character lattice")
     steps = tokens.steps
 
@@ -70,7 +70,7 @@ def from_state_lattice(tokens: StateLattice, units: Units) -> Characters:
     frame, order = np.append(0, steps["frame"][step[last_in[by_time[1:]]]]), np.argsort(node[source], kind="stable")
     cost = tokens.scales.total(steps["graph"], steps["acoustic"], steps["output"] > 0)
     chain = _chain(frame, node[source[order]], node[target[order]], symbol[order], cost[step[order]])
-    return Characters(chain, ("", *units.spellings))
+    return Characters(chain, ("", *map(units.text, units.spellings)))
 
 
 @kernel
