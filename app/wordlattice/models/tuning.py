@@ -44,7 +44,7 @@ class Endpointing(SettingsTable):
     pauses: tuple[tuple[float, float], ...] = ((0.5, 2.0), (1.0, 8.0))
     any_pause: float = Field(2.0, gt=0)  # ends it at any cost
     silence: float = Field(5.0, gt=0, le=60)  # the length of an utterance in which nothing is said
-    longest: float = Field(20.0, gt=0, le=60)
+    longest: float = Field(7.0, gt=0, le=60)  # of speech: about as much as a caption can show
 
 
 class Tuning(SettingsTable):
