@@ -1,10 +1,12 @@
-"""What hints do for rare words, what they do to the others, and what 1,000 of them cost.
+"""What hints do for rare words, what harm they do when they aren't said, and what 1,000 of them cost.
 
-A word is rare if it isn't among the language model's 10,000 likeliest. Each utterance is hinted with its own rare words
-and 100 distractors: half are rare words of other utterances, half rare words of the lexicon.
+A word is rare if it isn't among the language model's 10,000 likeliest. For the gain, each utterance is hinted with its
+own rare words and 100 distractors: half are rare words of other utterances, half rare words of the lexicon. For the
+harm, it is hinted with phrases that it doesn't hold, and the transcripts that change are counted.
 """
 
 import json
+from collections import Counter
 
 import jiwer
 import numpy as np
@@ -13,7 +15,10 @@ from common import SETS, arguments, decode, npy, scores, server, timed, transcri
 from wordlattice import Recognizer
 from wordlattice.lm.unigrams import gapped
 
-args = arguments(__doc__).parse_args()
+parser = arguments(__doc__)
+parser.add_argument("part", choices=["gain", "harm", "speed"])
+parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
+args = parser.parse_args()
 recognizer, rng = Recognizer.load("en"), np.random.default_rng(1)
 language = recognizer.model.search_space
 words = [word for word in language.vocabulary.names if recognizer.model.units.spell(word)]
@@ -38,37 +43,66 @@ def ratio(run, lists):
     return f"{hinted / plain:.2f}x ({1000 * (hinted - plain) / len(lists):+.2f} ms)"
 
 
-with server() as (client, _):
-    for name in SETS:
-        matrices, truth = scores(args.data, name), transcripts(args.data, name)
-        rare = {key: set(text.split()) - common for key, text in truth.items()}
-        counts = np.zeros((2, 2), int)
-        for key, matrix in matrices.items():
-            others = sorted(set().union(*rare.values()) - rare[key])
-            hints = [
-                *sorted(rare[key]),
-                *rng.choice(others, 50, replace=False).tolist(),
-                *rng.choice(lexicon, 50).tolist(),
-            ]
-            for row, given in zip(counts, ([], hints), strict=True):
-                row += errors(truth[key], recognizer.decode_scores(matrix, hints=given).best.text, set(hints))
-        print(
-            f"{name}: errors on rare words {counts[0, 0]} -> {counts[1, 0]}, on others {counts[0, 1]} -> {counts[1, 1]}"
-        )
+def text_of(matrix, hints=()):
+    return recognizer.decode_scores(matrix, hints=hints).best.text
 
-        def in_process(lists, matrices=matrices):
-            return [recognizer.decode_scores(m, hints=h).best for m, h in zip(matrices.values(), lists, strict=True)]
 
-        def over_http(lists, matrices=matrices):
-            pairs = zip(matrices.values(), lists, strict=True)
-            return [decode(client, "scores", npy(m), hints=json.dumps(h)) for m, h in pairs]
+def gain(name):
+    matrices, truth = scores(args.data, name), transcripts(args.data, name)
+    rare = {key: set(text.split()) - common for key, text in truth.items()}
+    counts = np.zeros((3, 2), int)
+    for key, matrix in matrices.items():
+        others, said = sorted(set().union(*rare.values()) - rare[key]), truth[key].split()
+        distractors = [*rng.choice(others, 50, replace=False).tolist(), *rng.choice(lexicon, 50).tolist()]
+        phrases = [" ".join(said[max(at - 1, 0) : at + 2]) for at, word in enumerate(said) if word in rare[key]]
+        for row, hints in zip(counts, ([], [*sorted(rare[key]), *distractors], phrases + distractors), strict=True):
+            row += errors(truth[key], text_of(matrix, hints), rare[key] | set(distractors))
+    for label, (on_rare, on_others) in zip(("no hints", "words", "phrases of three"), counts, strict=True):
+        print(f"{name}, {label}: {on_rare} errors on rare words, {on_others} on others")
 
-        fresh = [rng.choice(lexicon, 1000).tolist() for _ in matrices]
+
+def unsaid_hints(said, other):
+    """Lists of hints that an utterance doesn't hold, by their kind. `other` is another utterance."""
+    at = rng.integers(max(len(said) - 3, 1))
+    three, word = said[at : at + 3], str(rng.choice(lexicon))
+    usual = rng.choice([word for word in ranked[:100] if word not in said])
+    kinds = {
+        "three words said, then a rare one": [[*three, word]],
+        "three words said, then a common one": [[*three, usual]],
+        "a rare word, then three said": [[word, *three]],
+        "up to 20 words said, with one replaced": [
+            [*said[: len(said[:20]) // 2], word, *said[len(said[:20]) // 2 + 1 : 20]]
+        ],
+        "another utterance's words": [other[:4], other[:20]],
+        "1,000 distractors": [[word] for word in rng.choice(lexicon, 1000) if word not in said],
+    }
+    return {kind: [" ".join(hint)[:200] for hint in hints] for kind, hints in kinds.items()}
+
+
+def harm(name):
+    matrices, truth, changed = scores(args.data, name), transcripts(args.data, name), Counter()
+    for key, other in zip(matrices, np.roll(list(matrices), len(matrices) // 2), strict=True):
+        plain = text_of(matrices[key])
+        for kind, hints in unsaid_hints(truth[key].split(), truth[other].split()).items():
+            changed[kind] += text_of(matrices[key], hints) != plain
+    for kind, count in changed.items():
+        print(f"{name}, {kind}: {count} of {len(matrices)} transcripts changed")
+
+
+def speed(name):
+    matrices = list(scores(args.data, name).values())
+    fresh = [rng.choice(lexicon, 1000).tolist() for _ in matrices]
+    with server("--graphs", "en") as (client, _):
+
+        def in_process(lists):
+            return list(map(text_of, matrices, lists))
+
+        def over_http(lists):
+            return [decode(client, "scores", npy(m), hints=json.dumps(h)) for m, h in zip(matrices, lists, strict=True)]
+
         for label, lists in (("a new list each time", fresh), ("the same list", fresh[:1] * len(fresh))):
-            print(f"  1,000 hints, {label}: in process {ratio(in_process, lists)}, over HTTP {ratio(over_http, lists)}")
-    files = [path.read_bytes() for path in sorted((args.data / "speech/dev-other").glob("*.flac"))[:8]]
+            print(f"{name}, {label}: in process {ratio(in_process, lists)}, over HTTP {ratio(over_http, lists)}")
 
-    def from_audio(lists):
-        return [decode(client, "audio", file, hints=json.dumps(h)) for file, h in zip(files, lists, strict=True)]
 
-    print(f"from audio, over HTTP, a new list each time: {ratio(from_audio, fresh[:8])}")
+for name in args.sets:
+    {"gain": gain, "harm": harm, "speed": speed}[args.part](name)

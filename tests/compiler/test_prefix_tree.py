@@ -52,9 +52,9 @@ def test_with_an_ngram_model_and_hints(seed, units, load, tmp_path):
     ngrams = random_ngrams(rng, vocabulary, order=1 + seed % 4)
     hints = [tuple(rng.choice(vocabulary, rng.integers(1, 3)).tolist()) for _ in range(seed % 3 * 2)]
 
-    def reward(word):  # the documented rule
-        unigram = min(round(-math.log(10) * ngrams[word,][0], 2), 9 + 2 * len(word))
-        return max(1, unigram - 4 + len(word))
+    def reward(hint):  # the documented rule, for words that aren't rare
+        unigrams = [min(round(-math.log(10) * ngrams[word,][0], 2), 9 + 2 * len(word)) for word in hint]
+        return max(1, *(unigram - 4 + len(word) for unigram, word in zip(unigrams, hint, strict=True)))
 
     def cost(words):
         if not set(words) <= set(vocabulary):
@@ -62,11 +62,12 @@ def test_with_an_ngram_model_and_hints(seed, units, load, tmp_path):
         padded = ("<s>", *words, "</s>")
         log10 = sum(backoff_log10(ngrams, padded[:at], padded[at]) for at in range(1, len(padded)))
         found = [hint for hint in set(hints) for at in range(len(words)) if words[at : at + len(hint)] == hint]
-        return -math.log(10) * log10 - sum(reward(word) for hint in found for word in hint)
+        return -math.log(10) * log10 - sum(map(reward, found))
 
     files = {"units.txt": "\n".join(units), "lm.arpa": arpa_text(ngrams)}
     closed = {"source": "lm.arpa", "unknown_word_cost": math.inf}
-    recognizer = load(write_model(tmp_path, files, units="units.txt", language_model=closed))
+    tuning = {"hints": {"per_letter": 1}}
+    recognizer = load(write_model(tmp_path, files, units="units.txt", language_model=closed, tuning=tuning))
     scores = np.log(rng.dirichlet([1] * len(units), 5)).astype(np.float32)
     result = recognizer.decode_scores(scores, options=WIDE, hints=[" ".join(hint) for hint in hints])
     assert_matches_enumeration(result, list(labellings(units, scores, cost)))

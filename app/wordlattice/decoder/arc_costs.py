@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordlattice.fst.decoding_graph import SPELL_UNKNOWN
-from wordlattice.jit.compile import f32, inner
+from wordlattice.jit.compile import f32, inner, u64
 from wordlattice.lm.backoff_fsa import UNSEEN, follow
-from wordlattice.lm.on_the_fly import WORD_GAP, OnTheFlyLm
+from wordlattice.lm.on_the_fly import WORD_GAP, OnTheFlyLm, read_unit
 
 
 class SearchParams(NamedTuple):
@@ -21,7 +21,8 @@ class SearchParams(NamedTuple):
     max_active: int
     min_active: int
     capped: bool  # whether more than `max_active` was asked for
-    has_lm: bool
+    has_lm: bool  # or hints
+    has_hints: bool
     blank: int  # its column, or -1
 
 
@@ -39,12 +40,14 @@ def lm_and_bias_cost(
             lm_cost, lm = follow(on_the_fly.lm, lm, output)
         hint_cost, hint = follow(hints.automaton, hint, WORD_GAP if len(hints.letters) else output)
     elif len(hints.letters):
-        for position in range(hints.letters.shape[1]):
-            if hints.letters[column, position] == 0:
-                break
-            step, hint = follow(hints.automaton, hint, hints.letters[column, position])
-            hint_cost += step
+        hint_cost, hint = read_unit(hints, hint, column)
     return lm_cost, hint_cost, lm, hint
+
+
+@inner
+def advance_of(on_the_fly: OnTheFlyLm, params: SearchParams, hint: int) -> float:
+    """How far past a cutoff a token in this state of the hints may be."""
+    return params.graph_scale * on_the_fly.hints.advance[u64(hint)] if params.has_hints else f32(0)
 
 
 @inner

@@ -3,11 +3,12 @@
 import numpy as np
 
 from wordlattice.core.arrays import Floats
-from wordlattice.decoder.arc_costs import SearchParams
+from wordlattice.decoder.arc_costs import SearchParams, advance_of
 from wordlattice.decoder.workspace import Workspace, add_link, home_slot, token_for
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32, i64, inner, u64
 from wordlattice.jit.intrinsics import LANES, lanes_between, lowest_one, prefetch
+from wordlattice.lm.on_the_fly import OnTheFlyLm
 
 FAR = f32(1e30)
 """A cutoff that every possible path is under."""
@@ -21,14 +22,13 @@ def _context_of(params: SearchParams, work: Workspace, candidate: int) -> tuple[
 
 
 @inner
-def _admit_band(
-    graph: Graph, params: SearchParams, work: Workspace, row: Floats, count: int, low: float, high: float, best: float
+def _admit(
+    graph: Graph, params: SearchParams, work: Workspace, row: Floats, picked: int, best: float, max_tokens: int
 ) -> int:
-    """Make tokens of the candidates that cost (low, high], and return how many candidates that was.
+    """Make tokens of the picked candidates, and return how many candidates that was.
 
     The cache misses are all started in one loop and waited for in another, so that they overlap.
     """
-    picked = pick_between(work, 0, count, low, high)
     for at in range(picked):
         pick = work.picks[at]
         arc = graph.arcs[work.candidates[pick.candidate].arc]
@@ -39,7 +39,7 @@ def _admit_band(
     for at in range(picked):
         pick = work.picks[at]
         lm, hint = _context_of(params, work, pick.candidate)
-        target = token_for(work, pick.slot, pick.state, lm, hint, work.progress[0].active)
+        target = token_for(work, pick.slot, pick.state, lm, hint, max_tokens)
         if target >= 0:
             candidate = work.candidates[pick.candidate]
             add_link(
@@ -49,11 +49,29 @@ def _admit_band(
 
 
 @inner
-def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Floats, count: int, best: float) -> float:
+def _pick_hinted(on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, count: int, cutoff: float) -> int:
+    """Pick the candidates past the cutoff that their advance on a hint brings under it: the best `max_active` or so."""
+    picked = pick_between(work, 0, count, cutoff, cutoff + f32(params.graph_scale * on_the_fly.hints.most_reach))
+    while True:
+        kept, least = u64(0), cutoff
+        for at in range(picked):
+            candidate = work.picks[kept].candidate = work.picks[at].candidate
+            cost = work.costs[candidate] - advance_of(on_the_fly, params, work.contexts[candidate, 1])
+            kept, least = kept + u64(cost <= cutoff), min(least, cost)
+        if kept <= work.progress[0].active or not least < cutoff - f32(0.5):
+            return kept
+        picked, cutoff = kept, cutoff - f32(0.25) * (cutoff - least)
+
+
+@inner
+def apply_cutoff(
+    graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work: Workspace, row: Floats, count: int, best: float
+) -> float:
     """Open a frame and make tokens of the cheapest candidates. Returns the width of the beam as applied.
 
     This is Kaldi's `GetCutoff`, but applied to the arcs before their tokens are made. The `count` candidates are taken
-    in bands of cost, since it isn't known beforehand how many of them share a token.
+    in bands of cost, since it isn't known beforehand how many of them share a token. Paths that only their
+    advance on a hint keeps alive come after that, and have a `max_active` of their own.
     """
     progress, costs = work.progress[0], work.costs
     progress.frontier, progress.frames = progress.tokens, progress.frames + 1
@@ -64,11 +82,9 @@ def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Float
     if high >= beam_edge:  # the beam isn't full, and may have to widen for `min_active`
         high = cutoff_past(costs, count, beam_edge, FAR, min(max_active, min_active + (min_active >> 2)))
     for _ in range(12):
-        taken += _admit_band(graph, params, work, row, count, low, high, best)
+        taken += _admit(graph, params, work, row, pick_between(work, 0, count, low, high), best, max_active)
         made = progress.tokens - progress.frontier
-        if high < beam_edge and made < max_active - (
-            max_active >> 3
-        ):  # many candidates shared their tokens, so there is room left
+        if high < beam_edge and made < max_active - (max_active >> 3):  # many shared their tokens, so there is room
             low, high = high, cutoff_for(costs, count, high, beam_edge, taken * max_active // made)
         elif beam_edge <= high < FAR and made < min_active:  # for that reason there are still too few
             wanted = taken * min_active // made
@@ -79,6 +95,8 @@ def apply_cutoff(graph: Graph, params: SearchParams, work: Workspace, row: Float
     if taken > made == max_active or high < beam_edge:
         squeezed = high - best < min(params.lattice_beam, params.beam) or taken > 2 * max_active == 2 * made
         progress.narrowed |= squeezed or params.capped or max_active < params.max_active
+    if params.has_hints:
+        _admit(graph, params, work, row, _pick_hinted(on_the_fly, params, work, count, high), best, made + max_active)
     return min(high - best, FAR)
 
 

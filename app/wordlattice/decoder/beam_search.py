@@ -15,6 +15,7 @@ from wordlattice.decoder.lattice_links import lattice_steps, link_finals, prune_
 from wordlattice.decoder.nonemitting import process_nonemitting
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
+from wordlattice.decoder.shortlist import scale_frame
 from wordlattice.decoder.workspace import (
     FIRST_PRUNING,
     FRAME_TOKENS,
@@ -25,7 +26,7 @@ from wordlattice.decoder.workspace import (
     token_for,
 )
 from wordlattice.fst.decoding_graph import Graph
-from wordlattice.jit.compile import f32, inner, kernel, u64
+from wordlattice.jit.compile import f32, inner, kernel
 from wordlattice.jit.intrinsics import LANES
 from wordlattice.lattice.lattice import narrower
 from wordlattice.lattice.state_lattice import StateLattice
@@ -65,13 +66,15 @@ class BeamSearch:
             min_active=min(options.min_active, active),
             capped=active < options.max_active,
             has_lm=not on_the_fly.is_neutral,
+            has_hints=on_the_fly.hints is not NO_HINTS,
             blank=-1 if units.blank is None else units.blank,
         )
         tokens = 4 * len(graph.states) if on_the_fly.is_neutral else FRAME_TOKENS  # a small table stays in the cache
         slots = work.slots[: 2 * min(FRAME_TOKENS, tokens, max(1 << 16, 4 * active))]
         slots.fill(-1)
-        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, False, False)
-        self._work = work._replace(slots=slots, scaled=np.zeros(max(len(units.names), LANES), np.float32))
+        work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, 0, 0, False, False)
+        scaled = np.full(LANES * (len(units.names) // LANES + 1), np.inf, np.float32)
+        self._work = work._replace(slots=slots, scaled=scaled, shortlist=np.empty(len(scaled), np.int32))
         self._prune_at = FIRST_PRUNING
 
     def advance(self, scores: Floats, deadline: float = math.inf) -> None:
@@ -158,11 +161,7 @@ def _read_frame(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work
     While `min_active` holds the beam open, the cutoff is guessed to be the last one plus a blank, which is about what
     the tokens that just wait will cost. If that gives too few candidates, all are listed.
     """
-    progress, cheapest = work.progress[0], FAR
-    for column in range(u64(len(row))):
-        work.scaled[column] = -params.acoustic_scale * row[column]
-        cheapest = min(cheapest, work.scaled[column])
-    reach = -FAR
+    progress, cheapest, reach = work.progress[0], scale_frame(work, row, params.acoustic_scale), -FAR
     if progress.width > params.beam + f32(1e-3):
         reach = min(progress.width + work.scaled[params.blank] + _GUESS_MARGIN, FAR) if params.blank >= 0 else FAR
     while True:
@@ -174,7 +173,7 @@ def _read_frame(graph: Graph, on_the_fly: OnTheFlyLm, params: SearchParams, work
     if best == FAR:
         progress.dead = True
     else:
-        progress.width = apply_cutoff(graph, params, work, row, count, best)
+        progress.width = apply_cutoff(graph, on_the_fly, params, work, row, count, best)
 
 
 @inner

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wordlattice.decoder.arc_costs import SearchParams, arc_cost, lm_and_bias_cost
+from wordlattice.decoder.arc_costs import SearchParams, advance_of, arc_cost, lm_and_bias_cost
 from wordlattice.decoder.workspace import Workspace, add_link, home_slot, token_for
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.jit.compile import f32, i64, inner, u64
@@ -38,7 +38,7 @@ def _settle(
         if params.has_lm and arc.output != 0:
             lm_cost, hint_cost, lm, hint = lm_and_bias_cost(on_the_fly, arc.output, 0, lm, hint)
             cost += params.graph_scale * (lm_cost + hint_cost)
-        if not cost <= width:  # the cutoff of the frame's emitting arcs holds here too
+        if not cost <= width + advance_of(on_the_fly, params, hint):  # as for the frame's emitting arcs
             continue
         full = progress.links + 1 >= len(work.links) or size + 1 >= len(work.heap)
         slot = home_slot(work, arc.target, lm, hint)

@@ -20,6 +20,7 @@ class SearchOverrides(BaseModel):
     acoustic_scale: float | None = Field(None, ge=1e-6, le=1e3, description="The weight of acoustic costs.")
     graph_scale: float | None = Field(None, ge=0, le=1e3, description="The weight of graph costs.")
     word_penalty: float | None = Field(None, ge=-1e3, le=1e3, description="The cost of each word.")
+    hint_weight: float | None = Field(None, ge=0, le=10, description="Multiplies the rewards of hints.")
 
     def over(self, defaults: "SearchOptions") -> "SearchOptions":
         """The defaults, with each option that was given here in its place."""
@@ -38,6 +39,7 @@ class SearchOptions:
     acoustic_scale: float = 1.0
     graph_scale: float = 1.0
     word_penalty: float = 0.0
+    hint_weight: float = 1.0
 
     def __post_init__(self) -> None:
         check(SearchOverrides, vars(self), "search option")
@@ -54,6 +56,8 @@ class SearchOptions:
 
 
 NGRAM_SEARCH = SearchOptions(lattice_beam=10, max_active=2000, min_active=0, acoustic_scale=1.8, word_penalty=2)
-"""The defaults with an on-the-fly language model. Those of the class are for a prebuilt graph."""
+"""The defaults with an on-the-fly language model over letters. Those of the class are for a prebuilt graph."""
+PIECE_SEARCH = SearchOptions(beam=10, lattice_beam=7, max_active=1000, min_active=0, graph_scale=0.2, word_penalty=-0.5)
+"""The same over word pieces. A network that writes those knows much of the language, so the n-gram counts less."""
 SPELLING_SEARCH = SearchOptions(beam=12, lattice_beam=6, min_active=0)
 """The defaults with no lexicon, where each unit of beam multiplies the spellings in the lattice."""

@@ -42,6 +42,8 @@ PROGRESS = np.dtype(
         ("active", "i8"),  # `max_active`, or less while the work budget is spent
         ("credit", "i8"),  # arcs that may still be examined before `active` falls
         ("width", "f4"),  # the beam as it was applied to the newest frame
+        ("shortlisted", "i4"),  # columns in the shortlist
+        ("shortlisted_to", "f4"),  # which has all that cost at most this
         ("narrowed", "?"),
         ("dead", "?"),  # no arc could read the next frame
     ],
@@ -64,7 +66,8 @@ class Workspace(NamedTuple):
     contexts: Ints  # [candidate] the states of the language model and the hints, if there are any
     picks: Records
     ready: Ints  # tokens whose epsilon arcs can be followed at once
-    scaled: Floats  # [column] the frame's acoustic costs, padded to a whole vector
+    scaled: Floats  # [column] the frame's acoustic costs, padded to whole vectors
+    shortlist: Ints  # the frame's cheapest columns
 
     def with_capacity(self, links: int) -> "Workspace":
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
@@ -104,6 +107,7 @@ def borrow_workspace() -> Iterator[Workspace]:
             picks=np.empty(FRAME_CANDIDATES, PICK),
             ready=np.empty(FRAME_TOKENS, np.int32),
             scaled=np.empty(0, np.float32),
+            shortlist=np.empty(0, np.int32),
         )
     try:
         yield workspace

@@ -21,6 +21,8 @@ STATE = np.dtype(
     align=True,
 )
 GraphStates: TypeAlias = Records
+SORTED = 64
+"""The `exempt` of a state without `columns` whose arcs are in order of column, perhaps rotated, and none exempt."""
 ARC = np.dtype([("column", "i4"), ("output", "i4"), ("weight", "f4"), ("target", "u4")], align=True)
 """`column` is the score that the arc reads, or EPSILON. A positive `output` is a word label."""
 GraphArcs: TypeAlias = Records
@@ -62,26 +64,31 @@ def tied(graph: Graph, columns: Ints) -> Graph:
     """A graph whose arcs name units, made to read the score column that each unit has in `columns`."""
     states, arcs = graph.states.copy(), graph.arcs.copy()
     arcs["column"] = np.append(columns, EPSILON).astype(np.int32)[graph.arcs["column"]]
+    states["exempt"] = 0
     _summarize(states, arcs)
     return graph._replace(states=readonly(states), arcs=readonly(arcs), units=readonly(graph.arcs["column"]))
 
 
 @kernel
 def _summarize(states: GraphStates, arcs: GraphArcs) -> None:
-    """Note in each state which columns its emitting arcs read, and how light they are, so that the search can skip
-    them.
+    """Note in each state which columns its emitting arcs read and how light they are, so that the search can skip them.
+
+    States that are marked SORTED already are left alone: they share thousands of arcs, so this would be quadratic.
     """
     for state in states:
+        if state.exempt == SORTED:
+            continue
         state.columns, state.lightest, state.exempt, least, previous = 0, np.inf, 0, np.inf, -1
+        rising = ordered = True
         for arc in arcs[state.emitting : state.end]:
             state.columns |= u64(1) << u64(arc.column & 63)
             state.lightest = min(state.lightest, max(least, arc.weight))
             if arc.weight < least:
                 least, state.exempt = arc.weight, arc.column & 63
-            previous = arc.column if previous < arc.column else 64
-            if previous >= 64:  # states may share thousands of arcs, so reading on would be quadratic
-                state.columns = 0
-                break
+            rising, ordered = rising and previous < arc.column < 64, ordered and previous <= arc.column
+            previous = arc.column
+        if not rising:
+            state.columns, state.lightest, state.exempt = 0, least, SORTED if ordered else 0
 
 
 def assemble(start: int, state_count: int, source: Ints, arcs: GraphArcs, finals: GraphFinals) -> Graph:

@@ -34,7 +34,8 @@ class Unigrams(NamedTuple):
 def gapped(text: str) -> Ints:
     """Lines of words with single spaces between them, as code points with a WORD_GAP around each line's every word."""
     gap = chr(WORD_GAP)
-    return np.frombuffer((gap + text.replace(" ", gap).replace("\n", 2 * gap) + gap).encode("utf-32-le"), np.int32)
+    text = gap + text.replace(" ", gap).replace("\n", 2 * gap) + gap
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)  # byte pieces spell surrogates
 
 
 @kernel

@@ -13,6 +13,7 @@ from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
 from wordlattice.core.text import errors_name_file
+from wordlattice.decoder.options import NGRAM_SEARCH, PIECE_SEARCH, SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.fst.decoding_graph import Graph
 from wordlattice.lattice.word_align.build import Vocabulary
@@ -26,6 +27,8 @@ from wordlattice.units.units import SILENT, Units
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "mixed": str}
 _MARKERS = (SENTENCE_START, SENTENCE_END, UNKNOWN)
 _LEAST_SPELLABLE_SHARE = 0.2
+_MOST_LETTERS = 500
+_LAYOUT = 2  # of what `ngram_space` prepares
 
 
 def lexicon_free_space(units: Units) -> SearchSpace:
@@ -38,6 +41,12 @@ def lexicon_free_space(units: Units) -> SearchSpace:
         )
     graph = ctc_graph(any_spelling(units, label=1), units, np.flatnonzero(units.roles == SILENT).tolist())
     return SearchSpace(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
+
+
+def ngram_search(units: Units) -> SearchOptions:
+    """The search options that suit an n-gram model on these units: letters, or else word pieces or ideographs."""
+    lengths = [len(spelling) for spelling in units.spellings if spelling]
+    return PIECE_SEARCH if len(lengths) > _MOST_LETTERS or sum(lengths) > 1.5 * len(lengths) else NGRAM_SEARCH
 
 
 def ngram_space(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> SearchSpace:
@@ -62,7 +71,7 @@ def ngram_space(lm_file: Path, unknown_word_cost: float, units: Units, cache: Pa
 
     _require_letters(units)
     with errors_name_file(lm_file):
-        folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost), build)
+        folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost, _LAYOUT), build)
         words = load_json(folder, "words")
         vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]])
         graph, lm, unigrams = map_arrays(folder, Graph), map_arrays(folder, BackoffFsa), map_arrays(folder, Unigrams)

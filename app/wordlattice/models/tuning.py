@@ -4,21 +4,34 @@ from pydantic import Field
 
 from wordlattice.acoustic.base import Windows
 from wordlattice.core.validation import SettingsTable
+from wordlattice.lattice.lattice import Scales
 
 
 class HintRewards(SettingsTable):
     """A hinted word gets back what it costs without the hint, less `usual_cost`, and then some for each letter.
 
     The longer the word, the more letters the observation model can get wrong, and the less it is like other words.
+    A phrase gets what its dearest word would, and what the others cost beyond `rare_cost`. All of it is bounded, so
+    that no hint can overrule clear speech by being long.
     """
 
     usual_cost: float = 4.0
-    per_letter: float = Field(1.0, ge=0)
+    per_letter: float | None = Field(None, ge=0)  # see `per_letter_under`
     least: float = Field(1.0, ge=0)
     unknown_cost: float = 9.0  # of a word that the n-gram model lacks, with the next for each letter
     unknown_cost_per_letter: float = 2.0
     cost_in_a_graph: float = 10.0
     cost_without_lexicon: float = 6.0
+    most_cost: float = 30.0
+    most_letters: int = Field(12, ge=1)
+    rare_cost: float = 12.0
+    most_for_others: float = Field(15.0, ge=0)
+
+    def per_letter_under(self, scales: Scales) -> float:
+        """The reward for each letter: 1 unless it is stated, or more where graph costs count for little."""
+        if self.per_letter is not None:
+            return self.per_letter
+        return max(1.0, scales.acoustic / scales.graph / 1.8) if scales.graph else 1.0
 
 
 class Rejection(SettingsTable):

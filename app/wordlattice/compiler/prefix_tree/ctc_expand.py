@@ -6,7 +6,7 @@ import numpy as np
 
 from wordlattice.compiler.prefix_tree.tree import PrefixTree
 from wordlattice.core.arrays import Longs, Records, offsets_of, ranges, records
-from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, Graph, GraphArcs, GraphFinals, graph_of, lay_out
+from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, SORTED, Graph, GraphArcs, GraphFinals, graph_of, lay_out
 from wordlattice.units.units import INITIAL, SEPARATOR, Units
 
 _GAP = 0  # the state between words; state n is speller node n after a blank
@@ -50,6 +50,7 @@ class _Builder:
                 barred, "right"
             )
             states["end"][ring] = len(arcs) + len(shared) + shared["column"].searchsorted(barred, "left")
+            states["exempt"][ring], states["lightest"][ring] = SORTED, shared["weight"].min(initial=0)
             arcs = np.concatenate((arcs, shared, shared))
         return graph_of(_GAP, states, arcs, finals)
 
