@@ -60,6 +60,7 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
 
     `blanks` are the columns that spell nothing and part two equal units.
     """
+    tree = _closed(tree, units) if units.closes.any() else tree
     edges = tree.edges[np.argsort(tree.edges["source"], kind="stable")]
     width, build = len(units.names), _Builder(tree.nodes)
     arrivals, arrival_of = np.unique(edges["target"].astype(np.int64) * width + edges["unit"], return_inverse=True)
@@ -69,7 +70,7 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     degree = np.bincount(edges["source"], minlength=tree.nodes)
     first = offsets_of(degree)
 
-    waits = np.unique(node[degree[node] > 0] if units.word_start else node)  # where a blank can come inside a word
+    waits = np.unique(node[degree[node] > 0] if units.words_abut else node)  # where a blank can come inside a word
     build.connect(np.append(waits, _GAP), blanks, np.append(waits, _GAP))
     may_wait = np.isin(node, waits)
     build.connect(holding[may_wait], blanks, node[may_wait])
@@ -89,18 +90,33 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     build.connect(np.array([_GAP]), gaps, _GAP)
     low, high = (node.searchsorted(tree.endings["node"], side) for side in ("left", "right"))
     last, endings = ranges(low, high - low), np.repeat(tree.endings, high - low)
-    if not units.word_start:  # a separator ends the word, or the end of the input does
+    if not units.words_abut:  # a separator ends the word, or the end of the input does
         ends, endings = np.concatenate((holding[last], tree.endings["node"])), np.append(endings, tree.endings)
         build.connect(ends, gaps, _GAP, endings["label"], endings["weight"])
         finals = records(FINAL, ends, endings["label"], endings["weight"])
         return build.finish(np.append(finals, records(FINAL, _GAP, 0, 0)))
 
-    # A word may end after any of its last pieces. Blanks may follow, and then only a word's first piece or a separator.
-    entries, rest = moves[: degree[0]], build.new_states(1)
-    pauses = records(ARC, [*blanks, *gaps], 0, 0, [rest[0]] * len(blanks) + [_GAP] * len(gaps))
-    after_word = np.concatenate((pauses, entries[units.roles[entries["column"]] == INITIAL]))
-    build.add(rest, after_word)
-    initials, after = np.flatnonzero(units.roles == INITIAL), np.full(width, rest[0])
-    after[initials] = build.all_but(after_word, initials)
+    # A word may end after any of its last pieces. Blanks may follow, and then a separator or a word's first piece:
+    # any piece, if the last one was such as ends a word.
+    entries, after, rests = moves[: degree[0]], np.zeros(width, np.int64), [_GAP]
+    opens, frees = (units.roles == INITIAL) | units.loose, units.closes | units.loose
+    for lasts, firsts in ((~frees, opens), (frees, np.ones(width, np.bool_))):
+        if lasts.any():
+            rest = build.new_states(1)
+            pauses = records(ARC, [*blanks, *gaps], 0, 0, [rest[0]] * len(blanks) + [_GAP] * len(gaps))
+            after_word = np.concatenate((pauses, entries[firsts[entries["column"]]]))
+            build.add(rest, after_word)
+            after[lasts] = rest[0]
+            rests.append(rest[0])
+            after[lasts & firsts] = build.all_but(after_word, np.flatnonzero(lasts & firsts))
     build.connect(holding[last], [EPSILON], after[unit[last]], endings["label"], endings["weight"])
-    return build.finish(records(FINAL, np.unique([_GAP, *after]), 0, 0))
+    return build.finish(records(FINAL, np.unique([*rests, *after]), 0, 0))
+
+
+def _closed(tree: PrefixTree, units: Units) -> PrefixTree:
+    """Lead each unit that ends a word to a twin of its target, which has that one's endings and no edges."""
+    edges = tree.edges[~units.closes[tree.edges["unit"]] | np.isin(tree.edges["target"], tree.endings["node"])]
+    edges["target"][units.closes[edges["unit"]]] += tree.nodes
+    twins = tree.endings.copy()
+    twins["node"] += tree.nodes
+    return PrefixTree(2 * tree.nodes, edges, np.concatenate((tree.endings, twins)))

@@ -55,10 +55,11 @@ def _letters(units: Units) -> Longs:
 
 def _cut_into_units(words: Iterable[str], units: Units) -> Iterator[list[int]]:
     """Each word as symbols, longest piece first."""
-    symbol = {units.names[unit]: number for number, unit in enumerate(_letters(units).tolist(), 1)}
+    number_of = {unit: number for number, unit in enumerate(_letters(units).tolist(), 1)}
+    symbol = {piece: number_of[unit] for piece, unit in units.pieces.items() if unit in number_of}
     longest = max(map(len, symbol))
     for word in words:
-        rest, symbols = (units.word_start or "") + word, []
+        rest, symbols = units.marked(word), []
         while rest:
             size = longest
             while size > 1 and rest[:size] not in symbol:

@@ -59,8 +59,8 @@ def _piece_edges(tree: Trie, units: Units) -> tuple[Ints, Ints, Ints]:
     pieces = build_trie(*code_points([units.spellings[unit][::-1] for unit in spelling]))
     keys = pieces.parent[1:].astype(np.int64) << 32 | pieces.symbol[1:]
     by_key = np.argsort(keys)
-    unit_at = np.full((2, len(pieces.parent)), -1)
-    unit_at[(units.roles[spelling] == INITIAL).astype(int), pieces.ends] = spelling
+    unit_at = np.full((3, len(pieces.parent)), -1)  # pieces that come anywhere, that begin a word, and that end one
+    unit_at[np.where(units.roles == INITIAL, 1, 2 * units.closes)[spelling], pieces.ends] = spelling
 
     target = source = np.arange(1, len(tree.parent))
     piece, found = np.zeros(len(target), np.int64), []
@@ -69,7 +69,7 @@ def _piece_edges(tree: Trie, units: Units) -> tuple[Ints, Ints, Ints]:
         place = by_key[np.minimum(np.searchsorted(keys, wanted, sorter=by_key), len(keys) - 1)]
         matches = keys[place] == wanted
         target, source, piece = target[matches], tree.parent[source[matches]], place[matches] + 1
-        for unit in (unit_at[0, piece], np.where(source == 0, unit_at[1, piece], -1)):
+        for unit in (unit_at[0, piece], np.where(source == 0, unit_at[1, piece], -1), unit_at[2, piece]):
             found.append(np.stack((source, target, unit))[:, unit >= 0])
         target, source, piece = target[source > 0], source[source > 0], piece[source > 0]
     return tuple(np.concatenate(found, axis=1))
