@@ -1,10 +1,11 @@
 """The connection to SQLite or PostgreSQL, and the little in which they differ."""
 
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ from wordlattice.db.tables import REVISION
 
 log = logging.getLogger(__name__)
 FILE_NAME = "indexes.sqlite"
-_WAIT_SECONDS = 60
+_WAIT_SECONDS, _CHECKPOINT_WAIT_MS = 60, 2000
 _SQLITE_SETTINGS = (
     "synchronous = FULL",  # a commit is on disk when it returns
     "fullfsync = ON",
@@ -91,7 +92,11 @@ class Database:
             ) from None
 
     def close(self) -> None:
-        """Close every connection."""
+        """Close every connection, after moving SQLite's write-ahead log into its file unless others are reading it."""
+        if self.is_sqlite:
+            with suppress(exc.DatabaseError), self._engine.connect() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
         self._engine.dispose()
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -137,7 +142,16 @@ class Database:
             log.debug("the database failed", exc_info=True)
             kind = type(getattr(error, "orig", error)).__name__
             reason = getattr(getattr(error, "orig", None), "sqlite_errorname", kind)
-            raise DatabaseFailed(f"the database failed ({reason}); it may be unreachable, full or busy") from error
+            if reason in ("SQLITE_FULL", "DiskFull") or (reason.startswith("SQLITE_IOERR") and self._has_no_room()):
+                raise DatabaseFailed("the database's disk is full; free some space and try again") from error
+            raise DatabaseFailed(f"the database failed ({reason}); it may be unreachable or busy") from error
+
+    def _has_no_room(self) -> bool:
+        """SQLite reports a full disk as a plain I/O error when it can't grow its shared memory file, or sync."""
+        try:
+            return shutil.disk_usage(Path(str(self.url.database)).parent).free < 1 << 20
+        except OSError:
+            return False
 
     def _migrate(self) -> None:
         with self.reading() as connection:

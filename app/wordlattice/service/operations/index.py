@@ -1,12 +1,14 @@
 """Requests to keyword indexes."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.errors import InvalidInput, NotFound, PreconditionFailed, TooLarge
+from wordlattice.core.text import quoted
 from wordlattice.core.validation import check
 from wordlattice.kws.metadata import MAX_METADATA_BYTES, check_names, encoded
 from wordlattice.kws.records import Page, Recalibrated, Stored
@@ -91,6 +93,10 @@ def _put(service: Service, task: Task[PutOptions]) -> Plan[Rendered]:
     index, id, metadata = task.target["index"], task.target["id"], task.options.metadata
     check_names(index, id)
     encoded(metadata)  # refuses before the decoding, and not after it
+    if task.conditions.get("if-none-match") == "*":
+        with suppress(NotFound):
+            service.store.get(index, id)
+            raise PreconditionFailed(f"the index {quoted(index)} already has a recording {quoted(id)}")
 
     def store(result: Result) -> Rendered:
         return Rendered.json(vars(service.store.put(index, id, result, metadata, asked_at=task.asked_at)))
