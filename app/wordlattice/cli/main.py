@@ -110,8 +110,14 @@ def main() -> None:
     logging.getLogger("wordlattice").setLevel(logging.INFO)
     gc.set_threshold(100_000)  # importing numba makes many objects, and no garbage
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except WordlatticeError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:  # such as a full disk
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush the output again
+        sys.exit(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
     finally:
         gc.freeze()  # or Python would walk all of numba's objects several times over on its way out
