@@ -72,6 +72,7 @@ def load_model(folder: Path, cache: Path) -> Model:
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
     with errors_name_file(folder / MODEL_FILE):
         units, units_file, checkpoint = described_units(folder, config, cache)
+        units = units.for_lexicon() if config.language_model else units
         kind = config.scores_kind or ("log_likelihoods" if units.topology == "hmm" else "log_probs")
         frame_shift, tuning = config.frame_shift, config.tuning
         if checkpoint:
@@ -112,7 +113,7 @@ def _search_space(
         return static_graph_space(folder / config.graph, words, units, units_file, by_name, cache), SearchOptions()
     if config.language_model is None:
         return lexicon_free_space(units), SPELLING_SEARCH
-    if not (units.separators or units.word_start):
+    if not units.marks_words:
         raise InvalidInput("a language model needs `word_separator` or `word_start`, to tell where words end")
     lm_file = locate(config.language_model.source, folder)
     return ngram_space(lm_file, config.language_model.unknown_word_cost, units, cache), NGRAM_SEARCH
