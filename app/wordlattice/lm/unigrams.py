@@ -35,7 +35,7 @@ def gapped(text: str) -> Ints:
     """Lines of words with single spaces between them, as code points with a WORD_GAP around each line's every word."""
     gap = chr(WORD_GAP)
     text = gap + text.replace(" ", gap).replace("\n", 2 * gap) + gap
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)  # byte pieces spell surrogates
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)
 
 
 @kernel

@@ -57,9 +57,8 @@ class CompiledHints:
 
     @lazy
     def _by_first_part(self) -> dict[str, list[tuple[str, str]]]:
-        text = self.spelled.encode(errors="surrogateescape").decode(errors="replace")  # byte pieces
         index: dict[str, list[tuple[str, str]]] = {}
-        for hint, line in zip(self.applied, _matched_form(caseless(text)).split("\n"), strict=True):
+        for hint, line in zip(self.applied, _matched_form(caseless(self.spelled)).split("\n"), strict=True):
             index.setdefault(line.lstrip().partition(" ")[0], []).append((hint, line))
         return index
 
@@ -105,13 +104,14 @@ class HintCompiler:
     def _compile(self, phrases: Sequence[str], weight: float) -> CompiledHints:
         text = "\n".join(phrases)
         if self._recase and text.count("\n") < len(phrases) and self._is_spelled(cased := self._recase(text)):
-            return CompiledHints(self._by_letters(cased, weight), phrases, (), cased)  # most lists need no more
+            return CompiledHints(self._by_letters(cased, weight), phrases, (), self._units.text(cased))
         unknown: list[str] = []
         lines = [" ".join(self._words_of(phrase, unknown)) for phrase in phrases]
         applied = [phrase for phrase, line in zip(phrases, lines, strict=True) if line]
         build = self._by_letters if self._space.vocabulary.spelled_label else self._by_labels
         text = "\n".join(filter(None, lines))
-        return CompiledHints(build(text, weight) if applied else NO_HINTS, applied, list(dict.fromkeys(unknown)), text)
+        hints = build(text, weight) if applied else NO_HINTS
+        return CompiledHints(hints, applied, list(dict.fromkeys(unknown)), self._units.text(text))
 
     @lazy
     def _recase(self) -> Callable[[str], str] | None:
@@ -128,11 +128,11 @@ class HintCompiler:
 
     @lazy
     def _letters(self) -> Ints:
-        """[unit, position] What each unit spells as hints match it, after a WORD_GAP if it parts two words."""
+        """[unit, position] What each unit spells as hints match it, with a WORD_GAP where it parts two words."""
         units, gap = self._units, chr(WORD_GAP)
-        parting = np.isin(units.roles, (INITIAL, SEPARATOR)).tolist()
+        opens, closes = np.isin(units.roles, (INITIAL, SEPARATOR)).tolist(), units.closes.tolist()
         texts = _matched_form("\n".join(units.spellings)).replace(" ", gap).split("\n")
-        rows = np.array([gap * parts + text for parts, text in zip(parting, texts, strict=True)], str)
+        rows = np.array([gap * o + text + gap * c for o, text, c in zip(opens, texts, closes, strict=True)], str)
         return readonly(rows.view(np.int32).reshape(len(texts), -1))
 
     def _words_of(self, phrase: str, unknown: list[str]) -> list[str]:
