@@ -16,10 +16,7 @@ from wordlattice.core.errors import InvalidInput
 from wordlattice.core.limits import Limits
 from wordlattice.core.text import errors_name_file
 from wordlattice.fst.fst import GARBAGE
-from wordlattice.kws.match import matches
-from wordlattice.kws.passages import cut_passages
-from wordlattice.kws.phrases import all_postings, pooled
-from wordlattice.kws.query import Phrase
+from wordlattice.kws.warmup import warm_up_indexes
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
@@ -122,11 +119,7 @@ def _warm_up_without_models() -> None:
         (SEGMENT, Input("scores", [[0], [0]]), {"transcript": [0, 0], "mean_lengths": [1]}),
     ]
     _run(service, requests)
-    # A put and a search would need a database, so their kernels are called here.
-    passages = cut_passages(read_lattice(_LATTICE.read(), LatticeOptions(separators=["_"])))
-    pool = pooled([(row[0], row[2], row[3]) for row in (passage.row(1) for passage in passages)])
-    all_postings(pool)
-    matches(Phrase([], [{"a": 1}, {"a": 1, "b": 1}]), pool)
+    warm_up_indexes(read_lattice(_LATTICE.read(), LatticeOptions(separators=["_"])))
 
 
 def _scratch_service(recognizers: dict[str, Recognizer]) -> Service:
