@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
-from wordlattice.decoder.options import NGRAM_SEARCH, SPELLING_SEARCH, SearchOptions
+from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.bundled import BUNDLED, bundled_graphs
@@ -17,7 +17,7 @@ from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
 from wordlattice.models.load_graph import static_graph_space
 from wordlattice.models.load_kaldi import load_kaldi
 from wordlattice.models.load_lexicon import find_lexicon
-from wordlattice.models.load_ngram import lexicon_free_space, ngram_space
+from wordlattice.models.load_ngram import lexicon_free_space, ngram_search, ngram_space
 from wordlattice.models.load_rescoring import load_rescoring
 from wordlattice.models.load_units import described_units
 from wordlattice.models.model import Model, primary_language
@@ -116,7 +116,7 @@ def _search_space(
     if not units.marks_words:
         raise InvalidInput("a language model needs `word_separator` or `word_start`, to tell where words end")
     lm_file = locate(config.language_model.source, folder)
-    return ngram_space(lm_file, config.language_model.unknown_word_cost, units, cache), NGRAM_SEARCH
+    return ngram_space(lm_file, config.language_model.unknown_word_cost, units, cache), ngram_search(units)
 
 
 def locate(source: str, folder: Path) -> Path:
