@@ -79,7 +79,7 @@ def run_tasks(layers: Layers, work: Pass, task: int, passes: Longs, most_passes:
     leaves once `passes[0]`, the number of passes under way in the process, is above `most_passes`.
     """
     scratch = attention_scratch(np.diff(work.bounds).max(), layers.size // layers.heads)
-    row, other = np.empty((2, work.hidden.shape[1]), np.float32)
+    row, other = np.empty_like(work.hidden[0]), np.empty_like(work.hidden[0])
     sums, levels = np.empty((ROWS, COLUMNS), np.float32), work.operand.view(np.uint8)
     frames, parts = work.bounds[-1], work.parts
     while task >= 0 or current(passes, 0) <= most_passes:

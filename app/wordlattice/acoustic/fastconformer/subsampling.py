@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.acoustic.runtime.rows import copy, rounded_up, vectorized
+from wordlattice.acoustic.runtime.rows import copy, larger, rounded_up, vectorized
 from wordlattice.acoustic.runtime.tiles import COLUMNS, ROWS, multiply_tile
 from wordlattice.core.arrays import Floats
 from wordlattice.jit.compile import f32, kernel
@@ -88,4 +88,4 @@ def _rectified_product(
             for row in range(min(ROWS, rows - top)):
                 target = out[top + row, panel * COLUMNS :]
                 for column in range(COLUMNS):
-                    target[column] = max(sums[row, column] + shift[column], f32(0))
+                    target[column] = larger(sums[row, column] + shift[column], f32(0))

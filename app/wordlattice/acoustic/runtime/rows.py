@@ -3,7 +3,9 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from wordlattice.acoustic.runtime.tiles import TOP_LEVEL
 from wordlattice.core.arrays import Bytes, Floats
@@ -18,6 +20,20 @@ def vectorized(function: F) -> F:
     return njit(_nrt=False, fastmath=True, error_model="numpy", no_cpython_wrapper=True)(function)
 
 
+def _extreme(name: str) -> Any:
+    """The larger or smaller of two floats. With numba's own `max` and `min`, a loop isn't vectorised."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        real = ir.FloatType()
+        function = builder.module.declare_intrinsic(name, [real], ir.FunctionType(real, [real, real]))
+        return builder.call(function, arguments, fastmath=["fast"])
+
+    return intrinsic(lambda typing_context, one, other: (types.float32(types.float32, types.float32), generate))
+
+
+larger, smaller = _extreme("llvm.maxnum"), _extreme("llvm.minnum")
+
+
 @vectorized
 def rounded_up(count: int, multiple: int) -> int:
     """The least multiple that is no less than the count."""
@@ -27,7 +43,7 @@ def rounded_up(count: int, multiple: int) -> int:
 @vectorized
 def _exp(x: float) -> float:
     """e^x to six digits, as a power of two times a polynomial in what remains."""
-    power = min(max(x * f32(1.442695041), f32(-60)), f32(60))
+    power = smaller(larger(x * f32(1.442695041), f32(-60)), f32(60))
     whole = np.rint(power)
     rest = power - whole
     series = f32(0.0096755413) + rest * f32(0.0013276472)
@@ -77,7 +93,7 @@ def exponentiate(logits: Floats, more: Floats) -> float:
     top, total = f32(-1e30), f32(0)
     for i in range(len(logits)):
         logits[i] += more[i]
-        top = max(top, logits[i])
+        top = larger(top, logits[i])
     for i in range(len(logits)):
         logits[i] = _exp(logits[i] - top)
         total += logits[i]
@@ -90,7 +106,7 @@ def quantize(values: Floats, centre: Floats, gain: Floats, levels: Bytes) -> tup
     low, high = f32(0), f32(1e-20)
     for i in range(len(values)):
         values[i] = (values[i] - centre[i]) * gain[i]
-        low, high = min(low, values[i]), max(high, values[i])
+        low, high = smaller(low, values[i]), larger(high, values[i])
     scale = f32(TOP_LEVEL) / (high - low)
     for i in range(len(values)):
         levels[i] = _int32((values[i] - low) * scale + f32(0.5))
