@@ -30,6 +30,7 @@ from wordlattice.lattice.state_lattice import StateLattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
 from wordlattice.lattice.word_times import WordTimer, neighbours
 from wordlattice.models.model import Model
+from wordlattice.recognizer.biasing import CompiledHints
 from wordlattice.recognizer.records import (
     CharacterEntry,
     Choice,
@@ -61,6 +62,7 @@ class Result:
     frame_entropy: FrameEntropy | None = None  # kept when confidences are to be calibrated
     tokens: StateLattice | None = None  # what the search left
     labels: Mapping[str, int] | None = None  # the numbers that the words of a lattice came with
+    compiled_hints: CompiledHints | None = None
 
     @property
     def calibration(self) -> Calibration | None:
@@ -90,6 +92,12 @@ class Result:
     def best(self) -> Hypothesis:
         """The path of least total cost."""
         return self.hypothesis(self.best_arcs)
+
+    @lazy
+    def hints_heard(self) -> list[str]:
+        """The hints that are in the best path, as they were given."""
+        found = self.compiled_hints.heard([word.word for word in self.best.words]) if self.compiled_hints else ()
+        return list(dict.fromkeys(heard.hint for heard in found))
 
     def nbest(self, count: int = 10) -> list[Hypothesis]:
         """The best distinct word sequences within the lattice beam, by their best paths. There may be fewer."""
