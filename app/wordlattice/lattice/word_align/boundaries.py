@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from wordlattice.core.arrays import Bytes, Records, readonly
+from wordlattice.core.arrays import Bytes, Flags, Records, readonly
 from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.lattice.state_lattice import Steps
 from wordlattice.lattice.written import orthography
@@ -30,7 +30,7 @@ _GAP = 1  # between words
 _TAIL = 2  # silent after a word, guessing that the word is over
 _WORD = 3
 _PAUSE = 4  # silent, guessing that the word goes on
-_DONE = 5  # just after a label that ends its word
+_DONE = 5  # just after a label or a unit that ends its word
 _NO_TRANSITIONS = readonly(np.empty(0, TRANSITION))
 
 
@@ -45,7 +45,7 @@ def mark_words(steps: Steps, units: Units) -> Marks | None:
     roles, transitions = (phonetics.roles, phonetics.transitions) if phonetics else (units.roles, _NO_TRANSITIONS)
     if writing := orthography(units):
         roles = readonly(np.where(writing.trails & (roles == LETTER), _PUNCTUATION, roles), np.uint8)
-    count = _mark(steps, roles, transitions, style, units.topology == "ctc", marks)
+    count = _mark(steps, roles, units.closes, transitions, style, units.topology == "ctc", marks)
     return marks[:count] if count >= 0 else None
 
 
@@ -58,6 +58,8 @@ def _after_unit(phase: int, role: int, guess_end: bool) -> tuple[int, bool]:
         return (_TAIL if phase == _WORD and role == SILENT else _DEAD), True
     if role == _NO_UNIT:
         return phase, False
+    if phase == _DONE:
+        return (_WORD if role in (LETTER, INITIAL) else _GAP), True
     if role == SILENT:
         return (_PAUSE if phase == _WORD else _GAP if phase == _FRESH else phase), False
     if role == LETTER:
@@ -76,7 +78,7 @@ def _after_end_label(phase: int, role: int, labelled: bool, lingers: bool) -> tu
         return _DONE, False
     if role == _NO_UNIT:
         return (_FRESH if phase == _DONE else phase), phase == _DONE
-    if role == SILENT:
+    if role in (SILENT, SEPARATOR):
         return (_WORD if phase == _WORD else _GAP), phase == _DONE
     return _WORD, phase in (_GAP, _DONE)
 
@@ -94,10 +96,12 @@ def _phone_role(
 
 
 @kernel
-def _mark(steps: Steps, roles: Bytes, transitions: Transitions, style: int, ctc: bool, marks: Marks) -> int:
+def _mark(
+    steps: Steps, roles: Bytes, closes: Flags, transitions: Transitions, style: int, ctc: bool, marks: Marks
+) -> int:
     """Multiply `steps` with the guessing automaton, into `marks`. Returns their number, or -1 if they don't fit.
 
-    `roles` is for each unit, or with `transitions` for each phone.
+    `roles` is for each unit, or with `transitions` for each phone. `closes` marks the units that end a word.
     """
     end = steps[-1].target
     newest = np.full(end + 1, -1, np.int32)  # each token's points are a linked list
@@ -111,18 +115,21 @@ def _mark(steps: Steps, roles: Bytes, transitions: Transitions, style: int, ctc:
             phase, held = points[source].phase, points[source].held
             repeat = step.unit < 0 or (step.unit == held and step.output >= 0)
             labelled = style == _LABEL_STARTS and step.output > 0
+            closing = style == _BY_UNITS and not len(transitions) and step.unit >= 0 and closes[step.unit]
             if len(transitions):
                 role, held = _phone_role(step, roles, transitions, phase, held, labelled)
             else:
                 role = i64(roles[step.unit]) if step.unit >= 0 else _NO_UNIT
                 if step.unit >= 0:  # a repeated unit matters only where it could be taken for a new word
-                    held = step.unit if role == INITIAL or (style == _LABEL_ENDS and ctc and role != SILENT) else -1
+                    matters = role == INITIAL or closing or (style == _LABEL_ENDS and ctc and role != SILENT)
+                    held = step.unit if matters else -1
                 role = INITIAL if labelled else LETTER if role == INITIAL and repeat else role
             for guess_end in (False, True):
                 if step.target == end:
                     onward, cut = (_DEAD if guess_end or phase == _PAUSE else phase), False
                 elif style != _LABEL_ENDS:
-                    onward, cut = _after_unit(phase, role, guess_end)
+                    onward, cut = _after_unit(phase, _NO_UNIT if closing and repeat else role, guess_end)
+                    onward = _DONE if closing and onward == _WORD else onward
                 elif guess_end:
                     break
                 else:

@@ -157,7 +157,9 @@ def _sort(arcs: PairedArcs, segments: Segments, kept: Longs) -> tuple[Ints, Ints
 def _name_words(name: Ints, merged: Merged, units: Units, vocabulary: Vocabulary) -> tuple[tuple[str, ...], Ints]:
     """A table of distinct words, and each arc's place in it. A name is a label, or minus a spelling."""
     names, place = _distinct(name, new_map(len(name)))
-    spelled = iter(vocabulary.recase(merged.sequences.spelled(-names[names < 0], units.letters)).split("\0"))
+    spelled = iter(
+        units.text(vocabulary.recase(merged.sequences.spelled(-names[names < 0], units.letters))).split("\0")
+    )
     table, known = {"": 0}, vocabulary.names
     texts = [known[name] if name > 0 else next(spelled) if name else "" for name in names.tolist()]
     numbers = np.array([table.setdefault(text, len(table)) for text in texts], np.int32)
