@@ -31,12 +31,13 @@ def _opens(marks: str) -> bool:
 
 def split_marks(written: str) -> tuple[str, str, str]:
     """A word's leading punctuation, the word, and its trailing punctuation. A tag such as `[noise]` keeps its own."""
-    if written.isalnum() or _TAG.fullmatch(written):
+    if written.isalnum():
         return "", written, ""
-    marks = "".join(filter(_is_mark, written))
-    rest = written.lstrip(marks)
-    word = rest.rstrip(marks)
-    return written[: len(written) - len(rest)], word, rest[len(word) :]
+    masked = _TAG.sub(lambda tag: "x" * len(tag[0]), written)
+    marks = "".join(filter(_is_mark, masked))
+    start = len(masked) - len(masked.lstrip(marks))
+    end = max(len(masked.rstrip(marks)), start)
+    return written[:start], written[start:end], written[end:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def _orthography(spellings: tuple[str, ...]) -> Orthography | None:
 
 def orthography(units: Units) -> Orthography | None:
     """What the units write. None if that is only bare words, or if they are phones or states and spell nothing."""
-    if units.topology != "ctc" or units.word_labels or units.phonetics:
+    if units.topology != "ctc" or (units.word_labels and not units.unspaced) or units.phonetics:
         return None
     return _orthography(units.spellings)
 
