@@ -59,7 +59,7 @@ def _parse(data: bytes) -> NGrams:
         backoff = np.zeros(len(words)) if top else tables[2 * level - 1][codes[0][:-1]]
         orders.append(Order(words, tables[2 * level - 2][codes[0 if top else 1][:-1]], backoff))
         children = codes[-1]
-    names = decode_text(take("u1", int(take("<u4", 1)[0])).tobytes()).split("\0")[:-1]
+    names = decode_text(take("u1", int(take("<u4", 1)[0])).tobytes().replace(b"\0", b"\n")).split("\n")[:-1]
     sound = all(np.all(column > -NEVER) for order in orders for column in (order.cost, order.backoff))
     if len(names) != counts[0] or not sound:
         raise ValueError
