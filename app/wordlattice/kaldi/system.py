@@ -1,11 +1,12 @@
 """A Kaldi system without its graph or its acoustic model: HMMs, phones and words."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
 from wordlattice.core.arrays import readonly
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.kaldi.io import read_object
@@ -16,6 +17,8 @@ from wordlattice.kaldi.tree import Tree, read_tree
 from wordlattice.units.symbols import Symbols, parse_symbols, read_symbols
 from wordlattice.units.transitions import Phonetics, Pronunciations
 from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
+
+log = logging.getLogger(__name__)
 
 _KINDS = {"<DIMENSION>": "gmm", "<Nnet3>": "nnet3", "<Nnet>": "nnet2", "<SGMM>": "sgmm", "": "none"}
 _ROLES = {"begin": INITIAL, "singleton": INITIAL, "nonword": SEPARATOR}
@@ -62,12 +65,25 @@ class KaldiSystem:
 
     @lazy
     def phones(self) -> Symbols:
-        """The name of each phone that has an HMM; without a `phones.txt`, its number."""
-        numbers, names = sorted(self.transitions.topology), Symbols()
+        """The name of each phone that has an HMM; without a `phones.txt`, its number.
+
+        Vosk never reads that file, so its models may ship one that is left over from another system.
+        """
+        try:
+            names = self._phone_names()
+        except ModelError as error:
+            if not self.layout.is_vosk:
+                raise
+            log.warning("phones are shown by number. %s", error)
+            names = {}
+        return names or {phone: str(phone) for phone in sorted(self.transitions.topology)}
+
+    def _phone_names(self) -> Symbols:
+        names = Symbols()
         for path in filter(None, (self.layout.beside_model("phones.txt"), self.layout.beside_graph("phones.txt"))):
             with errors_name_file(path):
                 table = parse_symbols(path.read_bytes())
-                for phone in numbers:
+                for phone in sorted(self.transitions.topology):
                     if phone not in table or table[phone].startswith("#"):
                         raise InvalidInput(f"it lacks phone {phone} of {self._model_name}; is it another system's?")
                     if names.setdefault(phone, table[phone]) != table[phone]:
@@ -75,7 +91,7 @@ class KaldiSystem:
                             f"it calls phone {phone} {quoted(table[phone])}, but the model's phones.txt calls it "
                             f"{quoted(names[phone])}; the graph was built for another model"
                         )
-        return names or {phone: str(phone) for phone in numbers}
+        return names
 
     @lazy
     def positions(self) -> dict[int, str] | None:

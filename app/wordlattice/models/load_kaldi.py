@@ -51,7 +51,6 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     system = KaldiSystem(layout)
     _ = system.tree  # reading it checks it
     decoding = read_decoding(layout, system.kind == "gmm", system.transitions.is_chain)
-    space = kaldi_space(system, layout.graph, words or layout.beside_graph("words.txt"), cache)
     units, kind, own = system.units, config.scores_kind or "log_likelihoods", config.observation
     frame_shift = config.frame_shift or round(DEFAULT_FRAME_SHIFT * decoding.frame_subsampling_factor, 9)
     with errors_name_file(folder / MODEL_FILE):
@@ -68,6 +67,7 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
             observation = kaldi_observation(system, decoding.frame_subsampling_factor, precision, cache)
         if observation:
             frame_shift = agreed_frame_shift(config.frame_shift, observation.frame_shift)
+    space = kaldi_space(system, layout.graph, words or layout.beside_graph("words.txt"), cache)  # the slow part
     search = config.search.over(SearchOptions(**decoding.model_dump(exclude={"frame_subsampling_factor"})))
     return Model(
         name=folder.name,
