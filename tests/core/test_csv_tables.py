@@ -7,7 +7,7 @@ from wordlattice.compiler.lexicon import parse_dictionary
 from wordlattice.core.errors import InvalidInput
 from wordlattice.kaldi.decode_defaults import read_decoding
 from wordlattice.kaldi.layout import find_layout
-from wordlattice.scoring.references import parse_transcripts
+from wordlattice.scoring.references import References, parse_transcripts
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,31 @@ def test_transcripts(text):
     assert parse_transcripts(text.encode()) == {"a": 'well, "no"', "b": ""}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,text\r\na,"one,\r\ntwo"\r\nb,three\r\n',
+        'id\ttext\na\t"one,\n\ntwo"\nb\tthree\n',
+        'a,"one,\ntwo"\nb,three\n',
+        'a\t"one,\ntwo"\nb\tthree\n',
+        'wav_filename,wav_filesize,transcript\n/data/a.wav,12,"one, two"\nC:\\data\\b.WAV,34,three\n',
+        "client_id\tpath\tsentence_id\tsentence\tage\nx\ta.mp3\t1\tone, two\t\nx\tb.mp3\t2\tthree\t30\n",
+        '{"audio_filepath": "a.flac", "duration": 1, "text": "one, two"}\n\n{"id": "b", "text": "three"}\n',
+    ],
+)
+def test_tables_of_corpora_and_cells_of_several_lines(text):
+    references = References(parse_transcripts(text.encode()))
+    assert [references.transcripts[references.key(name)].split() for name in "ab"] == [["one,", "two"], ["three"]]
+
+
+def test_a_name_finds_its_reference_by_the_end_of_its_path():
+    references = References(dict.fromkeys(["day1/a.wav", "day2/a.wav", "b"], ""))
+    found = list(map(references.key, ["calls/day1/a", "day3/a", "deep/b", "c"]))
+    assert found == ["day1/a.wav", None, "b", None]
+    with pytest.raises(InvalidInput, match="may be either"):
+        references.key("a")
+
+
 def test_a_quotation_in_a_transcript_is_text():
     assert parse_transcripts(b'id\ttext\na\t"one\nb\ttwo"\n') == {"a": '"one', "b": 'two"'}
     assert parse_transcripts(b'utt1 text\nutt2 "two"\n') == {"utt1": "text", "utt2": '"two"'}
@@ -35,8 +60,11 @@ def test_a_quotation_in_a_transcript_is_text():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('id,text\na,"one\ntwo three"\n', "line 3: expected ',' between columns"),
+        ('id,text\na,"one\ntwo three\n', "line 3: expected ',' between columns"),
         ("id,text\n,one\n", "line 2: .* no recording's name"),
+        ("clip_0,size,said\na.wav,12,one\n", "more than two columns"),
+        ("a one\n".encode("utf-16-le").decode(), "UTF-16"),
+        ('{"id": "a", "said": "one"}', "line 1: expected a JSON object"),
         ("a|Dr. No|Doctor No\nb|1|one\n", "more than two columns"),
     ],
 )

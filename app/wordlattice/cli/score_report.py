@@ -1,5 +1,6 @@
 """What `wordlattice score` does: pairs inputs with their references, adds up their errors, and prints them."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,12 +8,13 @@ from typing import Any
 
 import orjson
 
-from wordlattice.cli.batch import as_id, emit, start, tasks, warn
+from wordlattice.cli.batch import emit, start, tasks, warn
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.sniff import sniff
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.corpus.kaldi_data_dir import Kind
-from wordlattice.scoring.references import parse_transcripts
+from wordlattice.scoring.references import References, parse_transcripts
 from wordlattice.scoring.totals import ErrorCounts, ScoredRecording, Summary, SweepPoint, Totals
 from wordlattice.scoring.wer import Aligned
 from wordlattice.service.operations.base import Input
@@ -21,6 +23,8 @@ from wordlattice.service.operations.evaluate import EVALUATE, aligned_errors, ev
 
 _NO_REFERENCE = ("reference", " ")
 _WIDTH, _ABSENT = 110, "***"
+_TEXT_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".trn", ".jsonl")
+_ROW = re.compile(rb"\n[-+.\d]+[ \t,;]+[-+.\d]+[ \t,;]")  # of a matrix or a lattice
 
 
 def print_scores(
@@ -36,11 +40,15 @@ def print_scores(
     options = EVALUATE.read_options([*fields, _NO_REFERENCE])
     with errors_name_file(path := reference / "text" if reference.is_dir() else reference):
         ref = parse_transcripts(path.read_bytes())
-    if not (kind or model) and (hyp := _hypotheses(inputs, ref)):
-        if extra := options.model_fields_set - {"reference", "exact", "ignore"}:
+    references = References(ref)
+    if not (kind or model) and (hyp := _hypotheses(inputs, references)):
+        if extra := options.model_fields_set - {"reference", "exact", "ignore", "language"}:
             raise InvalidInput(f"--{min(extra).replace('_', '-')} doesn't apply to hypotheses that are only text")
-        words, names = options.comparison.words, _paired(list(hyp), ref)
-        pairs = ((key, Aligned(words(ref[key]), words(hyp[name])), hyp[name]) for name, key in names.items())
+        comparison, names = options.comparison(), _paired(list(hyp), references)
+        pairs = (
+            (key, Aligned.of(comparison.tokens(ref[key]), [comparison.tokens(hyp[name])], comparison), hyp[name])
+            for name, key in names.items()
+        )
         scores = (
             (key, ScoredRecording(one, reply=aligned_errors(one, text) if form == "json" else None))
             for key, one, text in pairs
@@ -48,7 +56,7 @@ def print_scores(
         return _report(scores, len(ref), form)
 
     service, batch = start(inputs or [str(path.parent)], kind, model, fields, jobs)
-    names = _paired([source.name for source in batch.sources], ref)
+    names = _paired([source.name for source in batch.sources], references)
     batch.sources = [source for source in batch.sources if source.name in names]
     task = tasks(EVALUATE, [*fields, _NO_REFERENCE])
 
@@ -63,7 +71,7 @@ def print_scores(
         return _report(((names[name], scored) for name, scored in batch.run(work)), len(ref), form)
 
 
-def _hypotheses(inputs: Sequence[str], ref: dict[str, str]) -> dict[str, str] | None:
+def _hypotheses(inputs: Sequence[str], references: References) -> dict[str, str] | None:
     """The transcripts in the one input, if it is a file of them. A text archive has few lines that begin with an id."""
     if len(inputs) != 1 or not (path := Path(inputs[0])).is_file() or path.suffix.lower() == ".scp":
         return None
@@ -73,22 +81,19 @@ def _hypotheses(inputs: Sequence[str], ref: dict[str, str]) -> dict[str, str] | 
         try:
             sample = parse_transcripts(head[: head.rfind(b"\n") + 1 or None])
         except InvalidInput:
+            if path.suffix.lower() in _TEXT_SUFFIXES and sniff(head) != "kaldi_text_matrix" and not _ROW.search(head):
+                return parse_transcripts(path.read_bytes())  # for its message
             return None
-        is_text = b"\0" not in head and 2 * sum(_key(name, ref) is not None for name in sample) > len(sample)
+        is_text = b"\0" not in head and 2 * sum(references.key(name) is not None for name in sample) > len(sample)
         return parse_transcripts(path.read_bytes()) if is_text else None
 
 
-def _key(name: str, ref: dict[str, str]) -> str | None:
-    """A reference may name a file with or without its folders."""
-    forms = (name, as_id(name), name.rpartition("/")[2])
-    return next((form for form in forms if form in ref), None)
-
-
-def _paired(names: list[str], ref: dict[str, str]) -> dict[str, str]:
+def _paired(names: list[str], references: References) -> dict[str, str]:
     """Each input's key among the references. Those that have none are reported."""
-    keys = {name: key for name in names if (key := _key(name, ref)) is not None}
+    keys = {name: key for name in names if (key := references.key(name)) is not None}
     if not keys:
-        raise InvalidInput(f"no input, such as {quoted(names[0])}, is among the references, such as {quoted(min(ref))}")
+        one = quoted(min(references.transcripts))
+        raise InvalidInput(f"no input, such as {quoted(names[0])}, is among the references, such as {one}")
     if len(set(keys.values())) < len(keys):
         raise InvalidInput("inputs in several folders have the same name, so their reference is ambiguous")
     if others := [name for name in names if name not in keys]:

@@ -1,12 +1,14 @@
 """The path of a lattice that has the fewest errors."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs
+from wordlattice.core.arrays import Doubles, Ints, Longs, offsets_of, ranges
 from wordlattice.fst.ops import grouped
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.forward_backward import forward_backward
-from wordlattice.lattice.lattice import Lattice
 
 MOST_CELLS, MOST_STEPS = 30_000_000, 2_000_000_000
 """Nodes, and arcs, times the places in the reference that each may be matched to."""
@@ -14,22 +16,49 @@ _ERROR = 1 << 40  # below it, a value holds its path's cost over the best, which
 _NEVER = 1 << 62
 
 
-def oracle_path(lattice: Lattice, word: Ints, reference: Ints, most_errors: int) -> tuple[Ints, bool]:
-    """Find the path with the fewest errors, as Kaldi's `lattice-oracle` does.
+def closest_path(
+    source: Ints,
+    target: Ints,
+    cost: Doubles,
+    label: Ints | Longs,
+    labels: Sequence[Sequence[str]],
+    reference: Sequence[str],
+    most_errors: int,
+) -> tuple[Ints, bool]:
+    """Find a lattice's path with the fewest errors, as Kaldi's `lattice-oracle` does; of several, the cheapest.
 
-    Its arcs, and whether it is surely the best: past the budget, each node keeps only its likeliest places. `word` is
-    each arc's, in the reference's numbers; 0 is none. Some path must have at most `most_errors`.
+    Its arcs, and whether it is surely the best: past the budget, each node keeps only its likeliest places. Arcs go
+    forward and are sorted by source. Each has a `label`, which stands for any number of words. Some path must have at
+    most `most_errors`.
     """
-    source, target, last, counts = lattice.source, lattice.target, len(lattice.frame) - 1, (word > 0).astype(float)
-    min_words, max_words, beta = (
-        forward_backward(source, target, cost, last)[1] for cost in (counts, -counts, lattice.cost)
+    numbers = {"": 0}
+    words, wanted = (
+        np.array([numbers.setdefault(word, len(numbers)) for word in each], np.int32)
+        for each in (chain.from_iterable(words or ("",) for words in labels), reference)
     )
-    slack = np.clip(1000 * (lattice.cost + beta[target] - beta[source]), 0, _ERROR // len(lattice.frame))
+    lengths = np.array([max(len(words), 1) for words in labels])
+    word = words[ranges(offsets_of(lengths)[label], lengths := lengths[label])]
+    # An arc of several words becomes a chain, whose inner nodes are numbered straight after its source.
+    arc, inner = np.repeat(np.arange(len(label), dtype=np.int32), lengths), offsets_of(lengths - 1)
+    step = ranges(np.zeros(len(label), np.int64), lengths)
+    node = np.arange(target.max() + 1)
+    node += inner[source.searchsorted(node)]
+    within = (source + inner[:-1])[arc] + step
+    tail = np.where(step == 0, node[source[arc]], within)
+    head = np.where(step == lengths[arc] - 1, node[target[arc]], within + 1)
+    order = np.argsort(tail, kind="stable")
+    tail, head, cost = tail[order].astype(np.int32), head[order].astype(np.int32), (cost[arc] * (step == 0))[order]
+    path, exact = _search(tail, head, cost, word[order], wanted, most_errors)
+    return arc[order[path][step[order[path]] == 0]], exact
+
+
+def _search(source: Ints, target: Ints, cost: Doubles, word: Ints, reference: Ints, most: int) -> tuple[Ints, bool]:
+    last, counts = int(target.max()), (word > 0).astype(float)
+    min_words, max_words, beta = (forward_backward(source, target, each, last)[1] for each in (counts, -counts, cost))
+    slack = np.clip(1000 * (cost + beta[target] - beta[source]), 0, _ERROR // (last + 1))
     width = min(len(reference) + 1, max(min(MOST_CELLS // (last + 1), MOST_STEPS // len(word)), 8))
     first, into = grouped(target, last + 1)
-    return _oracle(
-        first, into, source, word, slack.astype(np.int64), reference, min_words, -max_words, most_errors, width
-    )
+    return _oracle(first, into, source, word, slack.astype(np.int64), reference, min_words, -max_words, most, width)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """A result scored against what was said."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,8 +12,10 @@ from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
 from wordlattice.recognizer.result import Result
 from wordlattice.scoring.edit_distance import DELETION, INSERTION, SUBSTITUTION, align, edit_distance
-from wordlattice.scoring.oracle import oracle_path
+from wordlattice.scoring.oracle import closest_path
 from wordlattice.scoring.references import Comparison
+from wordlattice.scoring.written_forms import rewritten
+from wordlattice.text.scripts import join_words
 
 MAX_WORDS, MAX_CHARACTERS = 100_000, 1_000_000
 """In one reference."""
@@ -50,6 +52,18 @@ class Aligned:
 
     reference: list[str]
     hyp: list[str]
+    origins: Sequence[tuple[int, int]] = ()  # [hyp] the first and last of the words given to `of` that it stands for
+
+    @staticmethod
+    def of(reference: list[str], words: Iterable[Sequence[str]], comparison: Comparison) -> "Aligned":
+        """Pair a reference's tokens with those of each word of a hypothesis, written in the reference's way."""
+        owned = [(at, token) for at, tokens in enumerate(words) for token in tokens]
+        hyp = [token for _, token in owned]
+        if comparison.exact:
+            return Aligned(reference, hyp, [(at, at) for at, _ in owned])
+        runs = rewritten(hyp, reference, comparison.language)
+        origins = [(owned[run.start][0], owned[run.end - 1][0]) for run in runs for _ in run.words]
+        return Aligned(reference, [word for run in runs for word in run.words], origins)
 
     @lazy
     def steps(self) -> Bytes:
@@ -69,25 +83,25 @@ class Aligned:
         return [(None if step == INSERTION else next(ref), None if step == DELETION else next(hyp)) for step in steps]
 
     def character_errors(self) -> tuple[int, int]:
-        """The character errors, and the reference's characters, with a space between words."""
-        reference = " ".join(self.reference)
-        return edit_distance(reference, " ".join(self.hyp)), len(reference)
+        """The character errors, and the reference's characters, with spaces where the script has them."""
+        reference = join_words(self.reference)
+        return edit_distance(reference, join_words(self.hyp)), len(reference)
 
 
 class Evaluation:
     """A result scored against its reference. Nothing is computed until it is asked for."""
 
     def __init__(self, result: Result, reference: str, comparison: Comparison | None = None) -> None:
-        self.result, comparison = result, comparison or Comparison()
-        self.reference = comparison.words(reference[: MAX_CHARACTERS + 1])
+        self.result, self._comparison = result, comparison or Comparison()
+        self.reference = self._comparison.tokens(reference[: MAX_CHARACTERS + 1])
         if len(reference) > MAX_CHARACTERS or len(self.reference) > MAX_WORDS:
             raise TooLarge(f"a reference may have {MAX_WORDS} words and {MAX_CHARACTERS} characters")
-        self._forms = list(map(comparison.form, result.lattice.words))
+        self._forms = list(map(self._comparison.tokens, result.lattice.words))
 
     @lazy
     def best(self) -> Aligned:
         """The best path, aligned with the reference."""
-        return self._aligned(self.result.best_arcs)
+        return self._aligned(self.result.lattice.word[self.result.best_arcs])
 
     @property
     def oracle_arcs(self) -> Ints:
@@ -97,7 +111,8 @@ class Evaluation:
     @lazy
     def oracle(self) -> Aligned:
         """The path with the fewest errors, aligned with the reference."""
-        return self.best if self.oracle_arcs is self.result.best_arcs else self._aligned(self.oracle_arcs)
+        arcs = self.oracle_arcs
+        return self.best if arcs is self.result.best_arcs else self._aligned(self.result.lattice.word[arcs])
 
     @property
     def warnings(self) -> list[Notice]:
@@ -106,47 +121,36 @@ class Evaluation:
         warnings, exact = list(self.result.warnings), self._oracle[1]
         return warnings if exact else [*warnings, Notice("lattice_pruned", message)]
 
-    def scored(self, path: Ints) -> list[bool]:
-        """Whether each word of a path is compared, or left out."""
-        return [bool(self._forms[word]) for word in self.result.lattice.word[path].tolist() if word]
-
     def sweep(self, scales: Sequence[float] = (), penalties: Sequence[float] = ()) -> dict[tuple[float, float], int]:
         """The best path's errors under each acoustic scale and word penalty; by default, around the lattice's own."""
         lattice, errors, known = self.result.lattice, {}, dict[bytes, int]()
         own, is_word = lattice.scales, lattice.word > 0
         penalties = penalties or [round(own.word_penalty + step, 6) for step in _PENALTY_STEPS]
-        graph, (word, reference) = own.graph * lattice.graph_cost, self._numbered
+        graph, word = own.graph * lattice.graph_cost, lattice.word.astype(np.int32)
         for scale in scales or [float(f"{own.acoustic * factor:.6g}") for factor in _SCALE_FACTORS]:
             cost = graph + scale * lattice.acoustic_cost
             for penalty in penalties:
                 hyp = _best_words(lattice.source, lattice.target, cost, is_word, float(penalty), word)
                 if (key := hyp.tobytes()) not in known:
-                    known[key] = edit_distance(reference.tolist(), hyp.tolist())
+                    known[key] = edit_distance(self.reference, self._aligned(hyp).hyp)
                 errors[scale, penalty] = known[key]
         return errors
 
-    def _aligned(self, path: Ints) -> Aligned:
-        return Aligned(
-            self.reference, [form for word in self.result.lattice.word[path].tolist() if (form := self._forms[word])]
-        )
-
-    @lazy
-    def _numbered(self) -> tuple[Ints, Ints]:
-        """Each arc's word and the reference, with equal numbers for what compares as equal."""
-        numbers = {"": 0}
-        words, reference = (
-            np.array([numbers.setdefault(form, len(numbers)) for form in forms], np.int32)
-            for forms in (self._forms, self.reference)
-        )
-        return words[self.result.lattice.word], reference
+    def _aligned(self, words: Ints) -> Aligned:
+        return Aligned.of(self.reference, (self._forms[word] for word in words.tolist() if word), self._comparison)
 
     @lazy
     def _oracle(self) -> tuple[Ints, bool]:
-        if not (most := self.best.errors.total):
-            return self.result.best_arcs, True
-        path, exact = oracle_path(self.result.lattice, *self._numbered, most)
-        is_better = edit_distance(self.reference, self._aligned(path).hyp) < most
-        return path if is_better else self.result.best_arcs, exact
+        """The lattice is matched with the reference as the best path would write it, such as in digits."""
+        lattice, best = self.result.lattice, self.result.best_arcs
+        if not self.best.errors.total:
+            return best, True
+        heard = [token for word in lattice.word[best].tolist() if word for token in self._forms[word]]
+        wanted = Aligned.of(heard, [self.reference], self._comparison).hyp
+        arcs = (lattice.source, lattice.target, lattice.cost, lattice.word)
+        path, exact = closest_path(*arcs, [(), *self._forms[1:]], wanted, edit_distance(wanted, heard))
+        is_better = edit_distance(self.reference, self._aligned(lattice.word[path]).hyp) < self.best.errors.total
+        return path if is_better else best, exact
 
 
 @kernel

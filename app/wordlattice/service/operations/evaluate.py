@@ -1,8 +1,7 @@
 """Scoring: from any input and its reference to the reply of `POST /v1/evaluate`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -27,7 +26,12 @@ _STEPS: tuple[Step, ...] = ("correct", "substitution", "deletion", "insertion")
 class ScoringOptions(RecognitionOptions):
     """The options of scoring, but for the reference."""
 
-    exact: bool = Field(False, description="Compare words as written. By default, case and punctuation don't count.")
+    exact: bool = Field(
+        False, description="Compare words as written. By default case, punctuation and a number's form don't count."
+    )
+    language: str | None = Field(
+        None, max_length=35, description="The language in which numbers are read; by default the model's, or English."
+    )
     ignore: Annotated[list[Annotated[str, Field(max_length=MAX_WORD_LENGTH)]], LINES_FILE] = Field(
         [], max_length=MAX_IGNORED, description="Words to leave out on both sides, such as `<unk>`."
     )
@@ -49,10 +53,10 @@ class ScoringOptions(RecognitionOptions):
             for part in (item.split(",", MAX_SWEPT) if isinstance(item, str) else [item])
         ]
 
-    @property
-    def comparison(self) -> Comparison:
-        """How words are to be compared."""
-        return Comparison(self.exact, self.ignore)
+    def comparison(self, languages: Sequence[str] = ()) -> Comparison:
+        """How words are to be compared, for a model of these languages."""
+        language = self.language or (languages[0] if len(languages) == 1 else "en")
+        return Comparison(self.exact, self.ignore, language)
 
 
 class EvaluateOptions(ScoringOptions):
@@ -94,20 +98,20 @@ class EvaluateReply(AlignedErrors):
 
 def evaluate(result: Result, options: ScoringOptions, reference: str) -> tuple[Evaluation, Sweep]:
     """Score a result against its reference, and sweep the scales if the options ask for that."""
-    evaluation = Evaluation(result, reference, options.comparison)
+    evaluation = Evaluation(result, reference, options.comparison(result.model.languages if result.model else ()))
     wanted = options.sweep or options.sweep_scales or options.sweep_penalties
     return evaluation, evaluation.sweep(options.sweep_scales, options.sweep_penalties) if wanted else {}
 
 
-def aligned_errors(aligned: Aligned, text: str, timed: Iterable[Word] = ()) -> AlignedErrors:
-    """List a hypothesis's errors, word by word.
-
-    `timed` are the hypothesis's words that were compared, if their times are known.
-    """
-    words, alignment = iter(timed), []
+def aligned_errors(aligned: Aligned, text: str, timed: Sequence[Word] = ()) -> AlignedErrors:
+    """List a hypothesis's errors, word by word. `timed` are its words, if their times are known."""
+    origins, alignment = iter(aligned.origins), []
     for step, (ref, hyp) in zip(aligned.steps.tolist(), aligned.pairs(), strict=True):
-        word = next(words, None) if hyp else None
-        alignment.append(ComparedWord(_STEPS[step], ref, hyp, *((word.start, word.end) if word else (None, None))))
+        start, end = None, None
+        if hyp and timed:
+            first, last = next(origins)
+            start, end = timed[first].start, timed[last].end
+        alignment.append(ComparedWord(_STEPS[step], ref, hyp, start, end))
     cer = error_rate(*aligned.character_errors())
     return AlignedErrors(**error_counts(aligned.errors), cer=cer, text=text, alignment=alignment)
 
@@ -116,10 +120,9 @@ def evaluation_reply(evaluation: Evaluation, sweep: Sweep) -> EvaluateReply:
     """Make the reply for a scored result."""
     result, errors = evaluation.result, evaluation.oracle.errors
     oracle = result.best if evaluation.oracle is evaluation.best else result.hypothesis(evaluation.oracle_arcs)
-    timed = compress(result.best.words, evaluation.scored(result.best_arcs))
     return EvaluateReply(
         model=result.model.name if result.model else None,
-        **aligned_errors(evaluation.best, result.best.text, timed),
+        **aligned_errors(evaluation.best, result.best.text, result.best.words),
         oracle_wer=errors.rate,
         oracle_errors=errors.total,
         oracle_text=oracle.text,
