@@ -1,39 +1,44 @@
-"""Decodes a recording to one channel of samples."""
+"""Opens a recording, to be decoded as it is needed or all at once."""
 
-import ctypes
 import io
-import math
-import struct
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import IO
 
 import av
 import numpy as np
-from av.container import InputContainer
 
+from wordlattice.audio.channels import check_channel, one_channel
+from wordlattice.audio.chunks import SoundChunk, check_sound_chunk, wav_header
+from wordlattice.audio.container import FileView, Track, UnreadableHeader, limit_decoder_memory
+from wordlattice.audio.ogg import ends_early
+from wordlattice.audio.resample import MAX_CHANNELS, MAX_RATE, MIN_RATE, Resampler, check_form, check_rate
+from wordlattice.audio.samples import Samples, all_samples
 from wordlattice.core.arrays import Floats
-from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
-from wordlattice.core.progress import report_progress
+from wordlattice.core.errors import InvalidInput, Notice, UnsupportedAudio
 from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
 
-MIN_RATE, MAX_RATE = 1000, 768_000
-MAX_CHANNELS, MAX_TRACKS = 64, 16
-MAX_BLOCK_BYTES = 64 << 20
-MEAN_SAMPLES_PER_SECOND = 8 * 48_000
-"""Over all channels, for a recording of the longest allowed length. A shorter one may be denser."""
-_ACCEPTED = "send WAV, FLAC, MP3, Ogg, WebM or M4A, or headerless 16-bit PCM with `sample_rate`"
-# Without these lists, a playlist sent as audio would make FFmpeg open the files and URLs that it names.
-_DEMUXER_OPTIONS = {
-    "format_whitelist": "wav,w64,flac,mp3,aac,ogg,matroska,webm,mov,mp4,m4a,aiff,au,caf,nistsphere,s16le",
-    "protocol_whitelist": "none",
-    "max_size": "65536",  # bytes in a packet of WAV; each packet costs some 50 microseconds here
-    "max_pixels": "1",  # opening a file would decode its cover picture, of any size
-}
-_MATROSKA = b"\x1a\x45\xdf\xa3"
-_PACKETS_AT_ONCE, _UNMEASURED_SECONDS = 100, 300
-_INTEGER, _EXTENSIBLE = 1, 0xFFFE
+__all__ = [
+    "MAX_CHANNELS",
+    "MAX_RATE",
+    "MIN_RATE",
+    "Audio",
+    "Recording",
+    "check_rate",
+    "limit_decoder_memory",
+    "open_array",
+    "open_audio",
+    "read_audio",
+    "wav_header",
+]
+
+_ACCEPTED = "send WAV, FLAC, MP3, Ogg, M4A, WMA, AMR or a video, or headerless 16-bit PCM with `sample_rate`"
+_UNMEASURED_SECONDS = 30  # a recording that proves longer than this, and than it says, has its packets counted
+_TRIAL_FRAMES = 100
 _READ_SAMPLES = 1 << 18
 
 
@@ -45,12 +50,29 @@ class Audio:
     rate: int
     source_rate: int  # before resampling
     duration: float
-    truncated: bool = False  # whether the file ends early or has parts that can't be decoded
+    warnings: tuple[Notice, ...] = ()
+
+    @staticmethod
+    def of_array(samples: np.ndarray, rate: int | None) -> "Audio":
+        """Take a caller's array of samples, or of channels x samples, to be opened with `open_array`."""
+        if rate is None:
+            raise InvalidInput("an array of audio needs its `sample_rate`")
+        if samples.ndim not in (1, 2) or not samples.size or (samples.dtype.kind != "f" and samples.dtype != np.int16):
+            raise InvalidInput("an array of audio holds floats in -1..1 or int16, as samples or as channels x samples")
+        check_rate(rate)
+        return Audio(np.atleast_2d(samples), rate, rate, samples.shape[-1] / rate)
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the file ends early or has parts that can't be decoded."""
+        return any(notice.code == "truncated_audio" for notice in self.warnings)
 
     @property
     def mono(self) -> Floats:
-        """The mean of its channels."""
-        return self.samples[0] if len(self.samples) == 1 else self.samples.mean(0)
+        """The mix of its channels."""
+        if len(self.samples) == 1:
+            return self.samples[0]
+        return all_samples(open_array(self, self.rate, max_seconds=np.inf).samples(None))
 
     def between(self, start: float, end: float | None) -> "Audio":
         """The part between two times in seconds, as a recording of its own."""
@@ -58,258 +80,190 @@ class Audio:
         return Audio(samples, self.rate, self.rate, samples.shape[1] / self.rate)
 
 
-class WavHeader(NamedTuple):
-    """What a WAV file says of itself before its samples."""
+class Recording(ABC):
+    """A recording that is decoded as it is read, once. Its `duration` and `warnings` are final only after that."""
 
-    size: int  # where the samples begin
-    data_bytes: int
-    is_16_bit: bool  # whether they are 16-bit integers
-    rate: int
-    channels: int
+    rate: int  # of its blocks
+    source_rate: int
+    channels: int  # at its start
+    expected_seconds: float  # 0 while that is unknown
+    blocks: Iterator[Floats]  # of channels x samples
 
+    @property
+    def duration(self) -> float:
+        """Its length in seconds."""
+        return self.expected_seconds
 
-def wav_header(start: bytes, max_bytes: float = math.inf) -> WavHeader | None:
-    """Read the header at the start of a WAV file; None if the samples don't begin within these bytes."""
-    at, form = 12, b""
-    while at + 8 <= len(start):
-        name, size = struct.unpack_from("<4sI", start, at)
-        at += 8
-        if name == b"data":
-            encoding, channels, rate, bits, inner = struct.unpack_from("<HHI6xH8xH", form.ljust(26, b"\0"))
-            is_16_bit = (inner if encoding == _EXTENSIBLE else encoding) == _INTEGER and bits == 16
-            return WavHeader(at, size, is_16_bit, rate, channels)
-        form = start[at : at + size] if name == b"fmt " else form
-        if (at := at + size + size % 2) > max_bytes:
-            raise TooLarge(f"the WAV header is longer than {max_bytes} bytes")
-    return None
+    @property
+    @abstractmethod
+    def warnings(self) -> tuple[Notice, ...]:
+        """What was wrong with the file, and what in it was not decoded."""
 
+    def samples(self, channel: int | None) -> Samples:
+        """One of its channels, counted from 0, or with None their mix."""
+        check_channel(channel, self.channels)
+        return self.as_samples(one_channel(self.blocks, channel))
 
-def check_rate(rate: int) -> None:
-    """Refuse a sample rate that no recording has."""
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise InvalidInput(f"the audio's rate is {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
+    def as_samples(self, blocks: Iterator[Floats]) -> Samples:
+        """Blocks that were made from its own, as a source that is expected to be as long as it."""
+        return Samples(blocks, lambda: round(self.expected_seconds * self.rate))
 
-
-def limit_decoder_memory() -> None:
-    """Limit how much FFmpeg may allocate at once.
-
-    For a process that decodes strangers' files: a few bytes of a header can make FFmpeg ask for gigabytes. The limit is
-    on each block, and holds for all of the process's use of PyAV, which has no call for it.
-    """
-    with suppress(AttributeError):  # Windows finds no function through the library that links to it
-        ctypes.CDLL(av.audio.frame.__file__).av_max_alloc(ctypes.c_size_t(MAX_BLOCK_BYTES))
+    def held(self, channel: int | None) -> Audio:
+        """Decode all of one channel, or with None of their mix."""
+        samples = all_samples(self.samples(channel))
+        return Audio(samples[None], self.rate, self.source_rate, self.duration, self.warnings)
 
 
 def read_audio(
-    file: IO[bytes], rate: int, *, max_seconds: float, channel: int | None = None, stated_rate: int | None = None
+    file: IO[bytes],
+    rate: int,
+    *,
+    max_seconds: float,
+    channel: int | None = None,
+    track: int | None = None,
+    stated_rate: int | None = None,
 ) -> Audio:
-    """Decode a seekable file at `rate`, mixing its channels unless one is picked (counting from 0).
+    """Decode all of a file, as `open_audio` does, mixing its channels unless one is picked (counting from 0)."""
+    return open_audio(file, rate, max_seconds=max_seconds, track=track, stated_rate=stated_rate).held(channel)
+
+
+def open_audio(
+    file: IO[bytes], rate: int, *, max_seconds: float, track: int | None = None, stated_rate: int | None = None
+) -> Recording:
+    """Open a seekable file to be decoded at `rate`. It must stay open while the recording is read.
 
     `stated_rate` is the rate of headerless PCM. A file with a header must agree with it.
     """
-    head, size = file.read(HEAD_BYTES), file.seek(0, io.SEEK_END)
-    if not head:
+    if not (head := file.read(HEAD_BYTES)):
         raise InvalidInput("the audio is empty")
     if head.startswith(b"RIFX"):
         raise UnsupportedAudio("big-endian WAV (RIFX) can't be decoded; save it as an ordinary WAV")
-    has_header = (kind := sniff(head)) == "audio"
-    if kind in TEXT_FORMATS:
+    if (kind := sniff(head)) in TEXT_FORMATS:
         raise UnsupportedAudio(f"the upload is text, not audio; {_ACCEPTED}")
-    if stated_rate in (None, rate) and not channel and (plain := _plain_wav(file, head, size, rate, max_seconds)):
+    if stated_rate in (None, rate) and not track and (plain := _PlainWav.of(file, head, rate, max_seconds)):
         return plain
-
-    def decode(raw_rate: int | None) -> Audio | None:
-        return _decode(lambda: _opened(file, head, raw_rate), head, _Mixer(rate, max_seconds, channel))
-
-    audio = decode(None) if has_header or stated_rate is None or kind == "mpeg_frames" else None
-    if not has_header and stated_rate is not None and (audio is None or audio.truncated):
-        audio = decode(stated_rate)
-    if audio is None:
-        if has_header:
-            raise InvalidInput(
-                f"the audio file is damaged, holds no sound, has over {MAX_TRACKS} tracks, "
-                "or is in an encoding that can't be decoded"
-            )
-        raise InvalidInput(f"the upload has no audio header; {_ACCEPTED}")
-    if stated_rate not in (None, audio.source_rate):
-        raise InvalidInput(f"sample_rate is {stated_rate} but the file says {audio.source_rate}; leave sample_rate out")
-    return replace(audio, truncated=True) if size < _promised_bytes(head) else audio
-
-
-def array_audio(samples: np.ndarray, source_rate: int, rate: int, *, max_seconds: float, channel: int | None) -> Audio:
-    """Check and convert an array of samples, or of channels x samples, as `read_audio` does a file."""
-    if samples.ndim not in (1, 2) or not samples.size or not (samples.dtype.kind == "f" or samples.dtype == np.int16):
-        raise InvalidInput("an array of audio holds floats in -1..1 or int16, as samples or as channels x samples")
-    samples, mixer = np.atleast_2d(samples), _Mixer(rate, max_seconds, channel)
-    mixer.check_form(source_rate, len(samples))
-    scale = np.float32(2**-15 if samples.dtype == np.int16 else 1)
-    for first in range(0, samples.shape[1], _READ_SAMPLES):
-        block = samples[:, first : first + _READ_SAMPLES].T.astype(np.float32, order="C") * scale
-        frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", f"{len(samples)} channels")
-        frame.sample_rate = source_rate
-        mixer.add(frame)
-    return mixer.finish(truncated=False)
-
-
-def _plain_wav(file: IO[bytes], head: bytes, size: int, rate: int, max_seconds: float) -> Audio | None:
-    """A whole WAV file of one 16-bit channel at the rate wanted. Opening it in FFmpeg can outlast the search."""
-    header = wav_header(head) if head.startswith(b"RIFF") else None
-    if header is None or not header.is_16_bit or (header.rate, header.channels) != (rate, 1):
-        return None
-    count = header.data_bytes // 2
-    if not 0 < count <= max_seconds * rate or not header.size + 2 * count == size == _promised_bytes(head) + 8:
-        return None
-    file.seek(header.size)
-    samples = np.empty(count, np.float32)
-    for first in range(0, count, _READ_SAMPLES):
-        np.multiply(
-            np.frombuffer(file.read(2 * _READ_SAMPLES), "<i2"), np.float32(2**-15), samples[first:][:_READ_SAMPLES]
-        )
-    return Audio(samples[None], rate, rate, count / rate)
-
-
-def _promised_bytes(head: bytes) -> int:
-    """A WAV file's size by its header. A writer that can't seek back leaves 0 or a huge number: no promise."""
-    field = {b"RIFF": head[4:8], b"RF64": head[20:28]}.get(head[:4], b"")
-    return size if (size := int.from_bytes(field, "little")) < 0x7FFF0000 else 0
-
-
-def _promised_seconds(container: InputContainer, head: bytes) -> float:
-    """The length that the file states, where FFmpeg's figure is more than a guess from the file's size."""
-    stream, has_frame_count = container.streams.audio[0], b"Xing" in head or b"Info" in head
-    if container.format.name in ("wav", "aac") or (container.format.name == "mp3" and not has_frame_count):
-        return 0
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
-
-
-class _Nameless:
-    """Hides a file's name and mode, from which FFmpeg would guess the format. It has a position of its own."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._at = file, 0
-
-    def read(self, size: int) -> bytes:
-        self._file.seek(self._at)
-        data = self._file.read(size)
-        self._at += len(data)
-        return data
-
-    def tell(self) -> int:
-        return self._at
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        try:
-            self._file.seek(self._at)
-            self._at = self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
-            return -1
-        return self._at
-
-
-def _opened(file: IO[bytes], head: bytes, raw_rate: int | None) -> InputContainer:
-    options = _DEMUXER_OPTIONS | ({"sample_rate": str(raw_rate)} if raw_rate else {})
-    if not head.startswith(_MATROSKA):  # there a track has no index to unpack, and a film may have dozens
-        options["max_streams"] = str(MAX_TRACKS)
-    source: Any = _Nameless(file)
-    return av.open(source, "r", "s16le" if raw_rate else None, options, metadata_errors="ignore")
-
-
-def _check_packets(opened: Callable[[], InputContainer], mixer: "_Mixer") -> None:
-    """Refuse what is too long by its packets' lengths, since a small file can decode to hours of samples."""
-    with suppress(av.FFmpegError, IndexError), opened() as container:
-        stream, ticks = container.streams.audio[0], 0
-        tick = float(stream.time_base or 0)
-        for number, packet in enumerate(container.demux(stream), 1):
-            ticks += packet.duration or 0
-            mixer.check_estimate(ticks * tick)
-            if not number % _PACKETS_AT_ONCE:
-                report_progress()
-
-
-def _decode(opened: Callable[[], InputContainer], head: bytes, mixer: "_Mixer") -> Audio | None:
+    is_raw = kind != "audio" and stated_rate is not None and not (kind == "mpeg_frames" and _decodes_cleanly(file))
     try:
-        container = opened()
-    except av.FFmpegError:
-        return None
-    with container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+        recording = _Decoded(file, head, Resampler(rate, max_seconds), track, stated_rate if is_raw else None)
+    except UnreadableHeader:
+        if kind == "audio":
+            raise
+        raise InvalidInput(f"the upload has no audio header; {_ACCEPTED}") from None
+    if stated_rate not in (None, found := recording.source_rate):
+        raise InvalidInput(f"sample_rate is {stated_rate} but the file says {found}; leave sample_rate out")
+    return recording
+
+
+def open_array(audio: Audio, rate: int, *, max_seconds: float) -> Recording:
+    """Check samples that are already in memory, as floats or 16-bit integers, to be read at `rate`."""
+    return _Array(audio, Resampler(rate, max_seconds))
+
+
+def _decodes_cleanly(file: IO[bytes]) -> bool:
+    """Whether what begins like bare MP3 frames goes on like them, as PCM that begins so by chance doesn't."""
+    with suppress(InvalidInput):
+        track = Track(partial(FileView, file), None)
+        return bool(list(islice(track.frames(0), _TRIAL_FRAMES))) and not track.damaged
+    return False
+
+
+class _Array(Recording):
+    def __init__(self, audio: Audio, resampler: Resampler) -> None:
+        self._audio, self.rate, self.source_rate = audio, resampler.rate, audio.source_rate
+        self.channels, self.expected_seconds = len(audio.samples), audio.duration
+        check_form(audio.rate, self.channels)
+        resampler.check_size(audio.duration, audio.samples.size)
+        self.blocks = resampler.blocks((0.0, frame) for frame in self._frames(audio))
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return self._audio.warnings
+
+    @staticmethod
+    def _frames(audio: Audio) -> Iterator[av.AudioFrame]:
+        samples, step = audio.samples, _READ_SAMPLES // len(audio.samples)
+        scale = np.float32(2**-15 if samples.dtype.kind == "i" else 1)
+        for first in range(0, samples.shape[1], step):
+            block = samples[:, first : first + step].T.astype(np.float32, order="C") * scale
+            frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", f"{len(samples)} channels")
+            frame.sample_rate = audio.rate
+            yield frame
+
+
+class _PlainWav(Recording):
+    """A whole WAV file of one 16-bit channel at the rate wanted. Opening it in FFmpeg can outlast the search."""
+
+    def __init__(self, view: FileView, rate: int, count: int) -> None:
+        self.rate, self.source_rate, self.channels, self.expected_seconds = rate, rate, 1, count / rate
+        pieces = iter(partial(view.read, 2 * _READ_SAMPLES), b"")
+        self.blocks = (np.frombuffer(piece, "<i2")[None] * np.float32(2**-15) for piece in pieces)
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return ()
+
+    @classmethod
+    def of(cls, file: IO[bytes], head: bytes, rate: int, max_seconds: float) -> Recording | None:
+        header = wav_header(head) if head.startswith(b"RIFF") else None
+        if header is None or not header.is_16_bit or (header.rate, header.channels) != (rate, 1):
             return None
-        stream, promised, damaged = container.streams.audio[0], _promised_seconds(container, head), False
-        mixer.check_estimate(promised)
-        measured = False
-        try:
-            for number, packet in enumerate(container.demux(stream), 1):
-                if not number % _PACKETS_AT_ONCE:
-                    report_progress()
-                if not measured and (measured := mixer.seconds > _UNMEASURED_SECONDS):
-                    _check_packets(opened, mixer)
-                try:
-                    frames = packet.decode()
-                except av.InvalidDataError:
-                    damaged = True
-                    continue
-                for frame in frames:
-                    mixer.add(frame)
-        except (av.FFmpegError, IndexError):  # PyAV raises IndexError when a stream appears midway
-            damaged = True
-        if not mixer.source_rate:
+        count = header.data_bytes // 2
+        if not 0 < count <= max_seconds * rate or header.size + 2 * count != file.seek(0, io.SEEK_END):
             return None
-        damaged |= mixer.seconds < promised - 0.25
-    return mixer.finish(damaged)
+        (view := FileView(file)).seek(header.size)
+        return cls(view, rate, count)
 
 
-class _Mixer:
-    def __init__(self, rate: int, max_seconds: float, channel: int | None) -> None:
-        self._rate, self._max_seconds, self._channel = rate, max_seconds, channel
-        self._samples = bytearray()  # grows in place, where a list of arrays would be held twice at the end
-        self._resampler: av.AudioResampler | None = None
-        self._form: tuple[int, str, str] | None = None
-        self.source_rate, self.seconds, self._source_samples = 0, 0.0, 0
+class _Decoded(Recording):
+    """Any other file, through FFmpeg."""
 
-    def add(self, frame: av.AudioFrame) -> None:
-        form = (frame.sample_rate, frame.format.name, frame.layout.name)
-        if form != self._form:
-            self.check_form(frame.sample_rate, frame.layout.nb_channels)
-            self._convert(None)
-            self._form, self._resampler = form, av.AudioResampler("flt", rate=self._rate, threads=1)
-            self.source_rate = self.source_rate or frame.sample_rate
-        self.seconds += frame.samples / frame.sample_rate
-        self._source_samples += frame.samples * frame.layout.nb_channels
-        self._check_size(self.seconds, self._source_samples)
-        frame.pts = None
-        self._convert(frame)
+    def __init__(
+        self, file: IO[bytes], head: bytes, resampler: Resampler, track: int | None, raw_rate: int | None
+    ) -> None:
+        self._chunk = SoundChunk() if raw_rate else check_sound_chunk(file, head)
+        self._is_cut = self._chunk.is_cut or (head.startswith(b"OggS") and ends_early(file))
+        self._open = partial(Track, partial(FileView, file, self._chunk.correction), track, raw_rate)
+        self._track, self._is_chosen, self._resampler = self._open(), track is not None, resampler
+        self.expected_seconds = self._stated_end = self._track.stated_end(head)
+        resampler.check_estimate(self._stated_end)
+        blocks = self._measured(resampler.blocks(self._track.frames(self._stated_end)))
+        if (first := next(blocks, None)) is None:
+            if sniff(head) != "audio" and not raw_rate:
+                raise UnreadableHeader
+            is_damaged = self._track.damaged
+            raise InvalidInput("the audio is too damaged to be decoded" if is_damaged else "the file holds no sound")
+        resampler.check_estimate(self._stated_end)  # now that the samples in a second are known
+        self.rate, self.source_rate, self.channels = resampler.rate, resampler.source_rate, len(first)
+        self.blocks = chain([first], blocks)
 
-    def check_estimate(self, seconds: float) -> None:
-        """Of the whole length, which may be a second too high."""
-        self._check_size(seconds - 1, (seconds - 1) * self._source_samples / (self.seconds or 1))
+    @property
+    def duration(self) -> float:
+        return self._resampler.seconds
 
-    def _check_size(self, seconds: float, samples: float) -> None:
-        if seconds > self._max_seconds + 1e-3:
-            raise TooLarge(f"the audio is longer than the limit of {self._max_seconds:g} s; send it in parts")
-        if samples > self._max_seconds * MEAN_SAMPLES_PER_SECOND:
-            raise TooLarge("the audio has too many samples for its length limit; lower its rate or mix its channels")
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        track, notices = self._track, []
+        if self._is_cut or track.damaged or self.duration < self._stated_end - 0.25:
+            message = (
+                f"the audio file is cut short or damaged; the {self.duration:.2f} s that could be read were decoded"
+            )
+            notices.append(Notice("truncated_audio", message))
+        if track.count > 1 and not self._is_chosen:
+            message = f"only track {track.number} of the file's {track.count} audio tracks was decoded"
+            notices.append(Notice("unread_audio", f"{message}; set `track`, counted from 0, for another"))
+        if unread := self._chunk.unread_bytes:
+            message = f"{unread} bytes follow the end of the recording, as when files are joined, and were not decoded"
+            notices.append(Notice("unread_audio", f"{message}; send each recording by itself"))
+        return tuple(notices)
 
-    def check_form(self, rate: int, channels: int) -> None:
-        check_rate(rate)
-        if channels > MAX_CHANNELS:
-            raise TooLarge(f"the audio has {channels} channels; the limit is {MAX_CHANNELS}")
-        if self._channel is not None and not 0 <= self._channel < channels:
-            raise InvalidInput(f"there is no channel {self._channel}: the audio has {channels}, counted from 0")
-
-    def _convert(self, frame: av.AudioFrame | None) -> None:
-        for block in self._resampler.resample(frame) if self._resampler else ():
-            channels = block.to_ndarray().reshape(block.samples, -1)
-            if not np.all(np.abs(channels) < 1e12):
-                raise InvalidInput(f"the audio has a NaN or infinite sample near {self.seconds:.1f} s")
-            if self._channel is None and channels.shape[1] > 1:
-                mono = sum(channels.T[1:], channels[:, 0]) / np.float32(channels.shape[1])
-            else:
-                mono = channels[:, self._channel or 0]
-            self._samples += mono.tobytes()
-
-    def finish(self, truncated: bool) -> Audio:
-        self._convert(None)
-        samples = np.frombuffer(self._samples, np.float32)[None]
-        return Audio(samples, self._rate, self.source_rate, self.seconds, truncated)
+    def _measured(self, blocks: Iterator[Floats]) -> Iterator[Floats]:
+        """Refuse early what is too long by its packets' lengths, since a small file can decode to days of samples."""
+        for block in blocks:
+            yield block
+            if self.duration > max(self._stated_end + 1, _UNMEASURED_SECONDS):
+                seconds = 0.0
+                for seconds in self._open().packet_seconds():
+                    self._resampler.check_estimate(seconds)
+                self.expected_seconds = seconds
+                yield from blocks
+        self.expected_seconds = self.duration

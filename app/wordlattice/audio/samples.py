@@ -1,17 +1,19 @@
 """`Samples`: one channel of sound that is read forwards, so that a long recording is never held whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from wordlattice.core.arrays import Floats
-from wordlattice.core.memory import claim_memory
+from wordlattice.core.memory import GrowingClaim
 
 
 class Samples:
     """A queue of samples that is filled from `blocks` only as far as its reader looks. Its length may be unknown."""
 
-    def __init__(self, blocks: Iterable[Floats]) -> None:
+    def __init__(self, blocks: Iterable[Floats], expected: Callable[[], int] = int) -> None:
+        """`expected` guesses the length of all the blocks, or gives 0."""
+        self.expected = expected
         self.position = 0  # how many samples have been passed
         self._blocks = iter(blocks)
         self._ahead: Floats = np.empty(0, np.float32)
@@ -52,7 +54,8 @@ def all_samples(sound: Sound) -> Floats:
     if not isinstance(sound, Samples):
         return sound
     samples = bytearray()  # grows in place, where a list of arrays would be held twice at the end
+    claim = GrowingClaim()
     for block in sound:
-        claim_memory(block.nbytes)
+        claim.reach(max(4 * sound.expected(), len(samples) + block.nbytes))
         samples += block.tobytes()
     return np.frombuffer(samples, np.float32)

@@ -24,3 +24,16 @@ def claim_memory(size: int) -> None:
     """
     if grant := _GRANT.get():
         grant(size)
+
+
+class GrowingClaim:
+    """The memory for one thing that grows. Work that claims its final size early holds nothing while it waits."""
+
+    def __init__(self) -> None:
+        self._size = 0
+
+    def reach(self, size: int) -> None:
+        """Claim whatever is still lacking for the thing to take `size` bytes."""
+        if size > self._size:
+            claim_memory(size - self._size)
+            self._size = size

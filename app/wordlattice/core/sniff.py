@@ -16,15 +16,21 @@ FST_MAGIC = struct.pack("<i", 2125659606)
 _KEY = rb"(?:[^\s\0]{1,1000} )?"  # of an entry in a Kaldi archive
 _BOM = rb"(?:\xef\xbb\xbf)?"
 _TEXT = rb"[^\x00-\x08\x0e-\x1f\xf8-\xff]+\Z"
-_CONTAINERS = rb"RIF[FX]|RF64|BW64|riff|fLaC|OggS|ID3[\x02-\x04]|\x1a\x45\xdf\xa3|....ftyp|FORM|\.snd|caff"
+_CONTAINERS = (
+    rb"RIF[FX]|RF64|BW64|riff|fLaC|OggS|ID3[\x02-\x04]|\x1a\x45\xdf\xa3|....(?:ftyp|moov|mdat|wide)|FORM|\.snd|caff|wvpk"
+    rb"|#!AMR|FLV\x01|\x30\x26\xb2\x75\x8e\x66\xcf\x11"  # the last is ASF, which holds WMA
+    rb"|\0\0\x01\xba[\x20-\x7f]"  # MPEG-PS
+)
+_TRANSPORT = rb"(?:G.{187}){5}|(?:....G.{187}){5}"  # MPEG-TS, in packets of 188 or 192 bytes
 _PATTERNS: dict[FileFormat, bytes] = {
     "npy": rb"\x93NUMPY",
     "zip": rb"PK\x03\x04",
     "gzip": rb"\x1f\x8b",
     "fst": _KEY + rb"(?:\0B)?" + re.escape(FST_MAGIC),  # a graph, or Kaldi's binary lattices
     "kaldi_matrix": rb"\s*" + _KEY + rb"\0B[FDC][MV]",
-    "audio": rb"NIST_1A|RIFF....WAVE|(?!" + _TEXT + rb")(?:" + _CONTAINERS + rb")",  # text may begin with such a word
-    "mpeg_frames": rb"\xff[\xe2\xe3\xf0-\xf3\xf8-\xfb]",  # MP3 or AAC with no header, as PCM may begin by chance
+    # Text may begin with a word such as these.
+    "audio": rb"NIST_1A|RIFF....WAVE|(?!" + _TEXT + rb")(?:" + _CONTAINERS + b"|" + _TRANSPORT + b")",
+    "mpeg_frames": rb"\xff[\xe2\xe3\xf0-\xf5\xf8-\xfd]|\x0b\x77",  # bare MPEG audio or AC-3; or PCM, by chance
     "json": _BOM + rb"\s*(?:\{|\[\s*(?:[\[\]{]|\d+\]|[^\s\]]+\s*,))",
     "kaldi_text_matrix": _BOM + rb"\s*+(?:[^\s\0\[]++\s++)?\[[\s\d.+-]",
     "text": _TEXT,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wordlattice.audio.read import Recording
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import Notice, TooLarge
+from wordlattice.core.memory import GrowingClaim
 from wordlattice.core.progress import begin_stage, count_audio, report_progress
 
 _FRAMES_BETWEEN_REPORTS = 1000
@@ -14,15 +16,34 @@ _FRAMES_BETWEEN_REPORTS = 1000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Emissions:
-    """An input as log scores. From audio, the blocks are computed as they are read, and can be read once."""
+    """An input as log scores.
+
+    From audio, the file is decoded and the blocks are computed as they are read. They can be read once, and only then
+    are `duration` and `warnings` final.
+    """
 
     blocks: Iterable[Floats]
     frame_shift: float
-    duration: float
-    sample_rate: int | None = None  # the recording's own
-    warnings: tuple[Notice, ...] = ()
+    source: Recording | float  # what they are the scores of, or only its duration
     for_index: bool = False  # search deeply, and keep what a later calibration will need
+    language: str | None = None  # that is spoken, if the request says
     counted: bool = False  # whether the metrics have its duration already
+    part: tuple[int, int] = (0, 1)  # for progress: which of so many channels that are decoded in turn
+
+    @property
+    def duration(self) -> float:
+        """The input's length in seconds."""
+        return self.source.duration if isinstance(self.source, Recording) else self.source
+
+    @property
+    def sample_rate(self) -> int | None:
+        """The recording's own rate."""
+        return self.source.source_rate if isinstance(self.source, Recording) else None
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        """What was wrong with the file, and what in it was not decoded."""
+        return self.source.warnings if isinstance(self.source, Recording) else ()
 
     def read(self) -> Iterator[Floats]:
         """Yield the scores a few seconds at a time. Every search gets them this way.
@@ -31,24 +52,35 @@ class Emissions:
         stages and counts the audio.
         """
         frames = 0
-        report_progress(0)
+        self._report(0)
         begin_stage("observe")
         for block in self.blocks:
             begin_stage("search")
             for start in range(0, len(block), _FRAMES_BETWEEN_REPORTS):
-                report_progress(min(frames * self.frame_shift / self.duration, 1) if self.duration else None)
-                yield (piece := block[start : start + _FRAMES_BETWEEN_REPORTS])
-                frames += len(piece)
+                piece = block[start : start + _FRAMES_BETWEEN_REPORTS]
+                self._report(frames := frames + len(piece))
+                yield piece
             begin_stage("observe")
         count_audio(0 if self.counted else self.duration)
         begin_stage("search")
 
     def held(self, columns: int, max_cells: int) -> tuple[Floats, "Emissions"]:
         """Read all the scores into one matrix. Returns that, and emissions that can be searched again and again."""
-        blocks, cells = [np.empty((0, columns), np.float32)], 0
+        held, claim = bytearray(), GrowingClaim()  # it grows in place, where a list of blocks would be held twice
         for block in self.read():
-            blocks.append(block)
-            if (cells := cells + block.size) > max_cells:
+            size = len(held) + 4 * block.size
+            expected = 4 * columns * round(self._expected_frames)
+            if size > 4 * max_cells:
                 raise TooLarge(f"with a grammar, frames times units may be at most {max_cells}")
-        scores = np.concatenate(blocks)
+            claim.reach(max(size, min(expected, 4 * max_cells)))
+            held += block.astype(np.float32, copy=False).tobytes()
+        scores = np.frombuffer(held, np.float32).reshape(-1, columns)
         return scores, replace(self, blocks=[scores], counted=True)
+
+    @property
+    def _expected_frames(self) -> float:
+        return (self.source.expected_seconds if isinstance(self.source, Recording) else self.source) / self.frame_shift
+
+    def _report(self, frames: int) -> None:
+        (number, parts), expected = self.part, self._expected_frames
+        report_progress((number + min(frames / expected, 1)) / parts if expected else None)

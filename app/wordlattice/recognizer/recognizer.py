@@ -2,21 +2,25 @@
 
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wordlattice.acoustic.base import ObservationModel
-from wordlattice.audio.read import Audio, array_audio, read_audio
+from wordlattice.audio.channels import each_channel
+from wordlattice.audio.read import Audio, Recording, open_array, open_audio
 from wordlattice.core.arrays import Floats
-from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
 from wordlattice.core.progress import begin_stage
 from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
@@ -27,6 +31,7 @@ from wordlattice.models.load import find_model, load_model
 from wordlattice.models.load_ngram import lexicon_free_space
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.recognizer.biasing import HintCompiler
+from wordlattice.recognizer.channels import MultichannelResult
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.scores.read import as_matrix
@@ -35,6 +40,8 @@ from wordlattice.text.normalize import unknown_notices
 from wordlattice.units.units import spelling_units
 
 _DEFAULT_LIMITS = Limits()
+_SPOOL: Callable[[], IO[bytes]] = partial(SpooledTemporaryFile, 4 << 20)
+_LONGEST_CHANNELS = 2  # decoded apart, a recording's channels may add up to so many of the longest length
 
 AudioSource = bytes | IO[bytes] | str | PathLike[str] | np.ndarray | Audio
 """A file as its bytes, open or by its path; samples, or channels x samples; or what `read_audio` returned."""
@@ -75,15 +82,35 @@ class Recognizer:
         options: SearchOptions | None = None,
         hints: Sequence[str] = (),
         channel: int | None = None,
+        track: int | None = None,
         sample_rate: int | None = None,
+        language: str | None = None,
         for_index: bool = False,
     ) -> Result:
         """Decode a file (its bytes, open, or its path) or an array. `sample_rate` is for an array or headerless PCM.
 
         `for_index` makes the result fit for a `KeywordStore`: a deeper search, and what recalibrating needs.
         """
-        emissions = self.observe_audio(audio, channel=channel, sample_rate=sample_rate)
-        return self.decode(replace(emissions, for_index=for_index), options=options, hints=hints)
+        emissions = self.observe_audio(audio, channel=channel, track=track, sample_rate=sample_rate)
+        return self.decode(replace(emissions, for_index=for_index, language=language), options=options, hints=hints)
+
+    def decode_channels(
+        self,
+        audio: AudioSource,
+        *,
+        options: SearchOptions | None = None,
+        hints: Sequence[str] = (),
+        track: int | None = None,
+        sample_rate: int | None = None,
+        language: str | None = None,
+        for_index: bool = False,
+    ) -> MultichannelResult:
+        """Decode each channel of a recording by itself, as `decode_audio` does one. The file is read once."""
+        results = (
+            self.decode(replace(emissions, for_index=for_index, language=language), options=options, hints=hints)
+            for emissions in self.observe_channels(audio, track=track, sample_rate=sample_rate)
+        )
+        return MultichannelResult(tuple(results))
 
     def decode_scores(
         self,
@@ -99,32 +126,68 @@ class Recognizer:
         emissions = self.observe_scores(scores, kind=kind, frame_shift=frame_shift)
         return self.decode(replace(emissions, for_index=for_index), options=options, hints=hints)
 
-    def read_audio(self, audio: AudioSource, *, channel: int | None = None, sample_rate: int | None = None) -> Audio:
+    def read_audio(
+        self,
+        audio: AudioSource,
+        *,
+        channel: int | None = None,
+        track: int | None = None,
+        sample_rate: int | None = None,
+    ) -> Audio:
         """Decode a recording to one channel at the model's rate. An array or headerless PCM needs `sample_rate`."""
-        rate, seconds = self._observation.sample_rate, self.limits.max_audio_seconds
-        if isinstance(audio, Audio):
-            if audio.rate == rate and channel is None:
-                return audio
-            sample_rate, audio = audio.rate, audio.samples
-        if isinstance(audio, np.ndarray):
-            if sample_rate is None:
-                raise InvalidInput("an array of audio needs its `sample_rate`")
-            return array_audio(audio, sample_rate, rate, max_seconds=seconds, channel=channel)
-        with ExitStack() as stack:
-            if isinstance(audio, str | PathLike):
-                audio = stack.enter_context(Path(audio).open("rb"))
-            file = io.BytesIO(audio) if isinstance(audio, bytes) else audio
-            return read_audio(file, rate, max_seconds=seconds, channel=channel, stated_rate=sample_rate)
+        return self._open(audio, track, sample_rate).held(channel)
 
     def observe_audio(
-        self, audio: AudioSource, *, channel: int | None = None, sample_rate: int | None = None
+        self,
+        audio: AudioSource,
+        *,
+        channel: int | None = None,
+        track: int | None = None,
+        sample_rate: int | None = None,
     ) -> Emissions:
-        """Read a recording, and set the observation model up to score it: the first half of `decode_audio`."""
-        sound, observation = self.read_audio(audio, channel=channel, sample_rate=sample_rate), self._observation
-        message = f"the audio file is cut short or damaged; the {sound.duration:.2f} s that could be read were decoded"
-        warnings = (Notice("truncated_audio", message),) if sound.truncated else ()
-        blocks = observation.scores(sound.mono)
-        return Emissions(blocks, observation.frame_shift, sound.duration, sound.source_rate, warnings)
+        """Open a recording, and set the observation model up to score it: the first half of `decode_audio`.
+
+        A file is decoded as the emissions are read, so it must stay open until then.
+        """
+        recording, observation = self._open(audio, track, sample_rate), self._observation
+        return Emissions(observation.scores(recording.samples(channel)), observation.frame_shift, recording)
+
+    def observe_channels(
+        self,
+        audio: AudioSource,
+        *,
+        track: int | None = None,
+        sample_rate: int | None = None,
+        spool: Callable[[], IO[bytes]] = _SPOOL,
+    ) -> Iterator[Emissions]:
+        """Yield the emissions of each channel. Read each before taking the next, which waits in a file from `spool`."""
+        recording, observation = self._open(audio, track, sample_rate), self._observation
+        count, most = recording.channels, _LONGEST_CHANNELS * self.limits.max_audio_seconds
+
+        def within_limit() -> Iterator[Floats]:
+            for block in recording.blocks:
+                if count * max(recording.duration, recording.expected_seconds - 1) > most + 1:
+                    raise TooLarge(f"the {count} channels together are longer than the limit of {most:g} s; pick one")
+                yield block
+
+        for number, blocks in enumerate(each_channel(within_limit(), count, spool)):
+            scores = observation.scores(recording.as_samples(blocks))
+            yield Emissions(scores, observation.frame_shift, recording, counted=number > 0, part=(number, count))
+
+    def _open(self, audio: AudioSource, track: int | None, sample_rate: int | None) -> Recording:
+        rate, seconds = self._observation.sample_rate, self.limits.max_audio_seconds
+        if isinstance(audio, np.ndarray | Audio):
+            if track:
+                raise InvalidInput("`track` picks a track of a file, but the audio is already samples")
+            held = audio if isinstance(audio, Audio) else Audio.of_array(audio, sample_rate)
+            return open_array(held, rate, max_seconds=seconds)
+        if not isinstance(audio, str | PathLike):
+            file = io.BytesIO(audio) if isinstance(audio, bytes) else audio
+            return open_audio(file, rate, max_seconds=seconds, track=track, stated_rate=sample_rate)
+        with ExitStack() as stack:
+            recording = self._open(stack.enter_context(Path(audio).open("rb")), track, sample_rate)
+            weakref.finalize(recording, stack.pop_all().close)
+        return recording
 
     @property
     def _observation(self) -> ObservationModel:
@@ -133,7 +196,12 @@ class Recognizer:
         return self.model.observation
 
     def for_speaker(
-        self, recordings: Iterable[AudioSource], *, channel: int | None = None, sample_rate: int | None = None
+        self,
+        recordings: Iterable[AudioSource],
+        *,
+        channel: int | None = None,
+        track: int | None = None,
+        sample_rate: int | None = None,
     ) -> "Recognizer":
         """A recognizer for one speaker's recordings, which a Kaldi model normalises and adapts to together.
 
@@ -145,7 +213,7 @@ class Recognizer:
         def sounds() -> Iterator[Floats]:
             for audio in recordings:
                 with suppress(InvalidInput, OSError):  # it is refused when it is decoded
-                    yield self.read_audio(audio, channel=channel, sample_rate=sample_rate).mono
+                    yield self.read_audio(audio, channel=channel, track=track, sample_rate=sample_rate).mono
 
         adapted = copy(self)
         adapted.model = replace(self.model, observation=observation.for_speaker(sounds()))

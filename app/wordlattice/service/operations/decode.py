@@ -1,33 +1,45 @@
 """Decoding: from any input to a result, and to the reply of `POST /v1/decode`."""
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 from functools import partial
+from operator import itemgetter
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.lattice.io.json import LatticeJson, write_json
+from wordlattice.models.model import Ability
 from wordlattice.recognizer.biasing import check_hints
+from wordlattice.recognizer.channels import (
+    ChannelCharacterEntry,
+    ChannelEntry,
+    MultichannelResult,
+    merged_index,
+    merged_warnings,
+)
+from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.lattice_formats import EXPORTS
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.recognizer.records import CharacterEntry, ConfusionNetwork, Cost, Hypothesis, IndexEntry, UnitRun, Word
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript
+from wordlattice.recognizer.turns import ChannelWord, Turn
+from wordlattice.service.formats import MEDIA_TYPE, render_formats
 from wordlattice.service.operations.base import INPUT_KINDS, Input, Operation, Plan, Rendered, Task
-from wordlattice.service.operations.inputs import observe
+from wordlattice.service.operations.inputs import ONE_CHANNEL_ONLY, observe_channels
 from wordlattice.service.operations.options import DecodeOptions, RecognitionOptions
 from wordlattice.service.service import Service
 from wordlattice.service.settings import check_limits
 
 DEFAULT_NBEST = 10
-MEDIA_TYPES = [media_type for media_type, _ in (*TRANSCRIPTS.values(), *EXPORTS.values())]
+MEDIA_TYPES = [*(media_type for media_type, _ in (*TRANSCRIPTS.values(), *EXPORTS.values())), MEDIA_TYPE]
 
 
-class DecodeReply(TypedDict):
-    """The best path, and the parts that `include` named."""
-
+class _Reply(TypedDict):
     model: str | None
     duration: float
     sample_rate: int | None
@@ -36,31 +48,73 @@ class DecodeReply(TypedDict):
     text: str
     confidence: float
     cost: Cost
-    words: list[Word]
+    words: Sequence[Word | ChannelWord]
     warnings: list[Notice]
     hints: NotRequired[list[str]]
     nbest: NotRequired[list[Hypothesis]]
     lattice: NotRequired[LatticeJson]
-    index: NotRequired[list[CharacterEntry] | list[IndexEntry]]
+    index: NotRequired[Sequence[CharacterEntry | IndexEntry | ChannelCharacterEntry | ChannelEntry]]
     confusions: NotRequired[ConfusionNetwork]
     path: NotRequired[list[UnitRun]]
 
 
-def render_result(result: Result, options: DecodeOptions, recording: str) -> Rendered:
+class ChannelReply(_Reply):
+    """One channel's own result."""
+
+    channel: int
+
+
+class DecodeReply(_Reply):
+    """The best path, and the parts that `include` named. With `channel=all`, the conversation and each side of it."""
+
+    turns: NotRequired[list[Turn]]
+    channels: NotRequired[list[ChannelReply]]
+
+
+def render_result(result: Result | MultichannelResult, options: DecodeOptions, recording: str) -> Rendered:
     """Put a result in the format, and with the parts, that the options ask for."""
     if options.format == "json":
-        return Rendered.json(_reply(result, options))
+        return Rendered.json(_reply(result, options) if isinstance(result, Result) else _joint_reply(result, options))
     if options.format in EXPORTS:
+        assert isinstance(result, Result)
         media_type, export = EXPORTS[options.format]
         body, warnings = export(result, recording)
         return Rendered(body, media_type, (*result.warnings, *warnings))
     media_type, write = TRANSCRIPTS[options.format]
-    return Rendered.text(write(Transcript(result.best.words, recording, result.duration)), media_type, result.warnings)
+    words: Sequence[Word] = result.best.words if isinstance(result, Result) else result.words
+    channel = options.channel if isinstance(options.channel, int) else 0
+    transcript = Transcript(words, recording, result.duration, channel=channel)
+    return Rendered.text(write(transcript), media_type, result.warnings)
 
 
-def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
-    best = result.best
+def _joint_reply(result: MultichannelResult, options: DecodeOptions) -> DecodeReply:
+    """The channels are independent, so their confidences multiply and their costs add."""
+    channels = [ChannelReply(channel=number, **_reply(each, options)) for number, each in enumerate(result.channels)]
+    first, costs = channels[0], zip(*(astuple(each["cost"]) for each in channels), strict=True)
     reply = DecodeReply(
+        model=first["model"],
+        duration=first["duration"],
+        sample_rate=first["sample_rate"],
+        frames=first["frames"],
+        frame_shift=first["frame_shift"],
+        text=result.text,
+        confidence=round(math.prod(each["confidence"] for each in channels), 8),
+        cost=Cost(*(round(sum(parts), 4) for parts in costs)),
+        words=result.words,
+        turns=result.turns,
+        warnings=list(merged_warnings([each["warnings"] for each in channels])),
+        channels=channels,
+    )
+    if "hints" in first:
+        reply["hints"] = first["hints"]
+    if "index" in first:
+        reply["index"] = merged_index((each["index"] for each in channels), options.index_size)
+    return reply
+
+
+def _reply(result: Result, options: DecodeOptions) -> _Reply:
+    best = result.best
+    reply = _Reply(
         model=result.model.name if result.model else None,
         duration=round(result.duration, 4),
         sample_rate=result.sample_rate,
@@ -74,8 +128,7 @@ def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
     )
     if options.hints:
         reply["hints"] = list(result.hints)
-    if options.nbest or "nbest" in options.include:
-        wanted = options.nbest or DEFAULT_NBEST
+    if wanted := options.nbest:
         reply["nbest"] = result.nbest(wanted)
         if len(reply["nbest"]) < wanted:
             message = f"{len(reply['nbest'])} of the {wanted} word sequences asked for were found within lattice_beam"
@@ -97,32 +150,50 @@ def _reply(result: Result, options: DecodeOptions) -> DecodeReply:
 def recognition(
     service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False
 ) -> Plan[Result]:
-    """Plan the decoding of any input, with its grammar, hints and rescoring."""
+    """Plan the decoding of any input, with its grammar, hints and rescoring. `channel=all` is refused."""
+    if options.channel == "all":
+        raise InvalidInput(ONE_CHANNEL_ONLY)
+    return _results(service, options, given, for_index).then(itemgetter(0))
+
+
+def recognition_by_channel(
+    service: Service, options: RecognitionOptions, given: Input, *, for_index: bool = False
+) -> Plan[Result | MultichannelResult]:
+    """Plan the same, but for `channel=all` with a result for each channel, even if there is only one."""
+    plan = _results(service, options, given, for_index)
+    return plan.then(lambda results: MultichannelResult(tuple(results)) if options.channel == "all" else results[0])
+
+
+def _results(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[list[Result]]:
     check_limits(service.settings, options)
-    if options.rescore and (options.phrases or options.grammar):
+    if (name := options.rescore) and (options.phrases or options.grammar):
         raise InvalidInput("`phrases` and `grammar` use no language model, so there is none to `rescore`")
-    plan = _reading(service, options, given) if given.kind == "lattice" else _search(service, options, given, for_index)
-    return plan.then(partial(rescore, name=options.rescore)) if options.rescore else plan
+    if given.kind == "lattice":
+        plan = _reading(service, options, given).then(lambda result: [result])
+    else:
+        plan = _search(service, options, given, for_index)
+    return plan.then(lambda results: [rescore(result, name) for result in results]) if name else plan
 
 
-def _search(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[Result]:
-    recognizer, read = observe(service, options, given)
+def _search(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[list[Result]]:
+    needs: list[Ability] = ["grammars"] if options.phrases or options.grammar else []
+    recognizer, read = observe_channels(service, options, given, needs, options.language)
     recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
     check_hints(options.hints)
     if options.rescore:
         check_rescoring(recognizer.model, options.rescore)
 
-    def run() -> Result:
-        emissions = replace(read(), for_index=for_index)
+    def decode(emissions: Emissions) -> Result:
+        emissions = replace(emissions, for_index=for_index, language=options.language)
         search = options.over(recognizer.search_defaults(emissions))
         return recognizer.decode(emissions, options=search, hints=options.hints)
 
-    return Plan(recognizer.model.name, run)
+    return Plan(recognizer.model.name, lambda: list(map(decode, read())))
 
 
 def _reading(service: Service, options: RecognitionOptions, given: Input) -> Plan[Result]:
     """A lattice takes a model's settings only if the request names it."""
-    model = service.catalog.get(options.model).model if options.model else None
+    model = service.catalog.choose(options.model, (), options.language).model if options.model else None
     if options.rescore:
         check_rescoring(model, options.rescore)
     limits = service.settings.limits
@@ -132,7 +203,15 @@ def _reading(service: Service, options: RecognitionOptions, given: Input) -> Pla
 
 def _decode(service: Service, task: Task[DecodeOptions]) -> Plan[Rendered]:
     options, name = task.options, task.options.key or task.input.name
-    return recognition(service, options, task.input).then(lambda result: render_result(result, options, name))
+    if options.channel == "all" and (lattices := EXPORTS.keys() & {options.format, *options.also}):
+        raise InvalidInput(f"{min(lattices)} holds one channel's lattice; pick a `channel`, or use include=lattice")
+    if "nbest" in options.include and not options.nbest:
+        options = options.model_copy(update={"nbest": min(DEFAULT_NBEST, service.settings.max_nbest)})
+
+    def render(result: Result | MultichannelResult) -> Rendered:
+        return render_formats(options, options.format, options.also, lambda each: render_result(result, each, name))
+
+    return recognition_by_channel(service, options, task.input).then(render)
 
 
 DECODE = Operation(

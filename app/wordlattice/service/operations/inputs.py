@@ -1,7 +1,7 @@
 """A request's audio or scores, made ready for the search."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -9,17 +9,25 @@ import numpy as np
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.core.sniff import sniff
+from wordlattice.models.model import Ability
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.scores.read import as_matrix, parse_matrix
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
-from wordlattice.service.settings import Settings
+from wordlattice.service.settings import Settings, spool
+
+ONE_CHANNEL_ONLY = "channel=all is for decoding and indexing; here, pick one `channel` or leave it out"
 
 
-def observe(service: Service, options: InputOptions, given: Input) -> tuple[Recognizer, Callable[[], Emissions]]:
-    """Find the recognizer that the options ask for, and how to get its emissions. Scores are checked at once."""
+def observe(
+    service: Service, options: InputOptions, given: Input, needs: Collection[Ability] = (), language: str | None = None
+) -> tuple[Recognizer, Callable[[], Emissions]]:
+    """Find the recognizer that the options ask for, and how to get its emissions. Scores are checked at once.
+
+    The model must take this kind of input, be able to do whatever else the request `needs`, and know the `language`.
+    """
     if options.units and options.model:
         raise InvalidInput("`units` decodes with no model; send either it or `model`")
     if (options.blank is not None or options.separators) and not options.units:
@@ -30,14 +38,27 @@ def observe(service: Service, options: InputOptions, given: Input) -> tuple[Reco
         units, separators = tuple(options.units), tuple(options.separators)
         recognizer = _speller(units, options.blank, separators, matrix.shape[1], settings.limits)
     else:
-        recognizer = service.catalog.get(options.model)
+        recognizer = service.catalog.choose(options.model, ["audio" if given.kind == "audio" else "scores", *needs], language)
         if given.kind == "audio":
-            recognizer.model.require("audio")
-            read = (given.speaker or recognizer).observe_audio
-            return recognizer, partial(read, given.content, channel=options.channel, sample_rate=options.sample_rate)
+            if options.channel == "all":
+                raise InvalidInput(ONE_CHANNEL_ONLY)
+            read = partial((given.speaker or recognizer).observe_audio, given.content, channel=options.channel)
+            return recognizer, partial(read, track=options.track, sample_rate=options.sample_rate)
         matrix = read_matrix(settings, given, options.key, recognizer.model.units.names)
     emissions = recognizer.observe_scores(matrix, kind=options.scores_kind, frame_shift=options.frame_shift)
     return recognizer, lambda: emissions
+
+
+def observe_channels(
+    service: Service, options: InputOptions, given: Input, needs: Collection[Ability], language: str | None
+) -> tuple[Recognizer, Callable[[], Iterable[Emissions]]]:
+    """The same, with emissions for each channel if the options ask for all, and otherwise with just one."""
+    if options.channel != "all":
+        recognizer, read = observe(service, options, given, needs, language)
+        return recognizer, lambda: [read()]
+    recognizer, _ = observe(service, options.model_copy(update={"channel": None}), given, needs, language)
+    each = partial((given.speaker or recognizer).observe_channels, spool=partial(spool, service.settings))
+    return recognizer, partial(each, given.content, track=options.track, sample_rate=options.sample_rate)
 
 
 def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequence[str] = ()) -> np.ndarray:

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    field_validator,
+)
 
 from wordlattice.audio.read import MAX_RATE, MIN_RATE
 from wordlattice.core.limits import MAX_NBEST
@@ -12,12 +20,17 @@ from wordlattice.lattice.word_index import MIN_POSTERIOR
 from wordlattice.recognizer.lattice_formats import LatticeFormat
 from wordlattice.recognizer.transcript_formats import TranscriptFormat
 from wordlattice.scores.validate import ScoresKind
+from wordlattice.service.formats import ALSO
 from wordlattice.service.operations.base import LINES_FILE, FromFile, OnlyFor
 from wordlattice.units.symbols import Symbols, parse_symbols
 from wordlattice.units.units import parse_unit_names
 
 Part = Literal["nbest", "lattice", "index", "path", "confusions"]
 Format = Literal["json", TranscriptFormat, LatticeFormat]
+Channel = Annotated[
+    Annotated[int, Field(ge=0)] | Literal["all"],
+    WithJsonSchema({"oneOf": [{"type": "integer", "minimum": 0}, {"type": "string", "enum": ["all"]}]}),
+]
 AUDIO, SCORES, NOT_AUDIO = OnlyFor({"audio"}), OnlyFor({"scores"}), OnlyFor({"scores", "lattice"})
 LATTICE, NOT_LATTICE = OnlyFor({"lattice"}), OnlyFor({"audio", "scores"})
 
@@ -40,8 +53,12 @@ class MatrixOptions(BaseModel):
 class InputOptions(MatrixOptions):
     """The options of a request that takes audio too, or CTC scores with no model."""
 
-    channel: Annotated[int | None, AUDIO] = Field(
-        None, ge=0, description="One channel, from 0. By default channels are mixed."
+    channel: Annotated[Channel | None, AUDIO] = Field(
+        None,
+        description="One channel, from 0; or, to decode or index, `all` for each by itself. By default they are mixed.",
+    )
+    track: Annotated[int | None, AUDIO] = Field(
+        None, ge=0, description="One audio track of the file, from 0. By default, the one that it marks as default."
     )
     sample_rate: Annotated[int | None, AUDIO] = Field(
         None, ge=MIN_RATE, le=MAX_RATE, description="The rate of headerless 16-bit PCM."
@@ -56,10 +73,23 @@ class InputOptions(MatrixOptions):
         [], fail_fast=True, description="With `units` or a character lattice: the symbols that end a word."
     )
 
+    @field_validator("channel", mode="wrap")
+    @classmethod
+    def _name_both_forms(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError("it must be a channel's number, counted from 0, or `all`") from None
+
 
 class RecognitionOptions(SearchOverrides, InputOptions):
     """The options of a request that recognises words."""
 
+    language: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8}){0,4}$",
+        description="The language that is spoken, such as `de` or `pt-BR`. It picks a model, or checks the one named.",
+    )
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
         [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
     )
@@ -86,6 +116,7 @@ class DecodeOptions(RecognitionOptions):
     include: list[Part] = Field([], fail_fast=True, description="Further parts of the reply. Commas may separate them.")
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
     format: Format = Field("json", description="The reply's format: JSON, a transcript, or the lattice.")
+    also: list[Format] = Field([], fail_fast=True, description=ALSO)
 
     index_spans: Literal["merged", "word", "character"] = Field(
         "merged",
@@ -96,7 +127,7 @@ class DecodeOptions(RecognitionOptions):
     index_min_posterior: float = Field(MIN_POSTERIOR, ge=0, le=1, description="Drop entries below this posterior.")
     index_best_only: bool = Field(False, description="Keep one entry for each word.")
 
-    @field_validator("include", mode="before")
+    @field_validator("include", "also", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
         items = [value] if isinstance(value, str) else value
