@@ -27,6 +27,7 @@ _DEMUXER_OPTIONS = {
 _MANY_TRACKS = {"format_whitelist": "matroska,webm,mpegts,mpeg", "max_streams": "1000"}  # a film may have dozens
 _LONG_PROBE = {"probesize": str(MAX_BLOCK_BYTES), "analyzeduration": str(600 * av.time_base)}
 _UNLISTED_TRACKS = ("mpeg", "mpegts", "flv")  # these show a track only where its packets begin
+_SPLICED = ("mpeg", "mpegts", "ogg")  # these may be joined end to end, each part with its own clock
 _GUESSED_LENGTHS = ("wav", "aac", "ac3", "eac3", "amr", "s16le")
 # Before release 19, PyAV refuses a file with a tag that isn't UTF-8 unless it is told not to.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -127,7 +128,7 @@ class Track:
         they run back, or leap at a splice or past the `stated_end`, the clock is set anew.
         """
         seconds, origin, tick = 0.0, self._origin if self._is_muxed else None, float(self._stream.time_base or 0)
-        may_leap = self._container.format.flags & av.format.Flags.ts_discont.value
+        may_leap = self._container.format.name in _SPLICED
         latest = stated_end + _RESTART_SECONDS if stated_end else math.inf
         for packet in self._packets():
             try:

@@ -39,7 +39,7 @@ def by_turns(channels: Iterable[Sequence[Word]]) -> list[ChannelWord]:
             assert word is not None
             if last is None or word.start - last.end >= _PAUSE_SECONDS or ends_sentence(last.word, word.word):
                 phrases.append([])
-            phrases[-1].append(ChannelWord(**vars(word) | {"channel": channel}))
+            phrases[-1].append(ChannelWord(**vars(word), channel=channel))
     return [word for phrase in sorted(phrases, key=lambda phrase: phrase[0].start) for word in phrase]
 
 

@@ -38,7 +38,9 @@ def observe(
         units, separators = tuple(options.units), tuple(options.separators)
         recognizer = _speller(units, options.blank, separators, matrix.shape[1], settings.limits)
     else:
-        recognizer = service.catalog.choose(options.model, ["audio" if given.kind == "audio" else "scores", *needs], language)
+        recognizer = service.catalog.choose(
+            options.model, ["audio" if given.kind == "audio" else "scores", *needs], language
+        )
         if given.kind == "audio":
             if options.channel == "all":
                 raise InvalidInput(ONE_CHANNEL_ONLY)
