@@ -37,6 +37,7 @@ from wordlattice.recognizer.result import Result, pruning_notices
 from wordlattice.scores.read import as_matrix
 from wordlattice.scores.validate import ScoresKind, log_scores
 from wordlattice.text.normalize import unknown_notices
+from wordlattice.units.blank import check_blank
 from wordlattice.units.units import spelling_units
 
 _DEFAULT_LIMITS = Limits()
@@ -64,15 +65,17 @@ class Recognizer:
         cls,
         units: Sequence[str],
         *,
-        blank: str | None = None,
+        blank: str | int | None = None,
         separators: Sequence[str] = (),
+        columns: int | None = None,
         limits: Limits = _DEFAULT_LIMITS,
     ) -> "Recognizer":
         """Make a recognizer that needs no model folder.
 
-        For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found.
+        For CTC scores over these units, with no lexicon. A blank or separator with a usual name is found. `blank`
+        may be a column (-1 is the last) that `units` leaves out; the scores' number of `columns` settles that.
         """
-        inventory = spelling_units(units, blank, separators)
+        inventory = spelling_units(units, blank, separators, columns)
         return cls(Model(None, inventory, lexicon_free_space(inventory), SPELLING_SEARCH, "log_probs"), limits)
 
     def decode_audio(
@@ -229,6 +232,8 @@ class Recognizer:
             raise InvalidInput(f"frame_shift is {frame_shift}, but the model's is {model.frame_shift}; leave it out")
         matrix = as_matrix(scores, self.limits)
         logs = log_scores(matrix, len(model.units.names), kind or model.scores_kind, kind_was_stated=kind is not None)
+        if model.units.blank is not None and (kind or model.scores_kind) != "log_likelihoods":
+            check_blank(logs, model.units.names, model.units.blank)
         shift = model.frame_shift or frame_shift or DEFAULT_FRAME_SHIFT
         return Emissions([logs], shift, len(logs) * shift)
 

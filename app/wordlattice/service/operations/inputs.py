@@ -1,6 +1,5 @@
 """A request's audio or scores, made ready for the search."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
 
@@ -80,20 +79,4 @@ def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequen
 def _speller(
     units: tuple[str, ...], blank: str | None, separators: tuple[str, ...], columns: int, limits: Limits
 ) -> Recognizer:
-    """A blank given by its column may be missing from the list, as many tools leave it out."""
-    names = list(units)
-    if blank is not None and blank not in names and re.fullmatch(r"-?[0-9]{1,9}", blank):
-        if not -columns <= int(blank) < columns:
-            raise InvalidInput(f"blank is column {blank}, but the scores have {columns} columns, counted from 0")
-        column = int(blank) % columns
-        if len(names) + 1 == columns:
-            names.insert(column, "<blank>")
-        if len(names) != columns:
-            raise InvalidInput(f"there are {len(units)} units, but the scores have {columns} columns")
-        blank = names[column]
-    elif len(names) + 1 == columns:
-        raise InvalidInput(
-            f"there are {len(names)} units, but the scores have {columns} columns; "
-            "if the blank isn't listed, set `blank` to its column (0 is the first, -1 the last)"
-        )
-    return Recognizer.for_units(names, blank=blank, separators=separators, limits=limits)
+    return Recognizer.for_units(units, blank=blank, separators=separators, columns=columns, limits=limits)

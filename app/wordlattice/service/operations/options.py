@@ -21,9 +21,9 @@ from wordlattice.recognizer.lattice_formats import LatticeFormat
 from wordlattice.recognizer.transcript_formats import TranscriptFormat
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.service.formats import ALSO
-from wordlattice.service.operations.base import LINES_FILE, FromFile, OnlyFor
+from wordlattice.service.operations.base import CHOICES_FILE, LINES_FILE, FromFile, OnlyFor
 from wordlattice.units.symbols import Symbols, parse_symbols
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 Part = Literal["nbest", "lattice", "index", "path", "confusions"]
 Format = Literal["json", TranscriptFormat, LatticeFormat]
@@ -93,7 +93,7 @@ class RecognitionOptions(SearchOverrides, InputOptions):
     hints: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
         [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
     )
-    phrases: Annotated[list[str], NOT_LATTICE, LINES_FILE] = Field(
+    phrases: Annotated[list[str], NOT_LATTICE, CHOICES_FILE] = Field(
         [], fail_fast=True, description="Recognise only one of these."
     )
     grammar: Annotated[str | None, NOT_LATTICE, FromFile(grammar_text)] = Field(
