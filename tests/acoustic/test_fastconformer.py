@@ -1,12 +1,20 @@
 """The FastConformer family, against what `transformers` gives for tiny random checkpoints."""
 
 import json
+import os
+import platform
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 
 import numpy as np
 import pytest
 
 from support.fastconformer import ENCODERS, GOLDEN, LENGTHS, PIECES, sound, write_ctc_checkpoint
+from wordlattice.acoustic.fastconformer import queue
 from wordlattice.core.errors import ModelError
+from wordlattice.core.turns import TURN, Turn
 from wordlattice.models.load import load_model
 
 
@@ -30,6 +38,54 @@ def test_scores_are_those_of_transformers(tmp_path, kind, int8, tolerance):
         ours, theirs = scores(model, sound(length)), np.load(GOLDEN)[f"{kind}-{length}"]
         assert ours.shape == theirs.shape
         assert np.abs(ours - theirs).max() < tolerance and np.abs(ours - theirs).mean() < tolerance / 8
+
+
+@pytest.mark.parametrize("int8", ["false", "true"])
+def test_scores_do_not_depend_on_packing_or_threads(tmp_path, monkeypatch, int8):
+    model = load_model(model_folder(tmp_path, "biased", f"int8 = {int8}"), tmp_path / "cache")
+    clips, passes, new_pass = [sound(length) for length in (17_001, 1600, 30_000, 9000, 200_000)], [], queue.new_pass
+    monkeypatch.setattr(queue, "new_pass", lambda lengths, *rest: passes.append(lengths) or new_pass(lengths, *rest))
+    monkeypatch.setattr(queue._CORES, "count", 1)
+    alone, packed = [scores(model, clip) for clip in clips], {}
+
+    def request(number):
+        """Gives way to the next request, as the scheduler would."""
+        TURN.set(Turn(lambda: Context().run(request, number + 1)) if number < 3 else Turn())
+        packed[number] = scores(model, clips[number])
+
+    monkeypatch.setattr(queue._CORES, "count", 5)
+    Context().run(request, 0)
+    assert passes == [[14], [2], [24], [7], [157], [7, 14, 2, 24]]
+    assert all(np.array_equal(packed[number], alone[number]) for number in range(4))
+    with ThreadPoolExecutor(8) as pool:
+        assert all(map(np.array_equal, pool.map(lambda clip: scores(model, clip), clips * 10), alone * 10))
+
+
+def test_a_failed_pass_fails_its_request_and_no_later_one(tmp_path, monkeypatch):
+    model = load_model(model_folder(tmp_path), tmp_path / "cache")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(queue, "run_tasks", lambda *_: 1 / 0)
+        scores(model, sound(1600))
+    assert scores(model, sound(1600)).shape == (2, len(PIECES) + 1)
+
+
+TILE_CHECK = """
+import numba, numpy as np
+from wordlattice.acoustic.runtime.tiles import COLUMNS, ROWS, TOP_LEVEL, in_panels, multiply_tile
+tile = numba.njit(lambda left, right, out, n: multiply_tile(left, n, right, COLUMNS, n, out, COLUMNS, 0, 0))
+rng, out = np.random.default_rng(0), np.zeros((ROWS, COLUMNS), "f4")
+left, right = rng.integers(0, TOP_LEVEL + 1, (ROWS, 40)), rng.integers(-127, 128, (40, COLUMNS))
+left[0], right[:, 0], right[:, 1] = TOP_LEVEL, 127, -127
+for kinds, depth in ((("u1", "i1"), 10), (("f4", "f4"), 40)):
+    tile(left.astype(kinds[0]), in_panels(right.astype(kinds[1])), out, depth)
+    assert np.array_equal(out, left @ right)
+"""
+
+
+@pytest.mark.parametrize("features", [None, "", *["+avx,+avx2,+fma"] * (platform.machine() == "x86_64")])
+def test_a_tile_is_exact_on_older_processors_too(features):
+    older = {} if features is None else {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-c", TILE_CHECK], env=os.environ | older, check=True)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ STEP = np.dtype([(name, np.int64) for name in ("kind", "depth", "width", "int8",
 `floats`: each column's bias, and in 8 bits each column's step and sum, then each row's centre and gain."""
 PHASES = 3  # of a step: what needs other frames, the operand, the product
 TAKEN, DONE = 0, 8  # counters of tasks, on separate cache lines
-_SPINS = 200_000
+_SPINS = 5_000_000  # a millisecond or two
 
 
 class Layers(NamedTuple):
@@ -71,18 +71,18 @@ def new_pass(lengths: list[int], size: int, widest: int, parts: int) -> Pass:
 
 
 @kernel
-def run_tasks(layers: Layers, work: Pass, task: int, passes: Longs, most_passes: int) -> int:
+def run_tasks(layers: Layers, work: Pass, task: int, passes: Longs, most_passes: Longs) -> int:
     """Take the pass's tasks in order and do them. Any number of threads may, and may come and go.
 
     A task waits until all of the phase before it is done. If that takes long, as when another thread has lost its
     core, the task's number is returned, to be passed back after a pause; otherwise pass and get -1. The thread also
-    leaves once `passes[0]`, the number of passes under way in the process, is above `most_passes`.
+    leaves once `passes[0]`, the number of passes under way in the process, is above `most_passes[0]`.
     """
     scratch = attention_scratch(np.diff(work.bounds).max(), layers.size // layers.heads)
     row, other = np.empty_like(work.hidden[0]), np.empty_like(work.hidden[0])
     sums, levels = np.empty((ROWS, COLUMNS), np.float32), work.operand.view(np.uint8)
     frames, parts = work.bounds[-1], work.parts
-    while task >= 0 or current(passes, 0) <= most_passes:
+    while task >= 0 or current(passes, 0) <= current(most_passes, 0):
         task = task if task >= 0 else count_up(work.counters, TAKEN)
         if task >= len(layers.steps) * PHASES * parts:
             break

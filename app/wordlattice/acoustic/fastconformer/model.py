@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, model_validator
 
 from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.acoustic.fastconformer.features import LogMels
-from wordlattice.acoustic.fastconformer.layers import Layers, new_pass, run_tasks
+from wordlattice.acoustic.fastconformer.layers import Layers
+from wordlattice.acoustic.fastconformer.queue import InferenceQueue
 from wordlattice.acoustic.fastconformer.subsampling import Subsampling, subsample
 from wordlattice.acoustic.runtime.mapping import mapped
 from wordlattice.core.arrays import Floats, readonly
@@ -111,15 +112,13 @@ class FastConformer:
         with np.load(folder / TABLES) as tables:
             self._subsampling = Subsampling(*(readonly(tables[name]) for name in Subsampling._fields))
             steps, shape = readonly(tables["steps"]), config.layer_shape(int(tables["distance_columns"]))
-        self._layers = Layers(steps, mapped(folder / LEVELS, np.int8), mapped(folder / FLOATS, np.float32), *shape)
-        self._widest, self.width = int(max(steps["width"].max(), steps["depth"].max())), int(steps["width"][-1])
+        layers = Layers(steps, mapped(folder / LEVELS, np.int8), mapped(folder / FLOATS, np.float32), *shape)
+        self._queue, self._depth, self.width = InferenceQueue(layers), int(steps["depth"][0]), int(steps["width"][-1])
 
     def __call__(self, samples: Floats) -> Floats:
         features = self._features(samples)
         frames = -(-len(features) // self._factor)
         if frames > self._longest:
             raise InvalidInput(f"the encoder takes {self._longest * self.frame_shift:g} s at once; this is more")
-        work = new_pass([frames], self._layers.size, self._widest, 1)
-        subsample(features, self._subsampling, 0, work.hidden[:frames])
-        run_tasks(self._layers, work, -1, np.zeros(1, np.int64), 0)
-        return work.hidden[:frames, : self.width].copy()
+        subsample(features, self._subsampling, inputs := np.empty((frames, self._depth), np.float32))
+        return self._queue.run(inputs)

@@ -176,13 +176,13 @@ def _trial_pass(
     widest = max(config.intermediate_size, 3 * config.hidden_size, config.subsampled_bins * subsampling.bias.shape[1])
     work = new_pass([-(-len(rows) // factor) for rows in features], config.hidden_size, widest, 1)
     for rows, start, end in zip(features, work.bounds, work.bounds[1:], strict=False):
-        subsample(rows, subsampling, 0, work.hidden[start:end])
+        subsample(rows, subsampling, work.hidden[start:end])
     return work
 
 
 def _run(layers: Layers, work: Pass) -> None:
     work.counters[:] = 0
-    run_tasks(layers, work, -1, np.zeros(1, np.int64), 0)
+    run_tasks(layers, work, -1, np.zeros(1, np.int64), np.zeros(1, np.int64))
 
 
 def _operands(step: _Step, trial: Pass, shape: tuple[int, int, int, int]) -> Floats:

@@ -19,8 +19,8 @@ class Subsampling(NamedTuple):
 
 
 @kernel
-def subsample(features: Floats, weights: Subsampling, first: int, out: Floats) -> None:
-    """Fill `out` [frame, bin x channel] with the frames from `first` on, made of `features` [time, bin].
+def subsample(features: Floats, weights: Subsampling, out: Floats) -> None:
+    """Fill `out` [frame, bin x channel] from `features` [time, bin].
 
     Each level keeps only its last three rows, and makes a row as soon as the level below has the rows that it reads,
     so all of the work stays in the cache. A row is [bin, channel], with a bin of zeros on either side.
@@ -30,8 +30,7 @@ def subsample(features: Floats, weights: Subsampling, first: int, out: Floats) -
     rings = np.zeros((levels, 3, bins + 2, channels), np.float32)
     mixed, sums = np.zeros((bins + ROWS, channels), np.float32), np.empty((ROWS, COLUMNS), np.float32)
     patches = np.zeros((bins + ROWS, 9), np.float32)
-    reach = 1 << (levels - 1)  # rows of level 0 to a frame
-    for newest in range(max((first - 1) * reach + 1, 0), (first + len(out)) * reach):
+    for newest in range(len(out) << (levels - 1)):
         time, length, width = newest, (len(features) + 1) // 2, bins
         for level in range(levels):
             row, filters = rings[level, time % 3, 1:], weights.filters[level]
@@ -44,8 +43,8 @@ def subsample(features: Floats, weights: Subsampling, first: int, out: Floats) -
                 _depthwise(rings[level - 1], time, filters, width, mixed)
                 panels, bias = weights.pointwise[level], weights.bias[level]
                 _rectified_product(mixed, width, panels, channels * COLUMNS, COLUMNS, bias, sums, row)
-            if level == levels - 1 and time >= first:
-                copy(row.ravel(), out[time - first, : width * channels])
+            if level == levels - 1:
+                copy(row.ravel(), out[time, : width * channels])
             if time % 2 == 0:
                 break
             time, length, width = time // 2, (length + 1) // 2, (width + 1) // 2
