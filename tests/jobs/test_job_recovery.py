@@ -43,7 +43,7 @@ def test_a_job_that_keeps_killing_workers_fails_alone(tmp_path):
         with worker():
             until(lambda: states() == [("running", 1)] * 2)
         with worker():
-            assert until(lambda: (now := states())[0] == ("running", 2) and now)[1] in (("running", 1), ("done", 2))
+            assert until(lambda: (now := states())[0] == ("running", 2) and now)[1] in (("queued", 1), ("done", 2))
         with worker():
             assert ended(client, beside)["status"] == "done"
             failed = ended(client, killer)
@@ -60,7 +60,7 @@ def test_jobs_of_format_1_are_finished_and_then_expire(tmp_path):
     with running_server(tmp_path, **QUICK, WORDLATTICE_KEEP_JOBS_SECONDS="2") as client:
         states = [ended(client, job) for job in jobs]
         assert [(state["attempts"], state["result"]["text"]) for state in states] == [(2, "cat"), (1, "cat")]
-        until(lambda: not count_rows(tmp_path, "jobs", "job_parts", "workflow_status", "workflow_output"), 60)
+        until(lambda: not count_rows(tmp_path, "jobs", "job_parts"), 60)
         assert client.get(jobs[0]).status_code == 404
         assert client.get("/v1/indexes/i/recordings/r").json()["text"] == "cat"
 

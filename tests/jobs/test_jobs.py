@@ -11,7 +11,7 @@ from support.folders import LETTERS
 from support.jobs import SCORES, SPELLED, noise
 from wordlattice.core.errors import TooLarge, Unavailable
 from wordlattice.db.database import Database
-from wordlattice.jobs.store import JobStore
+from wordlattice.jobs.store import JobStore, Submission
 
 LATTICE = {"node_frames": [0, 5], "arcs": [{"from": 0, "to": 1, "word": "cat"}]}
 
@@ -103,8 +103,26 @@ def test_cancelling_loses_no_result(no_models):
     assert [no_models.get(f"/v1/jobs/{id}").status_code for id in ("0" * 32, "%00", "x/result")] == [404] * 3
 
 
+def test_jobs_are_listed_by_status_a_page_at_a_time(no_models):
+    good = [submit(no_models, f"/v1/indexes/listed/recordings/{n}", "PUT", **SPELLED) for n in range(4)]
+    bad = submit(no_models, "/v1/decode", json={"lattice": "no lattice"})
+    states = [ended(no_models, job) | {"result": None} for job in (*good, bad)]
+    assert (states[0]["target"], states[-1]["status"]) == ({"index": "listed", "id": "0"}, "failed")
+
+    def listed(**options):
+        page = no_models.get("/v1/jobs", params=options | {"limit": 2}).raise_for_status().json()
+        return page["jobs"] + (listed(**options | {"cursor": page["next"]}) if page["next"] else [])
+
+    everything = listed()
+    assert everything[:5] == states[::-1] and len({job["id"] for job in everything}) == len(everything)
+    for wanted in (["done"], ["failed", "cancelled"], ["queued"]):
+        assert listed(status=wanted) == [job for job in everything if job["status"] in wanted]
+    for query in ("status=finished", "cursor=1", "state=done", "limit=0"):
+        assert no_models.get(f"/v1/jobs?{query}").status_code == 422
+
+
 def add(jobs, body):
-    return jobs.add("decode", {}, io.BytesIO(body), lambda connection, id: None)
+    return jobs.add(Submission("decode", {}, io.BytesIO(body))).id
 
 
 def content(jobs, id):
@@ -137,7 +155,7 @@ def test_a_result_and_what_it_indexes_are_written_together_or_not_at_all(store, 
     with store.database.together():
         store.put("i", "r", result)
         assert jobs.end(id, "done", result=b"first")
-    assert not jobs.end(id, "done", result=b"second") and not jobs.start(id)
+    assert not jobs.end(id, "done", result=b"second")
     with closing(Database(location)) as other:
         assert (content(JobStore(other, 9, 99, 60), id), store.index("i").recordings) == (b"first", 1)
 

@@ -9,11 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from support.fleet import ASYNC
 from support.folders import LETTERS, peak
 from support.servers import COMMAND, running_server
 
 BODY = {"scores": peak("S E C R E T").tolist(), "units": LETTERS}
-WRITE, READ = ({"Authorization": f"Bearer {key}"} for key in ("second-key", "reader-key"))
+WRITE, READ, OTHER_READER = ({"Authorization": f"Bearer {key}"} for key in ("second-key", "reader-key", "other-key"))
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guarded(folder, tmp_path_factory):
-    settings = {"API_KEYS": "first-key, second-key", "READ_ONLY_KEYS": "reader-key"}
+    settings = {"API_KEYS": "first-key, second-key", "READ_ONLY_KEYS": "reader-key other-key"}
+    settings |= {"ALLOWED_ORIGINS": "https://app.example"}
     settings |= {"MAX_HINTS": "2", "MAX_NBEST": "3", "MAX_GRAMMAR_BYTES": "10"}
     variables = {f"WORDLATTICE_{name}": value for name, value in settings.items()}
     with running_server(folder, "--graphs", tmp_path_factory.mktemp("none"), **variables) as client:
@@ -33,7 +35,7 @@ def guarded(folder, tmp_path_factory):
 def refused_socket(client, path, **options):
     with pytest.raises(InvalidStatus) as refusal:
         connect(f"ws://127.0.0.1:{client.base_url.port}{path}", proxy=None, **options)
-    return refusal.value.response.status_code
+    return refusal.value.response
 
 
 def test_every_route_but_the_probes_and_the_page_needs_a_key(guarded):
@@ -47,7 +49,7 @@ def test_every_route_but_the_probes_and_the_page_needs_a_key(guarded):
         statuses = {(p, m): guarded.request(m, p, headers=headers).status_code for p in paths for m in paths[p]}
         assert {path for (path, _), status in statuses.items() if status != 401} == {"/healthz", "/readyz"}
     assert guarded.get("/v1/models?api_key=first-key").headers["www-authenticate"] == "Bearer"
-    assert [refused_socket(guarded, path) for path in ("/", "/v1/stream?api_key=wrong")] == [403, 403]
+    assert [refused_socket(guarded, path).status_code for path in ("/", "/v1/stream?api_key=wrong")] == [403, 403]
 
 
 def test_a_read_only_key_decodes_and_searches_but_changes_no_index(guarded):
@@ -62,6 +64,52 @@ def test_a_read_only_key_decodes_and_searches_but_changes_no_index(guarded):
         assert guarded.request(method, changed, json=BODY, headers=READ).status_code == 403
     assert guarded.post("/v1/decode", json=BODY, headers=READ).json()["text"] == "SECRET"
     assert len(guarded.get("/v1/indexes/i/search?q=secret", headers=READ).json()["hits"]) == 1
+
+
+def test_a_read_only_key_lists_and_cancels_only_its_own_jobs(guarded):
+    def submitted(key):
+        return guarded.post("/v1/decode", json=BODY, headers=key | ASYNC).json()["id"]
+
+    def listed(key):
+        return {job["id"] for job in guarded.get("/v1/jobs", headers=key).json()["jobs"]}
+
+    writers, readers, others = (submitted(key) for key in (WRITE, READ, OTHER_READER))
+    assert listed(READ) == {readers} and listed(WRITE) == {writers, readers, others}
+    cancelling = ((writers, READ), (others, READ), (readers, READ), (others, WRITE))
+    assert [guarded.delete(f"/v1/jobs/{id}", headers=key).status_code for id, key in cancelling] == [403, 403, 200, 200]
+
+
+def test_a_page_of_a_listed_origin_may_call_the_routes_and_the_stream(tmp_path):
+    (tmp_path / "none").mkdir()
+    origins = "HTTPS://App.example:443/, http://localhost:3000"
+    with running_server(tmp_path, "--graphs", "none", WORDLATTICE_ALLOWED_ORIGINS=origins) as client:
+        reply = client.post("/v1/decode", json=BODY, headers={"Origin": "https://app.example"} | ASYNC)
+        assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (202, "https://app.example")
+        assert "Location" in reply.headers["access-control-expose-headers"]
+        connect(f"ws://127.0.0.1:{client.base_url.port}/", proxy=None, origin="http://localhost:3000").close()
+        for origin in ("http://app.example", "https://app.example.org", "http://localhost:3001"):
+            reply = client.post("/v1/decode", json=BODY, headers={"Origin": origin})
+            assert reply.status_code == 403 and "access-control-allow-origin" not in reply.headers
+            refusal = refused_socket(client, "/", origin=origin)
+            assert refusal.status_code == 403 and b"WORDLATTICE_ALLOWED_ORIGINS" in refusal.body
+
+
+def test_a_listed_origin_passes_its_preflight_but_still_needs_a_key(guarded):
+    asking = {"Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "authorization,prefer"}
+    listed, unlisted = ({"Origin": f"https://{name}.example"} for name in ("app", "elsewhere"))
+    reply = guarded.options("/v1/indexes/i/recordings/r", headers=asking | listed)
+    assert (reply.status_code, reply.headers["access-control-allow-headers"]) == (200, "authorization,prefer")
+    assert "WORDLATTICE_ALLOWED_ORIGINS" in guarded.options("/v1/decode", headers=asking | unlisted).json()["detail"]
+    reply = guarded.get("/v1/models", headers=listed)
+    assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (401, "https://app.example")
+
+
+def test_a_route_with_no_options_refuses_any(guarded):
+    assert guarded.put("/v1/indexes/kept/recordings/r", json=BODY, headers=WRITE).status_code == 200
+    reply = guarded.delete("/v1/indexes/kept?dry_run=true", headers=WRITE)
+    assert reply.status_code == 422 and "dry_run" in reply.json()["detail"]
+    assert guarded.get("/v1/indexes/kept", headers=WRITE).status_code == 200
+    assert guarded.get("/healthz?probe=1").status_code == 200
 
 
 def test_limits_on_options_are_settings(guarded):
@@ -109,7 +157,7 @@ def test_with_no_key_a_page_of_another_site_is_refused(no_models):
     ):
         reply = no_models.post("/v1/decode", json=BODY, headers=headers)
         assert (reply.status_code, "access-control-allow-origin" in reply.headers) == (status, False)
-    assert refused_socket(no_models, "/", origin="https://elsewhere.example") == 403
+    assert refused_socket(no_models, "/", origin="https://elsewhere.example").status_code == 403
 
 
 def test_listening_beyond_loopback_needs_a_key_or_an_opt_out():

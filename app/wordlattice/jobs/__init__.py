@@ -1,1 +1,1 @@
-"""Stored jobs, and the durable queue that hands them to workers."""
+"""The durable queue of jobs, which is a few tables of the service's database."""

@@ -1,104 +1,87 @@
-"""The durable queue, which is DBOS. It holds only job ids, and hands each to one worker at a time.
+"""A worker's side of the queue: which job it may take next, and the lease under which it holds those that it took."""
 
-DBOS is one to a process, and slow to import, so this module is imported only when there is a job to handle.
-"""
+import uuid
+from collections.abc import Collection, Mapping
 
-import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from sqlalchemy import Connection, delete, exists, select, update
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-from dbos import error as dbos_errors
-from sqlalchemy import Connection, exc
-
-from wordlattice.db.database import Database, DatabaseFailed
-
-FORMAT = "1"
-"""Of queue entries. DBOS gives a worker only jobs of its own version, which would otherwise be a hash of our source."""
-_APPLICATION, _QUEUE, _WORKFLOW = "wordlattice", "jobs", "job"
-_POLL_SECONDS = 0.25
+from wordlattice.db.database import Database, clock, insert_rows
+from wordlattice.db.job_tables import job_workers, jobs
+from wordlattice.jobs.store import JOB_STATES, UNFINISHED, Job, change
 
 
 class Queue:
-    """This process's place in the durable queue."""
+    """One process's place in the queue. `models` has the digest of each model that it has loaded, by name."""
 
-    def __init__(self, database: Database, worker: str, run: Callable[[str], None], at_once: int) -> None:
-        """Start to call `run` with job ids, `at_once` at a time. An id is done with when `run` returns."""
-        self._worker, self._listens = worker, at_once > 0
-        url, serializer = database.url.render_as_string(hide_password=False), DBOSPortableJSONSerializer()
+    def __init__(self, database: Database, models: Mapping[str, str], lease_seconds: float) -> None:
+        self._database, self._models, self._lease_seconds = database, models, lease_seconds
+        self._worker = uuid.uuid4().hex
 
-        def job(id: str) -> None:
-            run(id)
-            for seconds in (0.005, 0.05):  # the place is free only once DBOS has recorded the return
-                threading.Timer(seconds, self.wake).start()
+    def first(self, passing_over: Collection[str] = ()) -> Job | None:
+        """Find the oldest queued job that needs no model, or one that this process has.
 
-        logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it logs in a format of its own
-        DBOS(
-            config={
-                "name": _APPLICATION,
-                "system_database_url": url,
-                "sys_db_pool_size": 4,
-                "application_version": FORMAT,
-                "executor_id": worker,
-                "serializer": serializer,
-                "enable_otlp": False,
-                "use_listen_notify": False,
-                "log_level": "WARNING",
+        A model of the right name with other files will do only once no live worker has had the right one for a lease.
+        That is how jobs outlast an update of their model.
+        """
+        with self._database.reading() as connection:
+            now = clock(connection)
+            has_it_elsewhere = exists().where(
+                job_workers.c.model_digests.contains(jobs.c.model_digest),
+                job_workers.c.alive_until > now - self._lease_seconds,
+            )
+            was_updated = (jobs.c.created_at < now - self._lease_seconds) & ~has_it_elsewhere
+            is_the_same = jobs.c.model_digest.is_(None) | jobs.c.model_digest.in_(self._models.values())
+            mine = jobs.c.model.is_(None) | (jobs.c.model.in_(self._models) & (is_the_same | was_updated))
+            queued = JOB_STATES.where(jobs.c.status == "queued", mine, jobs.c.id.not_in(passing_over))
+            row = connection.execute(queued.order_by(jobs.c.created_at, jobs.c.id).limit(1)).first()
+        return Job.of(row) if row else None
+
+    def take(self, job: Job) -> bool:
+        """Begin an attempt at a job that `first` found. False if another worker was quicker, or it was cancelled."""
+        unchanged = (jobs.c.id == job.id) & (jobs.c.status == "queued") & (jobs.c.attempts == job.attempts)
+        with self._database.writing() as connection:
+            attempt = {"attempts": job.attempts + 1, "progress": 0.0, "started_at": clock(connection)}
+            if not change(connection, unchanged, status="running", worker=self._worker, **attempt):
+                return False
+            self._hold_lease(connection, self._lease_seconds)
+        return True
+
+    def report(self, progress: Mapping[str, float]) -> set[str]:
+        """Store the progress of running jobs, and return those that have ended meanwhile."""
+        with self._database.writing() as connection:
+            return {
+                id
+                for id, share in sorted(progress.items())
+                if not change(connection, (jobs.c.id == id) & UNFINISHED, progress=share)
             }
-        )
-        try:
-            DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)(job)  # attempts are counted with the job
-            DBOS.listen_queues([_QUEUE] if self._listens else [])
-            DBOS.launch()
-            if self._listens:
-                DBOS.register_queue(
-                    _QUEUE, worker_concurrency=at_once, polling_interval_sec=_POLL_SECONDS, on_conflict="always_update"
-                )
-        except (dbos_errors.DBOSException, exc.SQLAlchemyError) as error:
-            DBOS.destroy(destroy_registry=True)
-            raise DatabaseFailed("the job queue can't be opened; the database may be unreachable or full") from error
-        self._client = DBOSClient(
-            system_database_url=url,
-            serializer=serializer,
-            application_name=_APPLICATION,
-            lazy=True,
-            retry_connection_errors=False,
-        )
 
-    def enqueue(self, connection: Connection, id: str) -> None:
-        """Add a job, as part of the connection's transaction."""
-        options = EnqueueOptions(queue_name=_QUEUE, workflow_name=_WORKFLOW, workflow_id=id, app_version=FORMAT)
-        self._client.enqueue_in_transaction(connection, options, id)
+    def hand_back(self, ids: Collection[str], *, counts: bool = False) -> None:
+        """Queue again jobs that this process took. Unless the attempt `counts`, it is as if it had never been made."""
+        held = jobs.c.id.in_(ids) & (jobs.c.status == "running") & (jobs.c.worker == self._worker)
+        undone = {} if counts else {"attempts": jobs.c.attempts - 1, "started_at": None}
+        with self._database.writing() as connection:
+            change(connection, held, status="queued", progress=0.0, **undone)
 
-    def wake(self) -> None:
-        """Look for jobs now, and not at the next poll."""
-        if self._listens:
-            with suppress(dbos_errors.DBOSException):  # it has been closed
-                DBOS.wake_queue(_QUEUE)
+    def renew_lease(self) -> None:
+        """Count this process as alive for one more lease."""
+        with self._database.writing() as connection:
+            self._hold_lease(connection, self._lease_seconds)
 
-    def recover(self, live_workers: Callable[[], set[str]]) -> int:
-        """Queue again the jobs of workers that are gone, and return how many."""
-        with _failures():
-            held = self._client.list_workflows(status="PENDING", queue_name=_QUEUE, load_input=False, load_output=False)
-        holders = {str(job.executor_id) for job in held} - {self._worker}
-        gone = sorted(holders - live_workers())  # read second, so that a worker that has just started is among them
-        return len(DBOS.recover_workflows(gone)) if gone else 0
+    def leave(self) -> None:
+        """End this process's lease."""
+        with self._database.writing() as connection:
+            self._hold_lease(connection, 0)
 
-    def forget(self, ids: list[str]) -> None:
-        """Remove the queue's records of jobs that have expired."""
-        with _failures():
-            self._client.delete_workflows(ids)
+    def recover(self) -> int:
+        """Queue again the jobs of workers whose leases have run out, and return how many."""
+        with self._database.writing() as connection:
+            now = clock(connection)
+            connection.execute(delete(job_workers).where(job_workers.c.alive_until < now - self._lease_seconds))
+            alive = select(job_workers.c.id).where(job_workers.c.alive_until > now)
+            lost = (jobs.c.status == "running") & jobs.c.worker.not_in(alive) & (jobs.c.worker != self._worker)
+            return change(connection, lost, status="queued", progress=0.0)
 
-    def close(self, seconds: int) -> None:
-        """Take no more jobs, and wait so long for those that are running."""
-        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
-
-
-@contextmanager
-def _failures() -> Iterator[None]:
-    """DBOS lets the driver's errors through. Left to retry, it would hide an outage in which no lease was renewed."""
-    try:
-        yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise DatabaseFailed("the job queue can't be read; the database may be unreachable or busy") from error
+    def _hold_lease(self, connection: Connection, seconds: float) -> None:
+        lease = {"alive_until": clock(connection) + seconds, "model_digests": " ".join(self._models.values())}
+        if not connection.execute(update(job_workers).where(job_workers.c.id == self._worker), lease).rowcount:
+            insert_rows(connection, job_workers, [(self._worker, *lease.values())])

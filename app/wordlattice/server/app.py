@@ -3,9 +3,11 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI, Request
 from starlette.types import ASGIApp
 
+from wordlattice.core.errors import InvalidInput
+from wordlattice.core.text import quoted
 from wordlattice.server.auth import Authorizer
 from wordlattice.server.metrics import Metrics
 from wordlattice.server.middleware import RequestMiddleware
@@ -48,7 +50,18 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.metrics = Metrics(app.state.service.scheduler)
     app.state.jobs = Jobs(app.state.service, app.state.metrics.record_job)
     app.state.metrics.count_jobs(lambda: app.state.jobs.waiting)
-    for module in (operations, indexes, jobs, pages, status, vosk, openai):
+    app.include_router(operations.router)
+    for module in (indexes, jobs, status):
+        app.include_router(module.router, dependencies=[Depends(_refuse_stray_options)])
+    for module in (pages, vosk, openai):
         app.include_router(module.router)
     add_handlers(app)
     return app
+
+
+async def _refuse_stray_options(request: Request) -> None:
+    """A route that describes options checks them itself. To any other, `?dry_run=true` must not go unheard."""
+    if request.scope["query_string"] and request.scope["path"].startswith("/v1/"):
+        described = request.scope["route"].openapi_extra or {}
+        if not described.get("parameters") and (name := next(iter(request.query_params), None)):
+            raise InvalidInput(f"unknown option {quoted(name)}; this route takes none")

@@ -6,6 +6,7 @@ import secrets
 import time
 
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 _FIT_ID = re.compile(rb"[\w.:-]{1,100}")
 _UNLOGGED = ("health", "readiness", "metrics")
 _OPENING_STATUS = {"websocket.accept": 101, "websocket.close": 403}
+_EXPOSED = ("Location", "Preference-Applied", "Retry-After", "Wordlattice-Warnings", "X-Request-Id")
 
 
 class RequestMiddleware:
@@ -26,6 +28,14 @@ class RequestMiddleware:
 
     def __init__(self, app: ASGIApp, guard: Authorizer, metrics: Metrics) -> None:
         self._app, self._guard, self._metrics = app, guard, metrics
+        self._with_cors = CORSMiddleware(
+            self._guarded,
+            allow_origin_regex=".*",  # it is given only the requests of listed origins
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=_EXPOSED,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -47,17 +57,20 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            try:
-                self._guard.check(scope, headers)
-            except HTTPException as refusal:
-                if scope["type"] == "websocket":
-                    await send_marked({"type": "websocket.close", "code": 1008})
-                else:
-                    await (await render_error(HTTPConnection(scope), refusal))(scope, receive, send_marked)
-            else:
-                await self._app(scope, receive, send_marked)
+            await (self._with_cors if self._guard.lists_origin(headers) else self._guarded)(scope, receive, send_marked)
         finally:
             self._record(scope, status or 500, time.perf_counter() - began, stopwatch)
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            scope.setdefault("state", {})["owner"] = self._guard.check(scope, dict(scope["headers"]))
+        except HTTPException as refusal:
+            if scope["type"] == "websocket":  # a browser shows its script no reply to a handshake, so log it too
+                log.warning("a stream was refused: %s", refusal.detail)
+                refusal = HTTPException(403, refusal.detail)
+            await (await render_error(HTTPConnection(scope), refusal))(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
 
     def _record(self, scope: Scope, status: int, seconds: float, stopwatch: Stopwatch) -> None:
         """By the route's name, since a path and its query hold users' words."""

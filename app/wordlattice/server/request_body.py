@@ -2,7 +2,9 @@
 
 import asyncio
 import io
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -18,45 +20,54 @@ from wordlattice.core.text import decode_text, quoted
 from wordlattice.scores.read import parse_json
 from wordlattice.server.responses import speaks_openai
 from wordlattice.service.operations.base import INPUT_KINDS, Input
-from wordlattice.service.settings import Settings, spool
+from wordlattice.service.settings import Settings
+from wordlattice.service.spool import spool
 
 MAX_PARTS = 2 * MAX_HINTS
 MAX_OPTION_BYTES = 32 << 20
 """For all the options of a form together."""
 _STALL_SECONDS = 60
 Fields = list[tuple[str, Any]]
+Parsed = tuple[Fields, list[Input]]
+"""The fields include those of the query string. A file that is no input is a field, as its bytes."""
 
 
-async def receive_body(request: Request, body: IO[bytes], settings: Settings) -> None:
-    """Write a request's body to a file, within the limits on its size and on stalling."""
-    is_json = _is_json(parse_options_header(request.headers.get("content-type"))[0])
-    limit = min(settings.max_upload_bytes, settings.max_text_bytes) if is_json else settings.max_upload_bytes
-    refusal = TooLarge(f"the body is larger than the limit of {limit} bytes; compress audio, or send scores as .npy")
+async def receive_body(request: Request, settings: Settings, files: ExitStack) -> Callable[[], Parsed]:
+    """Receive a request's body, within the limits on its size and on stalling.
+
+    Returns what finishes reading it, which is work for a thread. A form is split as it arrives, so it is stored once.
+    """
+    kind, parameters = parse_options_header(request.headers.get("content-type"))
+    limit = min(settings.max_upload_bytes, settings.max_text_bytes) if _is_json(kind) else settings.max_upload_bytes
+    if kind == b"multipart/form-data":
+        form = _Form(parameters.get(b"boundary", b""), settings, files, "file" if speaks_openai(request) else "audio")
+        await _receive(request, form.write, limit)
+        return partial(form.finish, request.query_params.multi_items())
+    body = files.enter_context(spool(settings.data))
+    await _receive(request, body.write, limit)
+    return partial(_parse_whole, request, kind, body, settings)
+
+
+async def _receive(request: Request, write: Callable[[bytes], object], limit: int) -> None:
+    refusal = f"the body is larger than the limit of {limit} bytes; compress audio, or send scores as .npy"
     if int(request.headers.get("content-length", 0)) > limit:
-        raise refusal
+        raise TooLarge(refusal)
+    size = 0
     try:
         async with asyncio.timeout(_STALL_SECONDS) as stall:
             async for chunk in request.stream():
-                if body.tell() + len(chunk) > limit:
-                    raise refusal
-                body.write(chunk)
+                if (size := size + len(chunk)) > limit:
+                    raise TooLarge(refusal)
+                write(chunk)
                 stall.reschedule(asyncio.get_running_loop().time() + _STALL_SECONDS)
     except TimeoutError:
         raise HTTPException(408, f"the upload stalled for {_STALL_SECONDS} s") from None
 
 
-def parse_body(request: Request, body: IO[bytes], settings: Settings, files: ExitStack) -> tuple[Fields, list[Input]]:
-    """Parse a form, a JSON body or bare audio into fields and inputs.
-
-    The fields include those of the query string. A file that is no input is a field, as its bytes.
-    """
-    kind, parameters = parse_options_header(request.headers.get("content-type"))
+def _parse_whole(request: Request, kind: bytes, body: IO[bytes], settings: Settings) -> Parsed:
+    """A JSON body, or bare audio."""
     empty, fields = body.tell() == 0, request.query_params.multi_items()
     body.seek(0)
-    if kind == b"multipart/form-data":
-        form = _Form(settings, files, "file" if speaks_openai(request) else "audio")
-        form.read(body, parameters.get(b"boundary", b""))
-        return [*fields, *form.fields], list(form.inputs.values())
     if _is_json(kind) and not empty:
         document = parse_json(body.read(), "the body", settings.limits)
         if not isinstance(document, dict):
@@ -79,20 +90,28 @@ def _is_json(kind: bytes) -> bool:
     return kind.endswith((b"/json", b"+json"))
 
 
+@contextmanager
+def _malformed() -> Iterator[None]:
+    try:
+        yield
+    except FormParserError as error:
+        raise InvalidInput(f"the multipart body is malformed: {error}") from None
+
+
 class _Form:
     """A multipart body: its inputs as files, and its other parts as fields."""
 
-    def __init__(self, settings: Settings, files: ExitStack, audio_part: str) -> None:
-        self.inputs: dict[str, Input] = {}
-        self.fields: Fields = []
+    def __init__(self, boundary: bytes, settings: Settings, files: ExitStack, audio_part: str) -> None:
+        self._inputs: dict[str, Input] = {}
+        self._fields: Fields = []
         self._settings, self._files, self._audio_part = settings, files, audio_part
         self._header, self._disposition, self._name, self._is_file = bytearray(), b"", "", False
         self._part: IO[bytes] = io.BytesIO()
         self._parts, self._option_bytes, self._ended = 0, 0, False
-
-    def read(self, body: IO[bytes], boundary: bytes) -> None:
-        try:
-            parser = MultipartParser(
+        if not boundary:
+            raise InvalidInput("the multipart body can't be split, as Content-Type doesn't name its boundary")
+        with _malformed():
+            self._parser = MultipartParser(
                 boundary,
                 {
                     "on_header_field": self._header_bytes,
@@ -104,12 +123,16 @@ class _Form:
                     "on_end": self._end,
                 },
             )
-            while boundary and (chunk := body.read(1 << 20)):
-                parser.write(chunk)
-        except FormParserError as error:
-            raise InvalidInput(f"the multipart body is malformed: {error}") from None
+        files.callback(delattr, self, "_parser")  # or that cycle would keep the parts until a collection
+
+    def write(self, chunk: bytes) -> None:
+        with _malformed():
+            self._parser.write(chunk)
+
+    def finish(self, query: Fields) -> Parsed:
         if not self._ended:
-            raise InvalidInput("the multipart body is cut short, or Content-Type doesn't name its boundary")
+            raise InvalidInput("the multipart body is cut short, or its boundary is not the one in Content-Type")
+        return [*query, *self._fields], list(self._inputs.values())
 
     def _header_bytes(self, data: bytes, start: int, end: int) -> None:
         self._header += data[start:end]
@@ -126,17 +149,17 @@ class _Form:
         self._disposition, self._parts = b"", self._parts + 1
         if self._parts > MAX_PARTS:
             raise TooLarge(f"the form has more than {MAX_PARTS} parts; send a long list as one JSON field")
-        if self._name in self.inputs:
+        if self._name in self._inputs:
             raise InvalidInput(f"the form has two `{self._name}` parts; send one input in each request")
         if self._name in INPUT_KINDS:
-            self._part = self._files.enter_context(spool(self._settings))
+            self._part = self._files.enter_context(spool(self._settings.data))
             stem = PurePosixPath(parameters.get(b"filename", b"").decode(errors="replace")).stem
-            self.inputs[self._name] = Input(self._name, self._part, stem or "recording")
+            self._inputs[self._name] = Input(self._name, self._part, stem or "recording")
         else:
             self._part = io.BytesIO()
 
     def _data(self, data: bytes, start: int, end: int) -> None:
-        self._option_bytes += (end - start) * (self._name not in self.inputs)
+        self._option_bytes += (end - start) * (self._name not in self._inputs)
         if self._option_bytes > MAX_OPTION_BYTES:
             raise TooLarge(
                 f"options are limited to {MAX_OPTION_BYTES} bytes; an input is `audio`, `scores` or `lattice`"
@@ -145,10 +168,10 @@ class _Form:
 
     def _end_part(self) -> None:
         self._part.seek(0)
-        if self._name in self.inputs:
+        if self._name in self._inputs:
             return
         try:
-            self.fields.append((self._name, self._part.read() if self._is_file else decode_text(self._part.read())))
+            self._fields.append((self._name, self._part.read() if self._is_file else decode_text(self._part.read())))
         except InvalidInput as error:
             raise InvalidInput(f"the part {quoted(self._name)} can't be read: {error}") from None
 

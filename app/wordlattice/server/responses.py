@@ -1,28 +1,23 @@
 """Results and errors as HTTP responses. Errors are RFC 9457 problem documents, or on OpenAI's routes in its shape."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Match
 
-from wordlattice.core.errors import InvalidInput, NotFound, TooLarge, Unavailable, UnknownModel, UnsupportedAudio
+from wordlattice.core.errors import UnknownModel, WordlatticeError
 from wordlattice.service.operations.base import Rendered
+from wordlattice.service.problems import Problem
 
+log = logging.getLogger(__name__)
 PREFIX = "/v1/audio/"
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[Exception], int] = {
-    TooLarge: 413,
-    UnsupportedAudio: 415,
-    InvalidInput: 422,
-    NotFound: 404,
-    Unavailable: 503,
-    ClientDisconnect: 400,
-}
 
 
 def respond(result: Rendered) -> Response:
@@ -65,15 +60,6 @@ def openai_error(error: Exception, status: int, detail: str, headers: Mapping[st
     return Response(body, 400 if status in (415, 422) else status, headers, "application/json")
 
 
-class Problem(BaseModel):
-    """An RFC 9457 problem document."""
-
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str = Field(description="The cause, and the remedy.")
-
-
 def documented(descriptions: Mapping[int | str, str]) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -82,31 +68,30 @@ def documented(descriptions: Mapping[int | str, str]) -> dict[int | str, dict[st
 
 def add_handlers(app: FastAPI) -> None:
     """Have every error answered by `render_error`."""
-    for kind in (*_STATUSES, HTTPException, Exception):
+    for kind in (WordlatticeError, ClientDisconnect, HTTPException, Exception):
         app.add_exception_handler(kind, render_error)
 
 
-def status_of(error: Exception) -> int:
-    """The HTTP status for an error; 500 for one that is no fault of the request's."""
-    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-
-
 async def render_error(request: HTTPConnection, error: Exception) -> Response:
-    """Make the response for an error. An unexpected one's cause stays in the log."""
-    status, detail, headers = 500, "the service failed; its log has the cause", None
+    """Make the response for an error."""
+    headers: Mapping[str, str] | None = None
     if isinstance(error, HTTPException):
-        status, headers = error.status_code, error.headers
-        detail = error.detail
-        headers = {"Allow": _allowed(request)} if status == 405 else headers
+        status, detail = error.status_code, error.detail
         if status in (404, 405) and detail == HTTPStatus(status).phrase:
             detail = f"{request.scope.get('method')} on this path: {detail.lower()}; /openapi.json lists the routes"
-    elif status_of(error) != 500:
-        status, detail = status_of(error), str(error).encode(errors="replace").decode()
-        headers = {"Retry-After": "1"} if status == 503 else None
+        problem = Problem.with_status(status, detail)
+        headers = {"Allow": _allowed(request)} if status == 405 else error.headers
+    elif isinstance(error, ClientDisconnect):
+        problem = Problem.with_status(400, "the client left")
+    else:
+        problem = Problem.of(error)
+        if problem.status == 503:
+            headers = {"Retry-After": "1"}
+        if problem.status == 500 and isinstance(error, WordlatticeError):  # uvicorn logs the unexpected ones
+            log.error("the request failed through no fault of its own", exc_info=error)
     if speaks_openai(request):
-        return openai_error(error, status, detail, headers)
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+        return openai_error(error, problem.status, problem.detail, headers)
+    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 
 def _allowed(request: HTTPConnection) -> str:
@@ -114,6 +99,6 @@ def _allowed(request: HTTPConnection) -> str:
     scope = {name: request.scope[name] for name in ("type", "path", "root_path", "headers")}
     return ", ".join(
         method
-        for method in ("GET", "POST", "PUT", "DELETE")
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
         if any(route.matches(scope | {"method": method})[0] == Match.FULL for route in request.app.routes)
     )

@@ -28,6 +28,7 @@ class _Server(uvicorn.Server):
         """Jobs drain along with requests."""
         app: Any = self.config.app
         await asyncio.gather(self._drain(sockets), asyncio.to_thread(app.state.jobs.stop))
+        app.state.service.close()
 
     async def _drain(self, sockets: list[socket.socket] | None) -> None:
         """Streams end first, since uvicorn would close them at once. They and the requests share one allowance."""

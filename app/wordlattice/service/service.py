@@ -60,7 +60,13 @@ class Service:
         from wordlattice.jobs.store import JobStore
 
         settings = self.settings
-        return JobStore(self.store.database, settings.max_jobs, settings.max_job_bytes, settings.keep_jobs_seconds)
+        limits = settings.max_jobs, settings.max_job_bytes, settings.keep_jobs_seconds
+        return JobStore(self.store.database, *limits, has_webhook=settings.webhook_url is not None)
+
+    def close(self) -> None:
+        """Close the database, if it was opened."""
+        if self._store:
+            self._store.close()
 
 
 def open_store(settings: Settings) -> "KeywordStore":

@@ -30,7 +30,6 @@ def work(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         load_service(service)
-        jobs.open()
         jobs.start()
         log.info("ready for jobs")
         while True:
@@ -40,3 +39,4 @@ def work(settings: Settings) -> None:
             signal.signal(number, signal.SIG_DFL)
         log.info("stopping")
         jobs.stop()
+        service.close()

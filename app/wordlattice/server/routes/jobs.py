@@ -1,42 +1,35 @@
 """`/v1/jobs`. The routes are plain functions, so they run off the event loop, and never wait behind a decoding."""
 
 import re
-from http import HTTPStatus
-from typing import Any
 
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from wordlattice.core.validation import check
 from wordlattice.jobs.store import Job, Status
-from wordlattice.server.responses import Problem, documented, respond, speaks_openai, status_of
+from wordlattice.server.openapi import query_parameters
+from wordlattice.server.responses import documented, respond, speaks_openai
 from wordlattice.service.jobs.manager import Jobs
-from wordlattice.service.jobs.runner import to_error
+from wordlattice.service.jobs.records import JOBS_PATH, JobInfo, JobList, job_info
 
 _PREFERENCE = re.compile(r"(^|,)\s*respond-async\s*($|[,;=])", re.IGNORECASE)
-_PATH, _JSON = "/v1/jobs", "application/json"
+_JSON, _FRESH = "application/json", {"Cache-Control": "no-store"}
 _PROBLEMS: dict[int | str, str] = {
-    "4XX": "There is no such job, or it has expired (404).",
+    "4XX": "There is no such job, or it has expired (404); or an option is wrong (422).",
     503: "The service is starting, or the database failed.",
 }
-router = APIRouter(prefix=_PATH, responses=documented(_PROBLEMS))
+router = APIRouter(prefix=JOBS_PATH, responses=documented(_PROBLEMS))
 
 
-class JobInfo(BaseModel):
-    """Times are seconds since 1970."""
+class JobListOptions(BaseModel):
+    """The options of a listing of jobs."""
 
-    id: str
-    operation: str
-    status: Status
-    progress: float = Field(ge=0, le=1, description="The share of the input that has been worked through.")
-    attempts: int = Field(description="How often it has been started; more than once if a worker was lost.")
-    created_at: float
-    started_at: float | None
-    finished_at: float | None
-    expires_at: float | None = Field(description="When the job and its result will be removed.")
-    result: dict[str, Any] | None = Field(None, description="The route's reply, once it is done, if that is JSON.")
-    result_url: str | None = Field(None, description="Where the reply is, in any format, once it is done.")
-    error: Problem | None = Field(None, description="Why it failed.")
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    status: list[Status] = Field([], description="Only jobs with this status; repeat it for any of several.")
+    limit: int = Field(100, ge=1, le=1000, description="The most jobs on a page.")
+    cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 PREFER_PARAMETER = {
@@ -59,8 +52,19 @@ def prefers_job(request: Request) -> bool:
 
 def accepted(job: Job) -> Response:
     """Make the 202 response for a job that was stored."""
-    headers = {"Location": f"{_PATH}/{job.id}", "Preference-Applied": "respond-async"}
-    return Response(orjson.dumps(_info(job)), 202, headers, _JSON)
+    headers = {"Location": f"{JOBS_PATH}/{job.id}", "Preference-Applied": "respond-async"}
+    return Response(orjson.dumps(job_info(job)), 202, headers, _JSON)
+
+
+@router.get("", response_model=JobList, openapi_extra={"parameters": query_parameters(JobListOptions)})
+def list_jobs(request: Request) -> Response:
+    """List jobs, the newest first, a page at a time. A read-only key sees only those that it submitted."""
+    given = {name: value for name, value in request.query_params.items() if value}
+    statuses = [status for value in request.query_params.getlist("status") for status in value.split(",") if status]
+    options = check(JobListOptions, given | {"status": statuses}, "option")
+    jobs: Jobs = request.app.state.jobs
+    page, cursor = jobs.page(options.status, options.limit, options.cursor, request.state.owner)
+    return Response(orjson.dumps({"jobs": list(map(job_info, page)), "next": cursor}), headers=_FRESH, media_type=_JSON)
 
 
 @router.get("/{id}", response_model=JobInfo)
@@ -74,7 +78,7 @@ def get_job(id: str, request: Request) -> Response:
 def cancel_job(id: str, request: Request) -> Response:
     """Cancel a job. One that has ended stays as it is, and the reply's `status` tells which happened."""
     jobs: Jobs = request.app.state.jobs
-    return _reply(jobs, jobs.cancel(id))
+    return _reply(jobs, jobs.cancel(id, request.state.owner))
 
 
 @router.get(
@@ -86,22 +90,12 @@ def get_job_result(id: str, request: Request) -> Response:
     """The reply that the request would have had, byte for byte."""
     jobs: Jobs = request.app.state.jobs
     if (job := jobs.get(id)).status != "done":
-        raise HTTPException(409, f"the job's status is `{job.status}`, so it has no result; see {_PATH}/{id}")
+        raise HTTPException(409, f"the job's status is `{job.status}`, so it has no result; see {JOBS_PATH}/{id}")
     return respond(jobs.result(job))
 
 
 def _reply(jobs: Jobs, job: Job) -> Response:
-    info = _info(job)
+    info = job_info(job)
     if job.outcome.get("media_type") == _JSON:
         info["result"] = orjson.Fragment(jobs.result(job).body)
-    return Response(orjson.dumps(info), headers={"Cache-Control": "no-store"}, media_type=_JSON)
-
-
-def _info(job: Job) -> dict[str, Any]:
-    info = {name: getattr(job, name, None) for name in JobInfo.model_fields}
-    if job.status == "done":
-        info["result_url"] = f"{_PATH}/{job.id}/result"
-    if job.status == "failed":
-        status = status_of(error := to_error(job.outcome))
-        info["error"] = dict(Problem(title=HTTPStatus(status).phrase, status=status, detail=str(error)))
-    return info
+    return Response(orjson.dumps(info), headers=_FRESH, media_type=_JSON)

@@ -2,9 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from typing import IO, Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -12,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from wordlattice.core.progress import begin_stage
 from wordlattice.server.openapi import describe
-from wordlattice.server.request_body import parse_body, receive_body
+from wordlattice.server.request_body import Parsed, receive_body
 from wordlattice.server.responses import documented, respond
 from wordlattice.server.routes.jobs import ACCEPTED, PREFER_PARAMETER, accepted, prefers_job
 from wordlattice.service.operations.align import ALIGN
@@ -21,18 +22,18 @@ from wordlattice.service.operations.decode import DECODE
 from wordlattice.service.operations.evaluate import EVALUATE
 from wordlattice.service.operations.segment import SEGMENT
 from wordlattice.service.service import Service
-from wordlattice.service.settings import spool
 
 T = TypeVar("T")
 LARGE_BYTES = 4 << 20
 _UNWATCHED_SECONDS = 0.1
+_CONDITIONS = ("if-match", "if-none-match")
 _PROBLEMS: dict[int | str, str] = {
     404: "There is no such model.",
     408: "The upload stalled.",
     413: "The body, the input or a list is past its limit.",
     415: "The upload is not audio.",
     422: "An input or an option is wrong.",
-    503: "The models are still loading, the queue is full, or the search ran past its deadline.",
+    503: "The models are still loading, the queue or the disk is full, or the search ran past its deadline.",
 }
 
 
@@ -42,14 +43,13 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
     async def route(request: Request) -> Response:
         service: Service = request.app.state.service
         service.catalog  # noqa: B018 (refuses before the upload, while the models load)
-        if prefers_job(request) and (size := int(request.headers.get("content-length", 0))) > LARGE_BYTES:
+        size = int(request.headers.get("content-length", 0))
+        if size > LARGE_BYTES and prefers_job(request):
             await run_in_threadpool(service.job_store.check_room, size)
         with service.scheduler.place(), ExitStack() as files:
             begin_stage("receive")
-            body = files.enter_context(spool(service.settings))
-            await receive_body(request, body, service.settings)
-            work = (operation, service, request, body, files)
-            large = body.tell() > LARGE_BYTES
+            work = (operation, service, request, await receive_body(request, service.settings, files))
+            large = size > LARGE_BYTES
             return await while_connected(request, service.scheduler.run(_answer, *work, large=large, placed=True))
 
     described = describe(operation, re.findall(r"\{(\w+)", path))
@@ -94,13 +94,13 @@ async def while_connected(request: Request, work: Awaitable[T]) -> T:
             watcher.cancel()
 
 
-def _answer(
-    operation: Operation[Any], service: Service, request: Request, body: IO[bytes], files: ExitStack
-) -> Response:
-    fields, inputs = parse_body(request, body, service.settings, files)
+def _answer(operation: Operation[Any], service: Service, request: Request, parse: Callable[[], Parsed]) -> Response:
+    fields, inputs = parse()
     task = operation.task(fields, inputs, request.path_params)
+    if conditions := {name: request.headers[name] for name in _CONDITIONS if name in request.headers}:
+        task = replace(task, conditions=conditions)
     if prefers_job(request):
-        return accepted(request.app.state.jobs.submit(operation, fields, task))
+        return accepted(request.app.state.jobs.submit(operation, fields, task, request.state.owner))
     return respond(operation.run(service, task))
 
 

@@ -4,36 +4,42 @@ import logging
 import re
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wordlattice.core.errors import NotFound, Unavailable
+from wordlattice.core.errors import InvalidInput, NotFound
+from wordlattice.core.lazy import lazy
 from wordlattice.core.text import quoted
 from wordlattice.db.database import DatabaseFailed
-from wordlattice.jobs.store import Job, JobStore
-from wordlattice.service.jobs.runner import Recorder, Runner, to_result
+from wordlattice.jobs.outbox import Outbox
+from wordlattice.jobs.queue import Queue
+from wordlattice.jobs.store import Job, JobStore, Status, Submission
+from wordlattice.service.jobs.model_digest import model_digest
+from wordlattice.service.jobs.records import restored_result
+from wordlattice.service.jobs.runner import Recorder, Runner
 from wordlattice.service.jobs.stored import stored_input, stored_request
 from wordlattice.service.operations.base import Operation, Rendered, Task
+from wordlattice.service.problems import Forbidden
 from wordlattice.service.service import Service
 
-if TYPE_CHECKING:
-    from wordlattice.jobs.queue import Queue
 log = logging.getLogger(__name__)
-_REPORT_SECONDS, _RENEWALS_PER_LEASE, _REMOVED_AT_ONCE = 0.25, 5, 200
+_POLL_SECONDS, _RENEWALS_PER_LEASE = 0.25, 5
+_JOB_ID = "[0-9a-f]{32}"
 
 
 class Jobs:
-    """The jobs of one process: those that it takes in, and those that it runs."""
+    """The jobs of one process: those that it takes in, and those that it runs.
+
+    An `owner` stands for a read-only key, which may list and cancel only its own jobs. None may do all.
+    """
 
     def __init__(self, service: Service, record: Recorder = lambda *_: None) -> None:
         self.waiting = 0  # as of the last sweep
-        self._service, self._settings = service, service.settings
-        self._runner, self._worker = Runner(service, record), uuid.uuid4().hex
-        self._queue: Queue | None = None
-        self._opening, self._closing, self._closed = threading.Lock(), False, threading.Event()
+        self._service, self._settings, self._record = service, service.settings, record
+        self._running: tuple[Queue, Runner] | None = None
+        self._to_start, self._to_send, self._stopped = threading.Event(), threading.Event(), threading.Event()
         self._judging_from = 0.0
 
     @property
@@ -42,92 +48,116 @@ class Jobs:
         return self._service.job_store
 
     def start(self) -> None:
-        """Begin to report progress, renew the lease and sweep.
+        """Begin to run jobs, to remove those that expire and to tell the webhook, once the service has loaded."""
+        settings, database = self._settings, self.store.database
+        upkeep = settings.job_lease_seconds / _RENEWALS_PER_LEASE
+        self._repeat(self._sweep, upkeep)
+        if settings.jobs_at_once:
+            queue = Queue(database, self._model_digests, settings.job_lease_seconds)
+            runner = Runner(self._service, queue, self._record, self._wake)
+            self._running = queue, runner
+            self._repeat(runner.start_next, _POLL_SECONDS, self._to_start)
+            self._repeat(runner.report, _POLL_SECONDS)
+            self._repeat(lambda: self._keep_leases(queue, runner), upkeep)
+        if settings.webhook_url:
+            from wordlattice.service.jobs.webhook import Webhook
 
-        Once the service has loaded. Quick, since the queue is opened only once there is a job.
-        """
-        seconds = self._settings.job_lease_seconds / _RENEWALS_PER_LEASE
-        for chore in ((self._runner.report, _REPORT_SECONDS), (self._renew, seconds), (self._sweep, seconds)):
-            threading.Thread(target=self._repeat, args=chore, name="jobs", daemon=True).start()
+            webhook = Webhook(Outbox(database), str(settings.webhook_url.get_secret_value()), settings.webhook_key)
+            self._repeat(webhook.send_due, _POLL_SECONDS, self._to_send)
 
     def stop(self) -> None:
-        """Stop taking jobs, and drain.
+        """Take no more jobs. Running ones have `drain_seconds` to finish, and are then free for other workers."""
+        with suppress(DatabaseFailed):  # then the lease runs out
+            if self._running:
+                queue, runner = self._running
+                runner.drain(self._settings.drain_seconds)
+                queue.leave()
+        self._stopped.set()
 
-        Running jobs have `drain_seconds` to finish. Those that don't are free for other workers at once.
-        """
-        with self._opening:
-            self._closing = True
-        self._runner.drain(self._settings.drain_seconds)
-        if self._queue:
-            self._queue.close(self._settings.drain_seconds)
-        self._closed.set()
-        if self._queue:
-            with suppress(DatabaseFailed):  # then the lease runs out
-                self._runner.stop()
-                self.store.renew_lease(self._worker, 0)
-
-    def open(self) -> "Queue":
-        """Join the queue, if this process hasn't yet."""
-        with self._opening:
-            if self._queue is None:
-                if self._closing:
-                    raise Unavailable("the service is stopping; try again")
-                from wordlattice.jobs.queue import Queue
-
-                self.store.renew_lease(self._worker, self._settings.job_lease_seconds)
-                self._queue = Queue(self.store.database, self._worker, self._runner.run, self._settings.jobs_at_once)
-            return self._queue
-
-    def submit(self, operation: Operation[Any], fields: Iterable[tuple[str, Any]], task: Task[Any]) -> Job:
+    def submit(
+        self, operation: Operation[Any], fields: Iterable[tuple[str, Any]], task: Task[Any], owner: str | None
+    ) -> Job:
         """Check a task and store it, with the fields that it was made of. Raises `Unavailable` if the queue is full."""
-        request = stored_request(fields, task, operation.validate(self._service, task))
-        queue = self.open()
-        job = self.get(self.store.add(operation.name, request, stored_input(task.input), queue.enqueue))
-        queue.wake()
+        model = operation.validate(self._service, task)
+        submission = Submission(
+            operation.name,
+            stored_request(fields, task),
+            stored_input(task.input),
+            model=model,
+            model_digest=self._model_digests[model] if model else None,
+            target=task.target,
+            owner=owner,
+        )
+        job = self.store.add(submission)
+        self._wake()
         return job
 
     def get(self, id: str) -> Job:
         """Find a job. Raises `NotFound`."""
-        if not re.fullmatch("[0-9a-f]{32}", id) or (job := self.store.get(id)) is None:
+        if not re.fullmatch(_JOB_ID, id) or (job := self.store.get(id)) is None:
             seconds = self._settings.keep_jobs_seconds
             raise NotFound(f"there is no job {quoted(id)}; a job is kept for {seconds:.0f} seconds after it ends")
         return job
+
+    def page(
+        self, statuses: list[Status], limit: int, cursor: str | None, owner: str | None
+    ) -> tuple[list[Job], str | None]:
+        """List jobs, the newest first, with the cursor of the next page if there is one."""
+        place = re.fullmatch(rf"([0-9]+\.[0-9]+)-({_JOB_ID})", cursor or "")
+        if cursor and not place:
+            raise InvalidInput(f"the cursor {quoted(cursor)} is not the `next` of a page of jobs")
+        found = self.store.newest(limit + 1, statuses, owner, (float(place[1]), place[2]) if place else None)
+        if len(found) <= limit:
+            return found, None
+        return found[:limit], f"{found[limit - 1].created_at}-{found[limit - 1].id}"
 
     def result(self, job: Job) -> Rendered:
         """Read the result of a job that is done."""
         self.store.read(job.id, body := BytesIO())
         self.get(job.id)  # refuses if it has expired meanwhile
-        return to_result(job.outcome, body.getvalue())
+        return restored_result(job, body.getvalue())
 
-    def cancel(self, id: str) -> Job:
+    def cancel(self, id: str, owner: str | None) -> Job:
         """Cancel a job, and return its state. One that has ended stays as it is."""
-        self.store.end(self.get(id).id, "cancelled")
+        if owner not in (None, self.get(id).owner):
+            raise Forbidden("this key is read-only, so it can cancel only the jobs that it submitted")
+        self.store.end(id, "cancelled")
+        self._wake()
         return self.get(id)
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
-        while True:
-            try:
-                chore()
-            except DatabaseFailed:  # no worker can have renewed its lease, so give them all the time to
-                self._judging_from = time.monotonic() + self._settings.job_lease_seconds
-            except Exception:
-                if not self._closing:
-                    log.exception("the upkeep of jobs failed")
-            if self._closed.wait(seconds):
-                return
+    @lazy
+    def _model_digests(self) -> dict[str, str]:
+        return {name: model_digest(name, folder) for name, folder in self._service.catalog.folders.items()}
 
-    def _renew(self) -> None:
-        if self._queue and self._settings.jobs_at_once:
-            self.store.renew_lease(self._worker, self._settings.job_lease_seconds)
+    def _wake(self) -> None:
+        self._to_start.set()
+        self._to_send.set()
+
+    def _repeat(self, chore: Callable[[], bool | None], seconds: float, early: threading.Event | None = None) -> None:
+        """Do a chore on a thread of its own: every so often, when `early` is set, and at once if it returns True."""
+
+        def loop(early: threading.Event) -> None:
+            while not self._stopped.is_set():
+                early.clear()
+                try:
+                    if chore():
+                        continue
+                except DatabaseFailed:  # no worker can have renewed its lease, so give them all the time to
+                    self._judging_from = time.monotonic() + self._settings.job_lease_seconds
+                except Exception:
+                    log.exception("the upkeep of jobs failed")
+                early.wait(seconds)
+
+        threading.Thread(target=loop, args=[early or threading.Event()], name="jobs", daemon=True).start()
+
+    def _keep_leases(self, queue: Queue, runner: Runner) -> None:
+        """Renew this process's lease, and take the jobs from workers that are gone. An idle service writes nothing."""
+        if self.waiting or runner.is_busy:
+            queue.renew_lease()
+            if time.monotonic() > self._judging_from and (count := queue.recover()):
+                log.warning("%d jobs of a worker that is gone are queued again", count)
+                self._wake()
 
     def _sweep(self) -> None:
-        """Take jobs from workers that are gone, and remove those that have expired."""
         self.waiting = self.store.waiting()
-        if self.waiting and self._settings.jobs_at_once:
-            queue = self.open()
-            if time.monotonic() > self._judging_from and (count := queue.recover(self.store.live_workers)):
-                log.warning("%d jobs of a worker that is gone are queued again", count)
-                queue.wake()
-        while ids := self.store.expired(_REMOVED_AT_ONCE):
-            self.open().forget(ids)
-            self.store.remove(ids)
+        self.store.remove_expired()

@@ -24,8 +24,8 @@ FORMAT = 2
 OPERATIONS: dict[str, Operation[Any]] = {each.name: each for each in (DECODE, ALIGN, SEGMENT, EVALUATE, PUT)}
 
 
-def stored_request(fields: Iterable[tuple[str, Any]], task: Task[Any], model: str | None) -> dict[str, Any]:
-    """All of a task but its input's bytes, as JSON. An option that came as a file is in base64."""
+def stored_request(fields: Iterable[tuple[str, Any]], task: Task[Any]) -> dict[str, Any]:
+    """All of a task but its target and its input's bytes, as JSON. An option that came as a file is in base64."""
     options = [
         {"name": name, "file": base64.b64encode(value).decode()}
         if isinstance(value, bytes)
@@ -35,9 +35,8 @@ def stored_request(fields: Iterable[tuple[str, Any]], task: Task[Any], model: st
     return {
         "version": FORMAT,
         "options": options,
-        "model": model,
         "input": {"kind": task.input.kind, "name": task.input.name},
-        "target": dict(task.target),
+        "conditions": dict(task.conditions),
         "request_id": REQUEST_ID.get(),
     }
 
@@ -49,13 +48,12 @@ def stored_input(given: Input) -> IO[bytes]:
     return BytesIO(content if isinstance(content := given.read(), bytes) else orjson.dumps(content))
 
 
-def restored_task(job: Job, content: IO[bytes]) -> Task[Any]:
-    """The task that was stored, given the bytes of its input."""
-    request = job.request
+def restored_task(job: Job, request: dict[str, Any], content: IO[bytes]) -> Task[Any]:
+    """The task that was stored, given its request and the bytes of its input."""
     fields = [
         (option["name"], base64.b64decode(option["file"]) if "file" in option else option["value"])
         for option in request["options"]
     ]
     given = Input(request["input"]["kind"], content, request["input"]["name"])
-    task = OPERATIONS[job.operation].task([*fields, ("model", request["model"])], [given], request["target"])
-    return replace(task, asked_at=job.created_at)
+    task = OPERATIONS[job.operation].task([*fields, ("model", job.model)], [given], job.target)
+    return replace(task, asked_at=job.created_at, conditions=request["conditions"])

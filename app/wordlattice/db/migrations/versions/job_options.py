@@ -1,4 +1,4 @@
-"""Jobs that are waiting become options and an input, where they were HTTP requests."""
+"""Jobs name their model and their worker, and those that wait become options and an input, not HTTP requests."""
 
 import base64
 import json
@@ -14,7 +14,7 @@ import orjson
 from alembic import op
 from python_multipart import FormParser
 from python_multipart.multipart import parse_options_header
-from sqlalchemy import text
+from sqlalchemy import Column, Double, Integer, Text, text
 
 revision, down_revision = "3", "2"
 
@@ -23,7 +23,17 @@ _Part = tuple[str, Any, str]  # a name, a value or an open file, and the name of
 
 
 def upgrade() -> None:
-    """Rewrite each job that hasn't ended."""
+    """Add the columns, and rewrite each job that hasn't ended."""
+    for name in ("model", "model_digest", "target", "owner", "worker"):
+        op.add_column("jobs", Column(name, Text))
+    op.add_column("jobs", Column("webhook_attempts", Integer))
+    op.add_column("jobs", Column("webhook_due_at", Double))
+    op.add_column("job_workers", Column("model_digests", Text))
+    op.create_index("jobs_by_arrival", "jobs", ["created_at", "id"])
+    op.create_index("jobs_in_line", "jobs", ["status", "created_at", "id"])
+    op.create_index("jobs_by_target", "jobs", ["target", "status"])
+    op.create_index("jobs_by_owner", "jobs", ["owner", "created_at", "id"])
+    op.create_index("jobs_by_webhook", "jobs", ["webhook_due_at"])
     connection = op.get_bind()
     waiting = "SELECT id, request FROM jobs WHERE status IN ('queued', 'running')"
     for id, request in connection.execute(text(waiting)).all():
@@ -39,12 +49,17 @@ def upgrade() -> None:
             new = {
                 "version": 2,
                 "options": [_option(name, value) for name, value, _ in parts if name not in _KINDS],
-                "model": None,
                 "input": {"kind": kind, "name": name or "recording"},
-                "target": old["target"],
+                "conditions": {},
                 "request_id": old["request_id"],
             }
-            connection.execute(text("UPDATE jobs SET request = :new WHERE id = :id"), job | {"new": orjson.dumps(new)})
+            values = {
+                "request": orjson.dumps(new),
+                "model": next((value for name, value, _ in parts if name == "model" and value), None),
+                "target": orjson.dumps(old["target"], option=orjson.OPT_SORT_KEYS).decode() if old["target"] else None,
+            }
+            changes = "status = 'queued', request = :request, model = :model, target = :target"
+            connection.execute(text(f"UPDATE jobs SET {changes} WHERE id = :id"), job | values)
             connection.execute(text("DELETE FROM job_parts WHERE job = :id"), job)
             for number, block in enumerate(iter(partial(content.read, _PART_BYTES), b"")):
                 row = job | {"number": number, "block": block}
