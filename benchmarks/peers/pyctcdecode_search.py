@@ -1,4 +1,7 @@
-"""usage: pyctcdecode_search.py UNITS ARPA SCORES.npz"""
+"""usage: pyctcdecode_search.py UNITS ARPA SCORES.npz...
+
+UNITS has a name on each line. For each file of scores: the texts, and the CPU seconds of the best of three passes.
+"""
 
 import json
 import sys
@@ -8,11 +11,13 @@ from pathlib import Path
 import numpy as np
 from pyctcdecode import build_ctcdecoder
 
-decoder = build_ctcdecoder(Path(sys.argv[1]).read_text().lower().split(), sys.argv[2])
-matrices = dict(np.load(sys.argv[3]))
-passes = []
-for _ in range(3):
-    began = time.perf_counter()
-    texts = {key: decoder.decode(matrix) for key, matrix in matrices.items()}
-    passes.append(time.perf_counter() - began)
-json.dump({"seconds": min(passes), "texts": texts}, sys.stdout)
+names = Path(sys.argv[1]).read_text().lower().split()
+decoder, results = build_ctcdecoder(["" if name == "<blank>" else name for name in names], sys.argv[2]), []
+for file in sys.argv[3:]:
+    matrices, passes = dict(np.load(file)), []
+    for _ in range(3):
+        began = time.process_time()
+        texts = {key: decoder.decode(matrix) for key, matrix in matrices.items()}
+        passes.append(time.process_time() - began)
+    results.append({"seconds": min(passes), "texts": texts})
+json.dump(results, sys.stdout)

@@ -57,7 +57,7 @@ class SearchOptions:
 
 NGRAM_SEARCH = SearchOptions(lattice_beam=10, max_active=2000, min_active=0, acoustic_scale=1.8, word_penalty=2)
 """The defaults with an on-the-fly language model over letters. Those of the class are for a prebuilt graph."""
-PIECE_SEARCH = SearchOptions(beam=10, lattice_beam=7, max_active=1000, min_active=0, graph_scale=0.2, word_penalty=-0.5)
+PIECE_SEARCH = SearchOptions(beam=8, lattice_beam=5, max_active=1000, min_active=0, graph_scale=0.4, word_penalty=-1.5)
 """The same over word pieces. A network that writes those knows much of the language, so the n-gram counts less."""
 SPELLING_SEARCH = SearchOptions(beam=12, lattice_beam=6, min_active=0)
 """The defaults with no lexicon, where each unit of beam multiplies the spellings in the lattice."""
