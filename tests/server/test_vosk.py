@@ -18,12 +18,14 @@ import soundfile
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from support.audio import saved
 from support.folders import LETTERS, toy_model
 from support.servers import started_server
 from support.tones import RATE, chunks, pause, pcm, spoken, tone_model, wav
 from wordlattice.server.routes.vosk import Backlog
 
 EOF, MOST_STREAMS, IDLE_SECONDS = '{"eof" : 1}', 6, 2
+IDLE_REMEDY = 'send {"keepalive": 1} while there is no audio, and {"eof": 1} to end'
 ACCENTED = [*LETTERS, "É"]
 
 
@@ -160,6 +162,49 @@ def test_a_phrase_list_allows_its_words_in_any_order_and_names_unknown_ones(serv
     assert odd["text"] == "cat" and "qzx9" in odd["warnings"][0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("subtype", "name"), [("ULAW", "mulaw"), ("ULAW", "audio/x-mulaw"), ("ALAW", "alaw"), ("ALAW", "PCMA")]
+)
+def test_g711_is_read_bare_or_by_its_wav_header(server, subtype, name):
+    samples = np.frombuffer(pcm(spoken("a cat"), 8000), "<i2")
+    assert finals(server.converse(chunks(saved(samples, 8000, "RAW", subtype), 160), encoding=name)) == ["a cat"]
+    assert finals(server.converse(chunks(saved(samples, 8000, "WAV", subtype), 161))) == ["a cat"]
+
+
+def test_english_speech_from_a_telephone(en_client, sample):
+    samples, rate = soundfile.read(sample)
+    narrow = np.fft.irfft(np.fft.rfft(samples), len(samples) * 8000 // rate) * 8000 / rate
+    bare = saved(narrow, 8000, "RAW", "ULAW")
+    replies = Server(en_client.base_url).converse(chunks(bare, 160), "/v1/stream?encoding=mulaw")
+    assert " ".join(finals(replies)).endswith("starts at nine in the large room")
+
+
+def test_a_grammar_keeps_its_order_and_may_have_any_number_of_brackets(server):
+    grammar = f"#JSGF V1.0; grammar g; public <a> = turn (left | right); /* {'[' * 600} */"
+    assert finals(server.converse(said("turn left"), sample_rate=RATE, grammar=grammar)) == ["turn left"]
+    missed = server.converse(said("left turn"), sample_rate=RATE, grammar=grammar)[-1]
+    assert "no_match" in [warning["code"] for warning in missed["warnings"]]
+
+
+def test_endpoint_settings_move_the_ends_of_utterances(server):
+    def heard(**settings):
+        audio = chunks(pcm([*spoken("a cat"), *pause(3), *spoken("the hat " * 12)]), 6400)
+        return list(filter(None, finals(server.converse(audio, sample_rate=RATE, **settings))))
+
+    assert len(heard(longest=30)) == 2 and len(heard(pause=5, longest=30)) == 1
+    assert len(cut := heard(longest=2)) > 3 and " ".join(cut) == "a cat" + " the hat" * 12
+
+
+def test_keep_alives_hold_a_stream_open_and_have_no_reply(server):
+    with server.open() as client:
+        for message in ('{"keepalive": 1}', '{"type": "KeepAlive"}', b'{"keepalive":1}') * 2:
+            client.send(message)
+            time.sleep(IDLE_SECONDS / 4)
+        for message in ('{"config": {"sample_rate": 16000}}', pcm(spoken("cat")), EOF):
+            client.send(message)
+        assert [json.loads(reply).get("text") for reply in client] == [None, "cat"]
+
+
 def test_a_model_is_chosen_for_one_connection_and_its_words_are_strict_json(server):
     audio = [pcm(spoken("café", ACCENTED))]
     assert finals(server.converse(audio, sample_rate=RATE, model="accented", hints=["café"])) == ["café"]
@@ -178,6 +223,16 @@ def test_a_model_is_chosen_for_one_connection_and_its_words_are_strict_json(serv
         (['{"config": {"model": "deaf"}}', b"\0\0"], 1008, "no observation model"),
         ([json.dumps({"config": {"model": "é" * 500}}), b"\0\0"], 1008, "no model"),
         (['{"config": {"hints": ' + "[" * 1000 + "]" * 1000 + "}}"], 1009, "brackets"),
+        (['{"config": {"sampleRate": 16000}}'], 1008, "'sampleRate'; did you mean 'sample_rate'?"),
+        (['{"config": {"phrases": ["yes"]}}'], 1008, "did you mean 'phrase_list'?"),
+        (['{"config": {"max_alternative": 2}}'], 1008, "did you mean 'max_alternatives'?"),
+        (['{"config": {"codec": "mulaw"}}'], 1008, "did you mean 'encoding'?"),
+        (['{"config": {"encoding": "opus"}}'], 1008, "'pcm_s16le', 'mulaw' or 'alaw'"),
+        (['{"config": {"grammar": ["yes", "no"]}}'], 1008, "as `phrase_list`"),
+        (['{"config": {"grammar": "#JSGF V1.0;", "phrase_list": ["a"]}}'], 1008, "not both"),
+        (['{"config": {"grammar": "#JSGF V1.0; grammar g; public <a> = <b>;"}}', b"\0\0"], 1008, "is not defined"),
+        (['{"config": {"pause": 0}}'], 1008, "pause"),
+        (['{"config": {"encoding": "alaw"}}', saved(encoding="ULAW")], 1008, "the WAV header says mulaw"),
         ([b"OggS" + bytes(100)], 1003, "16-bit PCM"),
     ],
 )
@@ -196,7 +251,7 @@ def test_streams_are_limited_in_number_and_idle_ones_are_closed_with_their_last_
         clients[0].send(pcm(spoken("a cat")))
         assert [json.loads(clients[0].recv(60)).get("text") for _ in range(2)] == [None, "a cat"]
         for client in clients:
-            assert closing(client) == (1008, 'nothing came for 2 s; end a stream with {"eof": 1}')
+            assert closing(client) == (1008, f"nothing came for 2 s; {IDLE_REMEDY}")
     server.settle()
     assert finals(server.converse(said("cat"), sample_rate=RATE)) == ["cat"]
 

@@ -7,32 +7,20 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
 
-from wordlattice.audio.read import MAX_RATE, MIN_RATE
 from wordlattice.core.errors import InvalidInput, TooLarge
-from wordlattice.core.validation import check
+from wordlattice.models.model import Ability
 from wordlattice.recognizer.records import Word
 from wordlattice.service.service import Service
 from wordlattice.service.settings import check_limits
+from wordlattice.service.stream_config import StreamOptions
 from wordlattice.streaming.stream import Stream, Utterance
+from wordlattice.text.scripts import join_words
 
-_BINARY_COMMAND = re.compile(rb'\s*\{\s*"(eof|reset)"\s*:\s*(1|true)\s*\}\s*')
+_BINARY_COMMAND = re.compile(rb'\s*\{\s*"(eof|reset|keepalive)"\s*:\s*(1|true)\s*\}\s*')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _PHRASE_WEIGHT = 4
 _MOST_BRACKETS = 500  # which limits the nesting too
-
-
-class StreamOptions(BaseModel):
-    """Vosk's keys, and `hints`. As there, other keys are ignored."""
-
-    model_config = ConfigDict(frozen=True)
-
-    model: str | None = None
-    sample_rate: int | None = Field(None, ge=MIN_RATE, le=MAX_RATE)
-    words: bool = True
-    nbest: int = Field(0, ge=0, alias="max_alternatives")
-    phrases: list[str] = Field([], alias="phrase_list", fail_fast=True)
-    hints: list[str] = Field([], fail_fast=True)
 
 
 class Session:
@@ -49,13 +37,14 @@ class Session:
         self._configure(config)
 
     def answer(self, message: str | bytes) -> str | None:
-        """Take a message, and return the reply. Every message but a config has exactly one."""
+        """Take a message, and return the reply. Every message but a config or a keep-alive has exactly one."""
         if isinstance(message, bytes) and not _BINARY_COMMAND.fullmatch(message):
             stream = self._started()
             return self._final(finished) if (finished := stream.feed(message)) else partial_reply(stream.partial)
         command = _command(message)
         if "config" in command:
             self._configure(command["config"])
+        if "config" in command or not (command.get("eof") or command.get("reset")):
             return None
         self.ended = bool(command.get("eof"))
         return self._final(self._started().flush())
@@ -66,18 +55,20 @@ class Session:
         return self._final(finished) if any(utterance.result for utterance in finished) else None
 
     def _configure(self, config: Any) -> None:
-        if not isinstance(config, Mapping):
-            raise InvalidInput('`config` is an object, such as {"sample_rate": 16000}')
+        """As in Vosk, a config that comes after the audio has begun changes nothing."""
+        options = self._options.updated(config)
+        check_limits(self._service.settings, options)
         if self._stream is None:
-            given = {name: value for name, value in config.items() if value is not None}
-            self._options = check(StreamOptions, self._options.model_dump(by_alias=True) | given, "config key")
-            check_limits(self._service.settings, self._options)
+            self._options = options
 
     def _started(self) -> Stream:
         if self._stream is None:
             options, service = self._options, self._service
-            recognizer = service.grammars.restrict(service.catalog.get(options.model), (), _loop(options.phrases))
-            self._stream = Stream(recognizer, options.sample_rate, hints=options.hints)
+            grammar = _loop(options.phrases) or options.grammar
+            needed: set[Ability] = {"audio"} if grammar is None else {"audio", "grammars"}
+            recognizer = service.catalog.choose(options.model, needed, options.language)
+            own = options.model_dump(include={"sample_rate", "hints", "encoding", "pause", "longest", "silence"})
+            self._stream = Stream(service.grammars.restrict(recognizer, (), grammar), **own)
         return self._stream
 
     def _final(self, finished: Sequence[Utterance]) -> str:
@@ -85,15 +76,21 @@ class Session:
 
 
 def _command(message: str | bytes) -> dict[str, Any]:
-    if isinstance(message, str) and message.count("[") - message.count("[unk]") + message.count("{") > _MOST_BRACKETS:
-        raise TooLarge(f"a text message may have {_MOST_BRACKETS} opening brackets")
+    """Brackets within strings, as a grammar has them, nest nothing and so aren't counted."""
+    outside = _STRING.sub("", message) if isinstance(message, str) else ""
+    if outside.count("[") + outside.count("{") > _MOST_BRACKETS:
+        raise TooLarge(f"a text message may have {_MOST_BRACKETS} opening brackets outside its strings")
     try:
         command = orjson.loads(message)
     except orjson.JSONDecodeError:
         command = None
-    if not isinstance(command, dict) or not ("config" in command or command.get("eof") or command.get("reset")):
-        raise InvalidInput('a text message is {"config": {...}}, {"reset": 1} or {"eof": 1}; send audio as binary')
-    return command
+    if command == {"type": "KeepAlive"}:  # as Deepgram's clients write it
+        return {"keepalive": 1}
+    if isinstance(command, dict) and ("config" in command or any(map(command.get, ("eof", "reset", "keepalive")))):
+        return command
+    raise InvalidInput(
+        'a text message is {"config": {...}}, {"reset": 1}, {"keepalive": 1} or {"eof": 1}; send audio as binary'
+    )
 
 
 def _loop(phrases: Sequence[str]) -> str | None:
@@ -114,7 +111,7 @@ class _Reading(NamedTuple):
 
     @property
     def text(self) -> str:
-        return " ".join(word.word for word in self.words)
+        return join_words(word.word for word in self.words)
 
 
 def partial_reply(text: str) -> str:

@@ -178,7 +178,8 @@ async def _reply(socket: WebSocket, service: Service, backlog: Backlog) -> None:
         if message is None:
             await send(await service.scheduler.run(session.last_words, placed=True))
             if idleness.expired():
-                raise WordlatticeError(f'nothing came for {patience:g} s; end a stream with {{"eof": 1}}')
+                remedy = 'send {"keepalive": 1} while there is no audio, and {"eof": 1} to end'
+                raise WordlatticeError(f"nothing came for {patience:g} s; {remedy}")
             raise _Stopping
         await send(await service.scheduler.run(session.answer, message, placed=True))
 
