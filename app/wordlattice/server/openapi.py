@@ -6,8 +6,9 @@ from pydantic import BaseModel, TypeAdapter
 
 from wordlattice.server.auth import PUBLIC
 from wordlattice.server.examples import SAMPLE, STREAM, code_samples, curl_example
-from wordlattice.server.responses import Problem, documented
+from wordlattice.server.responses import documented
 from wordlattice.service.operations.base import Operation
+from wordlattice.service.problems import Problem
 from wordlattice.service.stream_config import StreamOptions
 
 _REFERENCE = "#/components/schemas/{model}"

@@ -15,7 +15,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
 from wordlattice.core.errors import TooLarge, Unavailable, UnsupportedAudio, WordlatticeError
 from wordlattice.service.service import Service
-from wordlattice.service.settings import spool
+from wordlattice.service.spool import spool
 from wordlattice.service.vosk import Session
 
 _HEAD = struct.Struct("<?I")  # whether it is text, and its size
@@ -106,8 +106,8 @@ async def stream(socket: WebSocket) -> None:
     try:
         with _admitted(service), socket.app.state.metrics.streams.track_inprogress(), ExitStack() as files:
             backlog = Backlog(
-                files.enter_context(spool(service.settings)),
-                files.enter_context(spool(service.settings)),
+                files.enter_context(spool(service.settings.data)),
+                files.enter_context(spool(service.settings.data)),
                 MAX_BACKLOG_BYTES,
             )
             _BACKLOGS.add(backlog)
