@@ -256,8 +256,9 @@ class Recognizer:
         self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> Result:
         """Search the scores and make the word lattice: the second half of `decode_audio` and `decode_scores`."""
-        model, space, compiled = self.model, self.model.search_space, self._hint_compiler.compile(hints)
+        model, space = self.model, self.model.search_space
         options, frames = options or self.search_defaults(emissions), 0
+        compiled = self._hint_compiler.compile(hints, options.hint_weight)
         entropy = FrameEntropy(model.units.blank) if model.calibration or emissions.for_index else None
 
         def blocks() -> Iterator[Floats]:
@@ -281,6 +282,7 @@ class Recognizer:
             duration=emissions.duration,
             sample_rate=emissions.sample_rate,
             hints=compiled.applied,
+            compiled_hints=compiled,
             warnings=warnings + unknown_notices("hints", compiled.unknown),
             frame_entropy=entropy,
             tokens=tokens,

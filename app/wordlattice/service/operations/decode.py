@@ -51,6 +51,7 @@ class _Reply(TypedDict):
     words: Sequence[Word | ChannelWord]
     warnings: list[Notice]
     hints: NotRequired[list[str]]
+    hints_heard: NotRequired[list[str]]
     nbest: NotRequired[list[Hypothesis]]
     lattice: NotRequired[LatticeJson]
     index: NotRequired[Sequence[CharacterEntry | IndexEntry | ChannelCharacterEntry | ChannelEntry]]
@@ -107,6 +108,7 @@ def _joint_reply(result: MultichannelResult, options: DecodeOptions) -> DecodeRe
     )
     if "hints" in first:
         reply["hints"] = first["hints"]
+        reply["hints_heard"] = list(dict.fromkeys(hint for each in channels for hint in each["hints_heard"]))
     if "index" in first:
         reply["index"] = merged_index((each["index"] for each in channels), options.index_size)
     return reply
@@ -127,7 +129,7 @@ def _reply(result: Result, options: DecodeOptions) -> _Reply:
         warnings=list(result.warnings),
     )
     if options.hints:
-        reply["hints"] = list(result.hints)
+        reply["hints"], reply["hints_heard"] = list(result.hints), result.hints_heard
     if wanted := options.nbest:
         reply["nbest"] = result.nbest(wanted)
         if len(reply["nbest"]) < wanted:
