@@ -4,7 +4,7 @@ import io
 import re
 import tokenize
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -75,8 +75,9 @@ def as_matrix(value: Any, limits: Limits) -> np.ndarray:
     return matrix.reshape(shape)
 
 
-def _parse_npy(data: bytes, limits: Limits) -> np.ndarray:
-    file, formats = io.BytesIO(data), np.lib.format
+def read_npy_header(file: IO[bytes], limits: Limits) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Read a matrix's shape, whether it is stored by column, and its type; and refuse one that is past the limits."""
+    formats = np.lib.format
     try:
         read = formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
         shape, by_column, dtype = read(file)
@@ -86,6 +87,11 @@ def _parse_npy(data: bytes, limits: Limits) -> np.ndarray:
         raise InvalidInput(f"the .npy file holds {dtype}, not real numbers")
     shape = unbatched(shape)
     check_shape(shape, limits)
+    return shape, by_column, dtype
+
+
+def _parse_npy(data: bytes, limits: Limits) -> np.ndarray:
+    shape, by_column, dtype = read_npy_header(file := io.BytesIO(data), limits)
     if len(data) - file.tell() < shape[0] * shape[1] * dtype.itemsize:
         raise InvalidInput(f"the .npy file is cut short: it should hold {shape[0]} x {shape[1]} numbers")
     return np.frombuffer(data, dtype, shape[0] * shape[1], file.tell()).reshape(shape, order="F" if by_column else "C")
