@@ -74,7 +74,7 @@ class BeamSearch:
         slots.fill(-1)
         work.progress[0] = (0, 0, 0, 0, active, STARTING_CREDIT, 0, 0, 0, False, False)
         scaled = np.full(LANES * (len(units.names) // LANES + 1), np.inf, np.float32)
-        self._work = work._replace(slots=slots, scaled=scaled, shortlist=np.empty(len(scaled), np.int32))
+        self._work = work._replace(slots=slots, scaled=scaled, shortlist=np.empty(2 * len(scaled), np.int32))
         self._prune_at = FIRST_PRUNING
 
     def advance(self, scores: Floats, deadline: float = math.inf) -> None:

@@ -201,7 +201,7 @@ def process_emitting(
     # The best token's best arc bounds the frame's best cost before any other arc is read, as in Kaldi. Arcs dearer than
     # `next_cutoff` can't be in the beam, unless a hint brings them back.
     next_cutoff, batch = max(guess + params.beam, reach), u64(1 if guess == FAR else BUNDLES)
-    least_penalty, to_spend = min(params.word_penalty, f32(0)), f32(0)
+    least_penalty = min(params.word_penalty, f32(0))
     count, examined, at, last = u64(0), u64(0), leader, leader + tokens
     tighten_at = u64(min_candidates(params))
     source = first = end = u64(0)  # of the arcs that are left of a state with no `columns`
@@ -215,8 +215,7 @@ def process_emitting(
                 continue
             if unread:
                 unread -= u64(1)
-                if work.scaled[u64(work.shortlist[unread])] <= to_spend:
-                    first, end = arcs_reading(graph, graph.states[work.tokens[source].state], work.shortlist[unread])
+                first, end = arcs_reading(graph, graph.states[work.tokens[source].state], work.shortlist[unread])
                 continue
             if at == last:
                 break
@@ -238,7 +237,7 @@ def process_emitting(
             elif goes_on:
                 first, end = u64(state.emitting), u64(state.end)
                 if end - first > u64(2 * _ARCS_PER_LOOKUP) and state.exempt == SORTED:
-                    columns = u64(shortlist_to(work, to_spend))
+                    columns = shortlist_to(work, to_spend)
                     if u64(_ARCS_PER_LOOKUP) * columns < end - first:
                         unread, first = columns, end
         listed = _list_arcs(graph, work, bundles, count)

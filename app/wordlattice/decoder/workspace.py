@@ -30,6 +30,7 @@ BUNDLES = 48
 """So many are listed and then priced, which gives their arcs the time to arrive in the cache."""
 BUNDLE = np.dtype([("source", "u4"), ("first", "u4"), ("present", "u8"), ("wanted", "u8")], align=True)
 """Up to 64 arcs out of a token. Those from `first` on are the bits of `present`, of which some are `wanted`."""
+BANDS = 64
 CANDIDATE = np.dtype([("source", "u4"), ("arc", "u4")], align=True)
 PICK = np.dtype([("candidate", "u4"), ("state", "u4"), ("slot", "u4"), ("acoustic", "f4")], align=True)
 """A candidate under the cutoff, with what is needed to make its token."""
@@ -42,8 +43,8 @@ PROGRESS = np.dtype(
         ("active", "i8"),  # `max_active`, or less while the work budget is spent
         ("credit", "i8"),  # arcs that may still be examined before `active` falls
         ("width", "f4"),  # the beam as it was applied to the newest frame
-        ("shortlisted", "i4"),  # columns in the shortlist
-        ("shortlisted_to", "f4"),  # which has all that cost at most this
+        ("cheapest", "f4"),  # of the acoustic costs of the frame that is being read
+        ("bands", "i4"),  # how many the shortlist has so far
         ("narrowed", "?"),
         ("dead", "?"),  # no arc could read the next frame
     ],
@@ -67,7 +68,8 @@ class Workspace(NamedTuple):
     picks: Records
     ready: Ints  # tokens whose epsilon arcs can be followed at once
     scaled: Floats  # [column] the frame's acoustic costs, padded to whole vectors
-    shortlist: Ints  # the frame's cheapest columns
+    shortlist: Ints  # the frame's cheapest columns, and as much room again to sort them
+    band_ends: Ints  # [band of cost] where it ends in the shortlist
 
     def with_capacity(self, links: int) -> "Workspace":
         """A workspace that can take one more frame when it holds so many links. No token is without a link."""
@@ -108,6 +110,7 @@ def borrow_workspace() -> Iterator[Workspace]:
             ready=np.empty(FRAME_TOKENS, np.int32),
             scaled=np.empty(0, np.float32),
             shortlist=np.empty(0, np.int32),
+            band_ends=np.empty(BANDS, np.int32),
         )
     try:
         yield workspace
