@@ -9,7 +9,7 @@ from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
 from wordlattice.scores.read import parse_matrix
 from wordlattice.scores.validate import log_scores
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 
 def parse(data, key=None, **limits):

@@ -20,15 +20,16 @@ from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import AudioSource, Recognizer
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.text.numbers import Numbers
+from wordlattice.text.scripts import segment_by_lexicon, split_unspaced
 from wordlattice.text.tokenize import Tokens, tokenize
 from wordlattice.text.verbalize import SpokenForms, Verbalizer
 
 
 class Verbalized(NamedTuple):
-    """A transcript's words, and the ways to say each distinct one."""
+    """A transcript's words, and the ways to say each."""
 
     tokens: Tokens
-    forms: dict[str, SpokenForms]
+    readings: list[SpokenForms]
 
 
 class Aligner:
@@ -65,14 +66,13 @@ class Aligner:
 
     def verbalize(self, transcript: str, language: str = "en") -> Verbalized:
         """Cut a transcript into words, and find how each may be said. `language` says how numbers are read."""
-        tokens = tokenize(transcript)
-        verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not transcript.isupper())
-        return Verbalized(tokens, {word: verbalizer.read(word) for word in dict.fromkeys(tokens.words)})
+        tokens = tokenize(transcript, self._segment)
+        verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not " ".join(tokens.words).isupper())
+        return Verbalized(tokens, verbalizer.read_all(tokens.words))
 
     def align(self, emissions: Emissions, transcript: Verbalized, *, strict: bool = False) -> Alignment:
         """Align scores with a verbalised transcript. With `strict`, no word is left out and no speech is skipped."""
-        tokens, distinct = transcript
-        readings = list(map(distinct.__getitem__, tokens.words))
+        tokens, readings = transcript
         forced = ForcedSearch(self.recognizer.model, tokens, readings)
         forced.run(emissions, strict, self.recognizer.limits.max_search_seconds)
         frames, spoken, confidence = forced.frames, forced.spoken, forced.confidence()
@@ -84,17 +84,25 @@ class Aligner:
         placed = frames.start < frames.end
         status: list[Any] = ["aligned" if there else "not_in_audio" for there in placed.tolist()]
         columns = (column.tolist() for column in (*times, *frames, confidence.round(4)))
-        words = list(map(AlignedWord, tokens.words, *columns, status, spoken, tokens.lines))
+        units, spells = self.recognizer.model.units, self.recognizer.model.graph_compiler.spells
+        said = [units.text(text) if spells and not text.isascii() else text for text in spoken]
+        words = list(map(AlignedWord, tokens.words, *columns, status, said, tokens.lines))
         warnings = [*emissions.warnings, *forced.notices.values()]
-        if unknown := [word for word, reading in distinct.items() if reading.unknown]:
+        if unknown := list({word: 0 for word, way in zip(tokens.words, readings, strict=True) if way.unknown}):
             message = f"the model lacks these words, so their times are guesses: {listed(unknown)}"
             warnings.append(Notice("unknown_words", message))
         if not placed.any():
             warnings.append(Notice("no_match", "no word of the transcript was found; is it this recording's?"))
         clock = (emissions.duration, emissions.frame_shift, emissions.sample_rate)
-        return Alignment(
-            words, list(map(Stretch, *skipped_times.tolist())), *clock, tuple(warnings), forced.units, forced.unit
-        )
+        stretches = list(map(Stretch, *skipped_times.tolist()))
+        return Alignment(words, stretches, *clock, tuple(warnings), forced.units, forced.unit, tokens.subtitles)
+
+    def _segment(self, text: str) -> list[str]:
+        """Text without spaces is cut into a lexicon's words, or into characters for units that spell it."""
+        model = self.recognizer.model
+        if not model.graph_compiler.spells:
+            return segment_by_lexicon(text, self._form)
+        return split_unspaced(text) if model.units.unspaced else [text]
 
     def _form(self, word: str) -> str | None:
         form = self.recognizer.model.graph_compiler.form(word)

@@ -3,7 +3,6 @@
 It shows where the transcript's words are, and how well any words could fit.
 """
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -18,9 +17,9 @@ from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.jit.compile import kernel
 from wordlattice.lattice.word_align.build import word_lattice
+from wordlattice.text.scripts import is_unspaced
 from wordlattice.units.units import INITIAL, SEPARATOR, Units, in_words
 
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _HARDLY_POSSIBLE = -1e4
 
 
@@ -83,7 +82,7 @@ def greedy_first_pass(blocks: Iterable[Floats], units: Units) -> FirstPass:
     """
     unit, fit = map(np.concatenate, zip(*(_likeliest(readonly(block)) for block in blocks), strict=True))
     by_letter = _by_letter(units)
-    text, start, end = _spell(unit, units.roles, units.letters, by_letter)
+    text, start, end = _spell(unit, units.roles, units.closes, units.letters, by_letter)
     words = text.tobytes().decode("utf-32-le").split("\0")[1:]
     return FirstPass(
         words=words,
@@ -120,12 +119,7 @@ def first_pass_of_path(path: BestPath, frames: int, units: Units, options: Searc
 
 @lru_cache(16)
 def _by_letter(units: Units) -> bool:
-    if not (units.separators or units.word_start):
-        return True
-    unspaced = (
-        not letter.isascii() and unicodedata.name(letter, "").startswith(_UNSPACED) for letter in units.alphabet
-    )
-    return 2 * sum(unspaced) > len(units.alphabet)
+    return not units.marks_words or units.unspaced or 2 * sum(map(is_unspaced, units.alphabet)) > len(units.alphabet)
 
 
 @kernel
@@ -142,7 +136,7 @@ def _likeliest(scores: Floats) -> tuple[Ints, Floats]:
 
 
 @kernel
-def _spell(unit: Ints, roles: Bytes, letters: Ints, by_letter: bool) -> tuple[Ints, Longs, Longs]:
+def _spell(unit: Ints, roles: Bytes, closes: Flags, letters: Ints, by_letter: bool) -> tuple[Ints, Longs, Longs]:
     """The words' code points, with a 0 before each word, and their frames."""
     capacity = 0
     for frame in range(len(unit)):
@@ -161,6 +155,7 @@ def _spell(unit: Ints, roles: Bytes, letters: Ints, by_letter: bool) -> tuple[In
                     fresh = count if position == 0 else fresh
                     start[count], count, size, inside = frame, count + 1, size + 1, True
                 text[size], size = letters[unit[frame], position], size + 1
+            inside = inside and not closes[unit[frame]]
         if letters[unit[frame], 0]:
             for word in range(fresh, count):
                 end[word] = frame + 1

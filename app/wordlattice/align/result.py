@@ -9,7 +9,8 @@ import numpy as np
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import Notice
 from wordlattice.recognizer.records import UnitRun, Word
-from wordlattice.recognizer.transcript_formats import Transcript
+from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript
+from wordlattice.text.subtitles import Subtitles
 from wordlattice.units.units import Units, in_words
 
 _POSITION = re.compile("_[BEIS]$")  # Kaldi's mark for a phone's place in its word
@@ -57,6 +58,7 @@ class Alignment:
     warnings: tuple[Notice, ...]
     units: Units  # the model's, and the one that skips
     frame_units: Ints  # [frame]
+    subtitles: Subtitles | None = None  # if the transcript was a subtitle file
 
     def runs(self) -> list[tuple[str, int, int]]:
         """The units, run by run, as name, start frame and end frame. For a Kaldi model they are phones."""
@@ -85,6 +87,13 @@ class Alignment:
                 times = zip(runs[low:high], [word.start, *inner], [*inner, word.end], strict=True)
                 phones += [Phone(names[run[0]], start, end, at) for run, start, end in times]
         return phones
+
+    def write(self, form: str, recording: str = "recording") -> str:
+        """Write the result as `text`, `srt`, `vtt`, `ctm` or `textgrid`. Subtitles that were given keep their cues."""
+        if self.subtitles and form in ("srt", "vtt"):
+            said = ((word.line, word.start, word.end) for word in self.words if word.status == "aligned")
+            return self.subtitles.retimed(said, form)
+        return TRANSCRIPTS[form].write(self.transcript(recording, phones=form == "textgrid"))
 
     def transcript(self, recording: str = "recording", *, phones: bool = False) -> Transcript:
         """The words that were found, as a `Transcript`.

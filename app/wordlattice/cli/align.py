@@ -32,7 +32,8 @@ def align(
 ) -> None:
     """Time the words of known transcripts, with the options of POST /v1/align. The format is ctm by default.
 
-    With no transcript given, each recording's is the .txt or .lab file beside it, or its line of the file `text` there.
+    With no transcript given, each recording's is the .txt, .lab, .srt, .vtt or .TextGrid file beside it, or its line
+    of the file `text` there.
     """
     from wordlattice.cli.batch import start
     from wordlattice.service.operations.align import ALIGN
@@ -118,7 +119,8 @@ def _transcripts(
     fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str]
 ) -> Callable[[str], Fields]:
     """What to add to the fields for the recording of a name."""
-    from wordlattice.scoring.references import parse_transcripts
+    from wordlattice.corpus.folders import TRANSCRIPT_SUFFIXES
+    from wordlattice.scoring.references import References, parse_transcripts
 
     given = dict(fields).keys() & {"transcript", "candidates"}
     if bool(given) + (text is not None) + (table is not None) > 1:
@@ -126,19 +128,16 @@ def _transcripts(
     if given or text is not None:
         return lambda name: [("transcript", text)]
     homes = [] if table else list(dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, inputs)))
-    rows = cache(lambda path: _read(path, parse_transcripts))
+    rows = cache(lambda path: References(_read(path, parse_transcripts)))
 
     def find(name: str) -> Fields:
-        for path in (home / f"{name}{suffix}" for home in homes for suffix in (".txt", ".lab")):
+        for path in (home / f"{name}{suffix}" for home in homes for suffix in TRANSCRIPT_SUFFIXES):
             if path.is_file():
                 return [("transcript", _read(path, bytes))]
         for path in [table] if table else (home / "text" for home in homes if (home / "text").is_file()):
-            if name in rows(path):
-                return [("transcript", rows(path)[name].encode())]
-        raise InvalidInput(
-            f"{table} has no line for it"
-            if table
-            else "no .txt or .lab file lies beside it; give --transcript or --text"
-        )
+            if (key := rows(path).key(name)) is not None:
+                return [("transcript", rows(path).transcripts[key].encode())]
+        beside = f"no {', '.join(TRANSCRIPT_SUFFIXES)} file lies beside it; give --transcript or --text"
+        raise InvalidInput(f"{table} has no line for it" if table else beside)
 
     return find

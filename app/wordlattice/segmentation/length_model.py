@@ -14,7 +14,7 @@ from wordlattice.core.text import decode_text, split_lines
 from wordlattice.scores.csv import parse_delimited
 from wordlattice.scores.read import parse_json
 from wordlattice.segmentation.segment import MAX_LABELS, Classes, Label
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 Run = tuple[Label, int]
 """A label, and how many frames its segment has."""

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 _LETTERS = (
@@ -12,6 +12,7 @@ _LETTERS = (
 )
 _PUNCTUATION = "\u3001-\u3003\u3008-\u301f\u30fb\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65"  # full-width
 _LETTER, _MARK = re.compile(f"[{_LETTERS}]"), re.compile(f"[{_PUNCTUATION}]")
+_LONGEST_WORD = 12
 _LETTER_OR_OTHERS = re.compile(f"[{_LETTERS}]|[^{_LETTERS}]+")
 
 
@@ -26,9 +27,10 @@ def has_unspaced(text: str) -> bool:
 
 
 def separator(left: str, right: str) -> str:
-    """What is written between two words: a space, or nothing within unspaced text and beside its punctuation."""
+    """What is written between two words: a space, or nothing within unspaced text, its digits and its punctuation."""
     last, first = left[-1:], right[:1]
-    return "" if (is_unspaced(last) and is_unspaced(first)) or _MARK.search(last + first) else " "
+    unspaced = is_unspaced(last) + is_unspaced(first)
+    return "" if unspaced == 2 or (unspaced and re.search(r"\d", last + first)) or _MARK.search(last + first) else " "
 
 
 def join_words(words: Iterable[str]) -> str:
@@ -50,3 +52,21 @@ def split_unspaced(word: str) -> list[str]:
         else:
             parts.append(part)
     return parts
+
+
+def segment_by_lexicon(text: str, is_word: Callable[[str], object]) -> list[str]:
+    """Cut unspaced text into a lexicon's words, by dynamic programming.
+
+    The fewest characters are left over, each as a word of its own; and after that, the words are fewest.
+    """
+    letters = split_unspaced(text)
+    best = [(0, 0, 0)]  # [end] characters left over, words, and the last word's start
+    for end in range(1, len(letters) + 1):
+        starts = (start for start in range(max(end - _LONGEST_WORD, 0), end) if is_word("".join(letters[start:end])))
+        ways = [(best[start][0], best[start][1] + 1, start) for start in starts]
+        best.append(min([*ways, (best[-1][0] + 1, best[-1][1] + 1, end - 1)]))
+    words, end = [], len(letters)
+    while end:
+        words.append("".join(letters[best[end][2] : end]))
+        end = best[end][2]
+    return words[::-1]

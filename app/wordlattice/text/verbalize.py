@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from anyascii import anyascii
 
 from wordlattice.core.progress import report_progress
 from wordlattice.core.text import composed
-from wordlattice.text.english import ABBREVIATIONS, FRACTIONS, SIGNS, UNITS
-from wordlattice.text.normalize import WordLookup, find_word, is_letter, word_parts
-from wordlattice.text.numbers import NUMBER, Numbers
+from wordlattice.text.english import ABBREVIATIONS, FRACTIONS, MONTHS, SCALES, SIGNS, UNITS
+from wordlattice.text.normalize import WordLookup, bare_word, find_word, is_letter, word_parts
+from wordlattice.text.numbers import MONEY, NUMBER, Numbers
+from wordlattice.text.scripts import has_unspaced, segment_by_lexicon
 
 SpokenForm = tuple[str, ...]
 _MOST_READINGS = 16
@@ -38,6 +39,25 @@ class Verbalizer:
         self._form, self._numbers, self._capitals_matter = form, numbers, capitals_matter
         self._spoken = ABBREVIATIONS | SIGNS if numbers.english else {}
 
+    def read_all(self, words: Sequence[str]) -> list[SpokenForms]:
+        """Find the ways to say each word of a text. Some depend on the word before or after."""
+        distinct = {word: self.read(word) for word in dict.fromkeys(words)}
+        readings = [distinct[word] for word in words]
+        for at in range(1, len(words)) if self._numbers.english else ():
+            if words[at - 1].isalpha() or len(word := bare_word(words[at])) > 9:
+                continue
+            if word in SCALES and (money := MONEY.get(words[at - 1][0])):  # $5 million is five million dollars
+                amount = self.read(words[at - 1][1:])
+                readings[at - 1], readings[at] = amount, self._first([f"{word} {money[0]}s"], readings[at])
+            elif word in MONTHS and re.fullmatch(r"\d\d?(st|nd|rd|th)?", words[at - 1]):  # 5 May is the fifth of May
+                days = self._numbers.ordinals(words[at - 1].rstrip("stndrh"))
+                phrases = [f"{article}{day} of" for day in days for article in ("the ", "")]
+                readings[at - 1] = self._first(phrases, readings[at - 1])
+        return readings
+
+    def _first(self, phrases: list[str], reading: SpokenForms) -> SpokenForms:
+        return reading._replace(ways=(*self._phrases(phrases), *reading.ways))
+
     def read(self, word: str) -> SpokenForms:
         """Find the ways to say one written word, with its numbers, signs and abbreviations."""
         if word.isascii() and word.isalpha():
@@ -57,7 +77,7 @@ class Verbalizer:
                 for run in word_parts(piece, digits=False):
                     after_number = at > 0 and self._numbers.english and piece.startswith(run)
                     parts.append(self._phrases(UNITS.get(run.lower(), []) if after_number else []) + self._letters(run))
-                    foreign |= not self._form(run) and not any(map(_is_latin, run))
+                    foreign |= not self._has_script_of(run)
             elif len(piece) > 1 or piece.isdecimal():
                 parts.append(self._phrases(self._numbers.say(piece)))
             else:
@@ -67,15 +87,28 @@ class Verbalizer:
         unknown = not literal and (not ways or foreign or bool(_GLUED.search(text)))
         return SpokenForms(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
 
+    def _has_script_of(self, run: str) -> bool:
+        """Whether a run of letters can be said without putting it into Latin ones."""
+        if self._form(run) or any(map(_is_latin, run)):
+            return True
+        return has_unspaced(run) and all(map(self._form, segment_by_lexicon(run, self._form)))
+
     def _letters(self, run: str) -> list[SpokenForm]:
         """A run of letters: in full if it is short for something, as it stands, and letter by letter."""
         ways = self._phrases(self._spoken[short]) if (short := run.lower()) in self._spoken else []
-        plain = self._find(run)
-        if plain:
-            ways.append((plain,))
+        if plain := self._words(run):
+            ways.append(plain)
         if self._capitals_matter and run.isupper() and 1 < len(run) <= 7:
             ways += self._phrases([" ".join(run), *self._numbers.say_roman(run)])
         return ways
+
+    def _words(self, run: str) -> SpokenForm:
+        """The model's word for a run of letters; in a script without spaces perhaps several. Empty if it has none."""
+        if has_unspaced(run) and not self._form(run):
+            parts = [self._form(part) or "" for part in segment_by_lexicon(run, self._form)]
+            if all(parts):
+                return tuple(parts)
+        return (word,) if (word := self._find(run)) else ()
 
     def _find(self, run: str) -> str | None:
         """A transcript's word was said in any case, so a transliteration is better than nothing."""
@@ -86,9 +119,9 @@ class Verbalizer:
         """Those of the phrases whose every word the model has."""
         ways = []
         for phrase in phrases:
-            forms = [self._find(run) or "" for run in word_parts(phrase, digits=False)]
+            forms = [self._words(run) for run in word_parts(phrase, digits=False)]
             if all(forms) and not any(map(str.isdecimal, phrase)):
-                ways.append(tuple(forms))
+                ways.append(sum(forms, ()))
         return list(dict.fromkeys(ways))
 
 

@@ -21,7 +21,9 @@ from wordlattice.service.service import Service
 class AlignOptions(InputOptions):
     """The options of an alignment."""
 
-    transcript: Annotated[str, TEXT_FILE] = Field(description="What was said, as people write it.")
+    transcript: Annotated[str, TEXT_FILE] = Field(
+        description="What was said: text as people write it, SubRip, WebVTT or a TextGrid."
+    )
     language: str = Field("en", max_length=35, description="The language in which digits are read, such as `de`.")
     strict: bool = Field(False, description="Leave no word out, and skip no speech.")
     include: list[Literal["phones"]] = Field(
@@ -60,9 +62,8 @@ def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
 
 def _render(result: Alignment, name: str, model: str | None, options: AlignOptions) -> Rendered:
     if options.format != "json":
-        media_type, write = TRANSCRIPTS[options.format]
-        transcript = result.transcript(name, phones=options.format == "textgrid")
-        return Rendered.text(write(transcript), media_type, result.warnings)
+        media_type = TRANSCRIPTS[options.format].media_type
+        return Rendered.text(result.write(options.format, name), media_type, result.warnings)
     reply = AlignReply(
         model=model,
         duration=round(result.duration, 4),
