@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -12,7 +13,9 @@ import pytest
 
 from support.folders import LETTERS, npy, peak
 from support.servers import started_server
+from wordlattice.core.memory import claim_memory
 from wordlattice.core.progress import report_progress
+from wordlattice.service.memory_budget import FREE_BYTES
 from wordlattice.service.scheduler import Scheduler
 
 SHORT = {"files": {"scores": npy(peak("C A T"))}, "data": {"units": LETTERS}}
@@ -84,9 +87,96 @@ def test_no_more_run_than_there_are_cores_and_all_finish():
         return pieces
 
     async def all_of(sizes):
-        return await asyncio.gather(*(scheduler.run(work, size, large=size > 20) for size in sizes))
+        return await asyncio.gather(*(scheduler.run(work, size) for size in sizes))
 
     sizes = [30, 30, 30, *[1, 2] * 20]
-    with ThreadPoolExecutor(1) as apart:  # another test may have left an event loop in this thread
-        assert apart.submit(asyncio.run, all_of(sizes)).result() == sizes
+    assert run_apart(all_of(sizes)) == sizes
     assert (max(counts), scheduler.running, scheduler.places) == (2, 0, 0)
+
+
+def run_apart(coroutine):
+    with ThreadPoolExecutor(1) as apart:  # another test may have left an event loop in this thread
+        return apart.submit(asyncio.run, coroutine).result(120)
+
+
+async def eventually(condition):
+    while not condition():
+        await asyncio.sleep(0.005)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The scheduler's time, which passes only when a piece of work says so."""
+    now = [0.0]
+    monkeypatch.setattr("wordlattice.service.scheduler.time", SimpleNamespace(monotonic=lambda: now[0]))
+    return now
+
+
+@pytest.mark.parametrize(("pieces", "most_between"), [(8, 0), (100, 6)])
+def test_short_work_among_sixteen_long_ones_waits_for_no_round_of_them(clock, pieces, most_between):
+    scheduler, log, stop = Scheduler(cores=1, queue=20), [], threading.Event()
+
+    def work(name, count):
+        for piece in range(count):
+            log.append(name)
+            clock[0] += 0.1
+            report_progress((piece + 1) / count)
+            if stop.wait(0.0005):
+                return
+
+    async def scene():
+        long = [asyncio.create_task(scheduler.run(work, number, 10**6)) for number in range(16)]
+        await eventually(lambda: len(log) > 100)
+        await scheduler.run(work, "short", pieces)
+        stop.set()
+        await asyncio.gather(*long)
+
+    run_apart(scene())
+    turns = [at for at, name in enumerate(log) if name == "short"]
+    between = turns[-1] - turns[0] + 1 - pieces
+    assert most_between / 2 <= between <= most_between  # and yet long work is never stopped altogether
+
+
+def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
+    scheduler, holding, finish = Scheduler(cores=1, queue=20, memory=100), [], threading.Event()
+
+    def large(size):
+        claim_memory(FREE_BYTES + size)
+        holding.append(size)
+        while not finish.wait(0.01):
+            report_progress()
+        return size
+
+    async def scene():
+        tasks = []
+        for count, size in enumerate([10**9, 60, 30], 1):  # the first may be of any size
+            tasks.append(asyncio.create_task(scheduler.run(large, size)))
+            await eventually(lambda: len(holding) == count)  # noqa: B023
+        waiting, abandoned = (asyncio.create_task(scheduler.run(large, size)) for size in (20, 50))
+        await asyncio.sleep(0.3)
+        assert await scheduler.run(claim_memory, FREE_BYTES) is None
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+        assert holding == [10**9, 60, 30]
+        finish.set()
+        return await asyncio.gather(*tasks, waiting)
+
+    assert run_apart(scene()) == [10**9, 60, 30, 20]
+    assert (scheduler.running, scheduler.places) == (0, 0)
+
+
+def test_work_that_grows_past_the_budget_side_by_side_all_ends():
+    scheduler = Scheduler(cores=2, queue=20, memory=100)
+
+    def grow():
+        claim_memory(FREE_BYTES)
+        for _ in range(30):
+            claim_memory(10)
+            time.sleep(0.002)
+            report_progress()
+        return True
+
+    async def scene():
+        return await asyncio.gather(*(scheduler.run(grow) for _ in range(6)))
+
+    assert run_apart(scene()) == [True] * 6

@@ -12,6 +12,7 @@ from wordlattice.core.memory import GrowingClaim
 from wordlattice.core.progress import begin_stage, count_audio, report_progress
 
 _FRAMES_BETWEEN_REPORTS = 1000
+_SEARCH_BYTES_PER_FRAME = 1000  # about what a search and its lattice come to hold
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,10 +49,11 @@ class Emissions:
     def read(self) -> Iterator[Floats]:
         """Yield the scores a few seconds at a time. Every search gets them this way.
 
-        Between blocks it reports progress, which is where the work may be paused or cancelled. It also times the
-        stages and counts the audio.
+        Between blocks it reports progress, which is where the work may be paused or cancelled. It also claims the
+        search's memory, times the stages and counts the audio.
         """
-        frames = 0
+        frames, claim = 0, GrowingClaim()
+        claim.reach(round(self._expected_frames) * _SEARCH_BYTES_PER_FRAME)
         self._report(0)
         begin_stage("observe")
         for block in self.blocks:
@@ -59,6 +61,7 @@ class Emissions:
             for start in range(0, len(block), _FRAMES_BETWEEN_REPORTS):
                 piece = block[start : start + _FRAMES_BETWEEN_REPORTS]
                 self._report(frames := frames + len(piece))
+                claim.reach(max(frames, round(self._expected_frames)) * _SEARCH_BYTES_PER_FRAME)
                 yield piece
             begin_stage("observe")
         count_audio(0 if self.counted else self.duration)

@@ -1,28 +1,33 @@
-"""Shares the cores among requests.
+"""Shares the cores and the memory among requests.
 
 As many pieces of work run as there are cores. One that has had its turn gives way, at its next checkpoint, to any that
-has run for less time so far. So short work waits for no long work, and long work takes turns.
+is shorter, judged by the time that it has taken and the share of it that is done. So short work waits for no long work,
+and long work takes turns. Work that needs more memory than is left waits for it without a core.
 """
 
 import asyncio
 import contextvars
-import heapq
-import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wordlattice.core.errors import Unavailable
-from wordlattice.core.progress import begin_stage, watching_progress
+from wordlattice.core.memory import granting_memory
+from wordlattice.core.progress import begin_stage, report_progress, watching_progress
+from wordlattice.core.turns import TURN, Turn
+from wordlattice.service.memory_budget import MemoryBudget
 
 T = TypeVar("T")
 
+MEMORY_BYTES_PER_CORE = 256 << 20
 _TURN_SECONDS = 0.05
-_BEGUN_PER_CORE, _LARGE_PER_CORE = 8, 2
-"""Work that has begun holds memory while it waits, so only so much may begin; and less of it on large inputs."""
+_LONG_SECONDS = 30.0  # work that takes longer than this is all alike
+_NEGLECT_SECONDS = 2.0  # the work that has waited longest gets a turn this often, however much shorter work there is
+_MOST_THREADS = 10_000  # no limit: a thread is made only for work that holds a place, and must not wait for one
 
 
 class Busy(Unavailable):
@@ -33,18 +38,25 @@ class _Abandoned(Exception):
     """Nobody waits for the result any more."""
 
 
+class _Waiter(NamedTuple):
+    length: float  # of its work, in seconds, as far as that is known
+    since: float
+    called: threading.Event
+
+
 class Scheduler:
     """Runs requests' work on threads, as many at a time as there are cores."""
 
-    def __init__(self, cores: int, queue: int) -> None:
-        self.places = self.running = 0
-        self._cores, self._most_places = cores, cores + queue
-        self._pools = {
-            False: ThreadPoolExecutor(_BEGUN_PER_CORE * cores, "decode"),
-            True: ThreadPoolExecutor(_LARGE_PER_CORE * cores, "decode-large"),
-        }
-        self._lock, self._arrivals = threading.Lock(), itertools.count()
-        self._waiting: list[tuple[float, int, threading.Event]] = []
+    def __init__(self, cores: int, queue: int, memory: int | None = None) -> None:
+        """`memory` is the budget in bytes for what requests claim; by default it grows with the cores."""
+        self.places, self._most_places, self._lock = 0, cores + queue, threading.Lock()
+        self._cores, self._memory = _Cores(cores), MemoryBudget(memory or cores * MEMORY_BYTES_PER_CORE)
+        self._pool = ThreadPoolExecutor(_MOST_THREADS, "decode")
+
+    @property
+    def running(self) -> int:
+        """How many pieces of work have a core."""
+        return self._cores.running
 
     @contextmanager
     def place(self) -> Iterator[None]:
@@ -71,7 +83,7 @@ class Scheduler:
         place: AbstractContextManager[None] = nullcontext() if placed else self.place()
         with place:
             begin_stage("queue")
-            future = self._pools[large].submit(contextvars.copy_context().run, in_turn)
+            future = self._pool.submit(contextvars.copy_context().run, in_turn)
             try:
                 return await asyncio.wrap_future(future)
             except asyncio.CancelledError:
@@ -86,52 +98,111 @@ class Scheduler:
 
     @contextmanager
     def turn(self, is_abandoned: Callable[[], bool] = bool) -> Iterator[None]:
-        """Hold a core.
+        """Hold a core, and whatever memory the work claims.
 
         For work on a thread of its own: blocks until a core is free, and shares it from then on.
         """
-        spent, since = 0.0, 0.0
-
-        def share(_: float | None) -> None:
-            nonlocal spent, since
-            if (held := time.monotonic() - since) > _TURN_SECONDS:
-                spent += held
-                stage = begin_stage("queue")
-                self._give_way(spent)
-                begin_stage(stage)
-                since = time.monotonic()
-            if is_abandoned():
-                raise _Abandoned
-
-        self._acquire()
+        work = _Work(self._cores, self._memory, is_abandoned)
+        work.take_core()
+        token = TURN.set(Turn(work.give_way, work.without_core))
         try:
-            since = time.monotonic()
-            share(None)
-            with watching_progress(share):
+            work.checkpoint(None)
+            with watching_progress(work.checkpoint), granting_memory(work.claim):
                 yield
         finally:
-            self._release()
+            TURN.reset(token)
+            self._memory.release(work)
+            self._cores.release()
 
-    def _acquire(self) -> None:
+
+class _Work:
+    """One request while it runs: the time that it has taken, and the memory that it has claimed."""
+
+    def __init__(self, cores: "_Cores", memory: MemoryBudget, is_abandoned: Callable[[], bool]) -> None:
+        self._cores, self._memory, self._is_abandoned = cores, memory, is_abandoned
+        self._spent, self._share_done, self._claimed = 0.0, 0.0, 0
+        self._since = math.inf  # when it got its core, if it has one
+
+    def take_core(self) -> None:
+        self._cores.acquire(self._length)
+        self._since = time.monotonic()
+
+    def checkpoint(self, done: float | None) -> None:
+        self._share_done = done or self._share_done
+        if time.monotonic() - self._since > _TURN_SECONDS:
+            self.give_way()
+        if self._is_abandoned():
+            raise _Abandoned
+
+    def give_way(self) -> None:
+        self._spent += time.monotonic() - self._since
+        stage = begin_stage("queue")
+        self._cores.give_way(self._length)
+        begin_stage(stage)
+        self._since = time.monotonic()
+
+    @contextmanager
+    def without_core(self) -> Iterator[None]:
+        self._spent, self._since = self._spent + time.monotonic() - self._since, math.inf
+        self._cores.release()
+        try:
+            yield
+        finally:
+            self.take_core()
+
+    def claim(self, size: int) -> None:
+        self._claimed += size
+        if not self._memory.grant(self, self._claimed):
+            stage = begin_stage("queue")
+            with self.without_core():
+                while not self._memory.grant(self, self._claimed, patience=0.1):
+                    report_progress()  # it may be cancelled meanwhile
+            begin_stage(stage)
+
+    @property
+    def _length(self) -> float:
+        return self._spent / (self._share_done or 1)
+
+
+class _Cores:
+    """A semaphore that goes to the shortest work. Lengths are in seconds."""
+
+    def __init__(self, count: int) -> None:
+        self.running, self._count = 0, count
+        self._lock, self._first_served = threading.Lock(), 0.0
+        self._waiting: list[_Waiter] = []  # in the order in which they began to wait
+
+    def acquire(self, length: float) -> None:
         with self._lock:
-            if self.running < self._cores:
+            if self.running < self._count:
                 self.running += 1
                 return
-            heapq.heappush(self._waiting, self._ticket(0.0, called := threading.Event()))
+            called = self._enqueue(length)
         called.wait()
 
-    def _give_way(self, spent: float) -> None:
+    def give_way(self, length: float) -> None:
         with self._lock:
-            heapq.heappushpop(self._waiting, self._ticket(spent, called := threading.Event()))[2].set()
+            called = self._enqueue(length)
+            self._call_next()
         called.wait()
 
-    def _release(self) -> None:
+    def release(self) -> None:
         with self._lock:
             if self._waiting:
-                heapq.heappop(self._waiting)[2].set()
+                self._call_next()
             else:
                 self.running -= 1
 
-    def _ticket(self, spent: float, called: threading.Event) -> tuple[float, int, threading.Event]:
-        """Time spent counts against work for up to a second, so a stream of short requests can't stop a long one."""
-        return time.monotonic() + min(spent, 1.0), next(self._arrivals), called
+    def _enqueue(self, length: float) -> threading.Event:
+        self._waiting.append(waiter := _Waiter(min(length, _LONG_SECONDS), time.monotonic(), threading.Event()))
+        return waiter.called
+
+    def _call_next(self) -> None:
+        """Hand a core to the shortest work, and among equals to the one that has waited longest."""
+        now, first = time.monotonic(), self._waiting[0]
+        is_neglected = now - max(first.since, self._first_served) > _NEGLECT_SECONDS
+        chosen = first if is_neglected else min(self._waiting, key=lambda waiter: waiter.length)
+        if chosen is first:
+            self._first_served = now
+        self._waiting.remove(chosen)
+        chosen.called.set()

@@ -10,6 +10,7 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.core.memory import claim_memory
 from wordlattice.lattice.io.json import LatticeJson, write_json
 from wordlattice.models.model import Ability
 from wordlattice.recognizer.biasing import check_hints
@@ -36,6 +37,7 @@ from wordlattice.service.service import Service
 from wordlattice.service.settings import check_limits
 
 DEFAULT_NBEST = 10
+_LATTICE_BYTES_PER_BYTE = 8  # about what it takes to parse a lattice's file
 MEDIA_TYPES = [*(media_type for media_type, _ in (*TRANSCRIPTS.values(), *EXPORTS.values())), MEDIA_TYPE]
 
 
@@ -200,7 +202,13 @@ def _reading(service: Service, options: RecognitionOptions, given: Input) -> Pla
         check_rescoring(model, options.rescore)
     limits = service.settings.limits
     reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
-    return Plan(options.model, lambda: read_lattice(given.read(), reading, key=options.key))
+
+    def run() -> Result:
+        if isinstance(lattice := given.read(), bytes):
+            claim_memory(_LATTICE_BYTES_PER_BYTE * len(lattice))
+        return read_lattice(lattice, reading, key=options.key)
+
+    return Plan(options.model, run)
 
 
 def _decode(service: Service, task: Task[DecodeOptions]) -> Plan[Rendered]:

@@ -1,22 +1,27 @@
 """A request's audio or scores, made ready for the search."""
 
+import io
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache, partial
+from typing import IO
 
 import numpy as np
 
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import Limits
-from wordlattice.core.sniff import sniff
+from wordlattice.core.memory import claim_memory
+from wordlattice.core.sniff import HEAD_BYTES, sniff
 from wordlattice.models.model import Ability
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import Recognizer
-from wordlattice.scores.read import as_matrix, parse_matrix
+from wordlattice.scores.read import as_matrix, parse_matrix, read_npy_header
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings, spool
 
+_BYTES_PER_CELL = 8  # as floats, and again as log scores
 ONE_CHANNEL_ONLY = "channel=all is for decoding and indexing; here, pick one `channel` or leave it out"
 
 
@@ -67,12 +72,30 @@ def read_matrix(settings: Settings, given: Input, key: str | None, units: Sequen
 
     `units` put the named columns of a CSV file in order.
     """
+    if hasattr(given.content, "seek"):
+        _admit(given.content, settings)
     scores = given.read()
     if not isinstance(scores, bytes):
         return as_matrix(scores, settings.limits)
-    if len(scores) > settings.max_text_bytes and sniff(scores) not in ("npy", "kaldi_matrix"):
-        raise TooLarge(f"scores as text are limited to {settings.max_text_bytes} bytes; send them as .npy")
+    _check_text_size(scores, len(scores), settings)
     return parse_matrix(scores, settings.limits, key, units)
+
+
+def _admit(file: IO[bytes], settings: Settings) -> None:
+    """Refuse a file of scores by its size and header, or claim the memory to parse it, before it is read."""
+    start, head, size = file.tell(), file.read(HEAD_BYTES), file.seek(0, io.SEEK_END)
+    _check_text_size(head, size, settings)
+    cells = min(size, settings.limits.max_matrix_cells)  # a compressed Kaldi matrix has a byte for each
+    if sniff(head) == "npy":
+        file.seek(start)
+        cells = math.prod(read_npy_header(file, settings.limits)[0])
+    file.seek(start)
+    claim_memory(size + _BYTES_PER_CELL * cells)
+
+
+def _check_text_size(head: bytes, size: int, settings: Settings) -> None:
+    if size > settings.max_text_bytes and sniff(head) not in ("npy", "kaldi_matrix"):
+        raise TooLarge(f"scores as text are limited to {settings.max_text_bytes} bytes; send them as .npy")
 
 
 @lru_cache(maxsize=8)
