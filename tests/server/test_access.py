@@ -86,7 +86,8 @@ def test_a_page_of_a_listed_origin_may_call_the_routes_and_the_stream(tmp_path):
         reply = client.post("/v1/decode", json=BODY, headers={"Origin": "https://app.example"} | ASYNC)
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (202, "https://app.example")
         assert "Location" in reply.headers["access-control-expose-headers"]
-        connect(f"ws://127.0.0.1:{client.base_url.port}/", proxy=None, origin="http://localhost:3000").close()
+        with connect(f"ws://127.0.0.1:{client.base_url.port}/", proxy=None, origin="http://localhost:3000") as stream:
+            assert stream.response.status_code == 101
         for origin in ("http://app.example", "https://app.example.org", "http://localhost:3001"):
             reply = client.post("/v1/decode", json=BODY, headers={"Origin": origin})
             assert reply.status_code == 403 and "access-control-allow-origin" not in reply.headers

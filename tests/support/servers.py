@@ -13,15 +13,15 @@ COMMAND = [sys.executable, "-m", "wordlattice"]
 
 
 @contextmanager
-def started_server(folder, *flags, **variables):
-    """Yields the process and its address."""
+def started_server(folder, *flags, command=COMMAND, **variables):
+    """Yields the process and its address. It is one process, unless the test says otherwise."""
     log = folder / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", "--data", folder / "data", *flags],
+            [*command, "serve", "--port", "0", "--data", folder / "data", *flags],
             stderr=output,
             cwd=folder,
-            env=os.environ | variables,
+            env=os.environ | {"WORDLATTICE_WORKERS": "1"} | variables,
         )
     try:
         deadline = time.monotonic() + 600

@@ -15,6 +15,7 @@ from wordlattice.server.openapi import gather_components
 from wordlattice.server.responses import add_handlers
 from wordlattice.server.routes import indexes, jobs, openai, operations, pages, status, vosk
 from wordlattice.service.jobs.manager import Jobs
+from wordlattice.service.occupancy import Occupancy
 from wordlattice.service.service import Service
 from wordlattice.service.settings import Settings
 
@@ -32,7 +33,7 @@ class _App(FastAPI):
         )
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, occupancy: Occupancy | None = None) -> FastAPI:
     """Make the application, with all its routes.
 
     The app answers 503 until `load_service(app.state.service)` has returned.
@@ -46,8 +47,8 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    app.state.service = Service(settings)
-    app.state.metrics = Metrics(app.state.service.scheduler)
+    app.state.service = Service(settings, occupancy)
+    app.state.metrics = Metrics(app.state.service)
     app.state.jobs = Jobs(app.state.service, app.state.metrics.record_job)
     app.state.metrics.count_jobs(lambda: app.state.jobs.waiting)
     app.include_router(operations.router)

@@ -31,5 +31,6 @@ class _Formatter(logging.Formatter):
 
 def structure_logs() -> None:
     """Have the log written as JSON, unless it goes to a terminal."""
+    logging.basicConfig()
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Formatter(as_json=not sys.stderr.isatty()))

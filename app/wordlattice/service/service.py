@@ -1,5 +1,6 @@
 """A running service: its settings, its models once they have loaded, and the threads that decode."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from wordlattice.core.lazy import lazy
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog
 from wordlattice.service.grammars import GrammarCache
+from wordlattice.service.occupancy import Occupancy
 from wordlattice.service.scheduler import Scheduler
 from wordlattice.service.settings import Settings, read_settings
 
@@ -19,8 +21,9 @@ if TYPE_CHECKING:
 class Service:
     """What operations run on: the settings, the models, the database and the scheduler."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, occupancy: Occupancy | None = None) -> None:
+        self.settings, self.occupancy = settings, occupancy or Occupancy()
+        self.before_opening: Callable[[Catalog], None] = lambda _: None
         self.scheduler = Scheduler(settings.threads, settings.max_queue)
         self.grammars = GrammarCache()
         self.streams = 0  # that are open
@@ -38,7 +41,9 @@ class Service:
 
     def open(self, catalog: Catalog, store: "KeywordStore | None" = None) -> None:
         """Begin to answer, with these models."""
+        self.before_opening(catalog)
         self._catalog, self._store = catalog, store
+        self.occupancy.mark_active()
 
     @property
     def catalog(self) -> Catalog:

@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     allow_no_key: bool = False
     allowed_hosts: Annotated[list[str], NoDecode] = []
     allowed_origins: Annotated[list[str], NoDecode] = []
+    workers: int | None = Field(None, gt=0, le=256)
     threads: int = Field(default_factory=usable_cores, gt=0)
     max_queue: int = Field(256, ge=0)
     drain_seconds: int = Field(600, ge=0)

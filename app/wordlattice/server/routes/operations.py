@@ -26,6 +26,7 @@ from wordlattice.service.service import Service
 T = TypeVar("T")
 LARGE_BYTES = 4 << 20
 _UNWATCHED_SECONDS = 0.1
+_QUEUE_FULL = "the queue is full; try again shortly, or send `Prefer: respond-async`"
 _CONDITIONS = ("if-match", "if-none-match")
 _PROBLEMS: dict[int | str, str] = {
     404: "There is no such model.",
@@ -46,11 +47,14 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
         size = int(request.headers.get("content-length", 0))
         if size > LARGE_BYTES and prefers_job(request):
             await run_in_threadpool(service.job_store.check_room, size)
-        with service.scheduler.place(), ExitStack() as files:
+        places = service.settings.threads + service.settings.max_queue
+        with service.occupancy.holding("requests", places, _QUEUE_FULL), ExitStack() as files:
             begin_stage("receive")
             work = (operation, service, request, await receive_body(request, service.settings, files))
-            large = size > LARGE_BYTES
-            return await while_connected(request, service.scheduler.run(_answer, *work, large=large, placed=True))
+            response = await while_connected(request, service.scheduler.run(_answer, *work, placed=True))
+        if service.occupancy.is_lopsided():  # the client's next connection may reach the idle process
+            response.headers["connection"] = "close"
+        return response
 
     described = describe(operation, re.findall(r"\{(\w+)", path))
     described["parameters"].append(PREFER_PARAMETER)
