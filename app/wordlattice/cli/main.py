@@ -41,6 +41,9 @@ def serve(
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
     threads: Annotated[int | None, typer.Option(help="Requests decoded at once. [default: the cores]")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes. [default: 1 if a model takes audio, or else the cores, up to 4]")
+    ] = None,
 ) -> None:
     """Run the HTTP service. Every flag is also a variable: --port is WORDLATTICE_PORT."""
     from wordlattice.server.serve import serve
@@ -48,7 +51,14 @@ def serve(
 
     serve(
         read_settings(
-            graphs=graphs, default_model=default_model, data=data, cache=cache, host=host, port=port, threads=threads
+            graphs=graphs,
+            default_model=default_model,
+            data=data,
+            cache=cache,
+            host=host,
+            port=port,
+            workers=workers,
+            threads=threads,
         )
     )
 

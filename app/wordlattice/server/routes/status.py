@@ -3,7 +3,6 @@
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import generate_latest
 from pydantic import BaseModel, Field
 
 from wordlattice.decoder.options import SearchOptions
@@ -110,6 +109,6 @@ def _describe(catalog: Catalog, name: str) -> ModelInfo:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-async def metrics(request: Request) -> Response:
+def metrics(request: Request) -> Response:
     """Latency by route and by stage, audio seconds, queue depth and errors."""
-    return Response(generate_latest(request.app.state.metrics.registry), media_type="text/plain; version=0.0.4")
+    return Response(request.app.state.metrics.text(), media_type="text/plain; version=0.0.4")
