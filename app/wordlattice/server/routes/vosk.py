@@ -8,7 +8,7 @@ import asyncio
 import logging
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import IO
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
@@ -126,16 +126,10 @@ async def stream(socket: WebSocket) -> None:
             await socket.close(code, reason.encode(errors="replace")[:_MAX_REASON_BYTES].decode(errors="ignore"))
 
 
-@contextmanager
-def _admitted(service: Service) -> Iterator[None]:
+def _admitted(service: Service) -> AbstractContextManager[None]:
     service.catalog  # noqa: B018 (refuses while the models load)
-    if service.streams >= service.settings.max_streams:
-        raise Unavailable(f"the limit of {service.settings.max_streams} open streams is reached; try again shortly")
-    service.streams += 1
-    try:
-        yield
-    finally:
-        service.streams -= 1
+    most = service.settings.max_streams
+    return service.occupancy.holding("streams", most, f"the limit of {most} open streams is reached; try again shortly")
 
 
 async def _converse(socket: WebSocket, service: Service, backlog: Backlog) -> None:
