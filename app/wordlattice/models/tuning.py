@@ -60,6 +60,21 @@ class Endpointing(SettingsTable):
     longest: float = Field(7.0, gt=0, le=60)  # of speech: about as much as a caption can show
 
 
+class AlignmentCosts(SettingsTable):
+    """What an alignment pays to depart from its transcript, in natural logs. See `benchmarks/mismatches.py`."""
+
+    edge: float = Field(10.0, ge=0)  # at each end of a run of missing words, and once for a stretch of skipped speech
+    sentence_edge: float = Field(6.0, ge=0)  # the same, where a sentence or a line ends
+    loose_edge: float = Field(4.0, ge=0)  # the same, beside a word that may be said in some other way
+    word: float = Field(0.5, ge=0)  # for each missing word
+    skip_per_spike: float = Field(2.5, ge=0)  # with CTC: for each frame of skipped speech in which a unit was heard
+    skip_per_second: float = Field(15.0, ge=0)  # with an HMM
+    hmm_share: float = Field(0.5, gt=0)  # of the edges' and words' costs and the beams, which an HMM pays
+    beam: float = Field(30.0, gt=0)
+    wide_beam: float = Field(55.0, gt=0)  # where a long stretch matches nothing
+    unsure: float = Field(-0.06, le=0)  # with CTC: unclear speech has a lower mean log-probability of its best units
+
+
 class Tuning(SettingsTable):
     """All of a model's fitted numbers but its search options and its calibration."""
 
@@ -68,6 +83,7 @@ class Tuning(SettingsTable):
     rejection: Rejection = Rejection()
     index_search: IndexSearch = IndexSearch()
     endpointing: Endpointing = Endpointing()
+    alignment: AlignmentCosts = AlignmentCosts()
 
     def over(self, defaults: "Tuning") -> "Tuning":
         """The defaults, with each number that was stated here in its place."""
