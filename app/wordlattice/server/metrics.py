@@ -25,7 +25,7 @@ class Metrics:
     def __init__(self, service: Service) -> None:
         scheduler, occupancy = service.scheduler, service.occupancy
         self._own_socket: Path | None = None
-        self._registry = self.registry = registry = CollectorRegistry()
+        self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         ours: dict[str, Any] = {"namespace": "wordlattice", "registry": registry}
         self._requests = Histogram("request_seconds", "Whole requests.", ["route"], buckets=_SECONDS, **ours)

@@ -26,7 +26,6 @@ class Service:
         self.before_opening: Callable[[Catalog], None] = lambda _: None
         self.scheduler = Scheduler(settings.threads, settings.max_queue)
         self.grammars = GrammarCache()
-        self.streams = 0  # that are open
         self._catalog: Catalog | None = None
         self._store: KeywordStore | None = None
 
