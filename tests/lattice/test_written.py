@@ -25,8 +25,8 @@ def decoded(units, frames):
         (LETTERS, "A | r o _ o m _ , , | R o b .", "A room, Rob.", "a room rob"),
         (LETTERS, "¿ A b é ? | « a » .", "¿Abé? «a».", "abé a"),
         (LETTERS, "5 . 5 % | a ' b _ . _ . _", "5.5% a'b..", "5.5% a'b"),
-        (LETTERS, "a | ? | « | b | »", "a? «b»", "a b"),
-        (LETTERS, ". _", "", ""),
+        (LETTERS, "a | ? | « | b | »", "a ? « b »", "a ? « b »"),
+        (LETTERS, ". _", ".", "."),
         (PIECES, "▁¿ ▁A ▁room _ ' s _ _ ? ▁ 5 , 5 .", "¿A room's? 5,5.", "a room's 5,5"),
     ],
 )

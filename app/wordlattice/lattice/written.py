@@ -73,16 +73,12 @@ def orthography(units: Units) -> Orthography | None:
 def written_words(arcs: Iterable[tuple[str, str]]) -> list[str]:
     """The words of a path as they were written, from each arc's bare word and written form; either may be empty.
 
-    Punctuation on a silence joins the word before it, or if it opens something the word after.
+    Punctuation on a silence joins the word before it.
     """
     words: list[str] = []
-    opening = ""
     for word, form in arcs:
         if word:
-            words.append(opening + (form or word))
-            opening = ""
-        elif form and (not words or _opens(form)):
-            opening += form
-        elif form and not words[-1].endswith(form):  # a listed word may hold its own punctuation
+            words.append(form or word)
+        elif words and not words[-1].endswith(form):  # a listed word may hold its own punctuation
             words[-1] += form
     return words

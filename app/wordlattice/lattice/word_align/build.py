@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, with_capacity
+from wordlattice.core.arrays import Doubles, Flags, Ints, Longs, with_capacity
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.lazy import lazy
 from wordlattice.jit.compile import kernel
@@ -117,7 +117,7 @@ def _assemble(
     words, word = _name_words(name[kept], merged, units, vocabulary)
     form, forms = word, words[:1]
     if writing := orthography(units):
-        words, word, forms, form = _bare_words(words, word, writing)
+        words, word, forms, form = _bare_words(words, word, arcs["in_word"] | (arcs["label"] > 0), writing)
     return Lattice(
         frame=frame,
         source=node[arcs["source"]],
@@ -167,16 +167,19 @@ def _name_words(name: Ints, merged: Merged, units: Units, vocabulary: Vocabulary
 
 
 def _bare_words(
-    forms: tuple[str, ...], form: Ints, writing: Orthography
+    forms: tuple[str, ...], form: Ints, is_word: Flags, writing: Orthography
 ) -> tuple[tuple[str, ...], Ints, tuple[str, ...], Ints]:
     """From a table of written forms and each arc's place in it, a table of bare words and each arc's place in that.
 
-    The forms come back too, with 0 for an arc that is written as its bare word.
+    The forms come back too, with 0 for an arc that is written as its bare word. Punctuation that stands alone as
+    a word, and isn't on the silence after one, stays as it is.
     """
     bare, table = list(map(writing.bare, forms)), {"": 0}
-    word = np.array([table.setdefault(text, len(table)) for text in bare], np.int32)
-    differs = np.array(list(map(str.__ne__, forms, bare)))
-    return tuple(table), word[form], forms, form * differs[form]
+    word = np.array([table.setdefault(text, len(table)) for text in bare], np.int32)[form]
+    differs = np.array(list(map(str.__ne__, forms, bare)))[form]
+    for arc in np.flatnonzero(is_word & (word == 0) & differs).tolist():
+        word[arc], differs[arc] = table.setdefault(forms[form[arc]], len(table)), False
+    return tuple(table), word, forms, form * differs
 
 
 @kernel
