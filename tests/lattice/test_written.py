@@ -27,7 +27,7 @@ def decoded(units, frames):
         (LETTERS, "5 . 5 % | a ' b _ . _ . _", "5.5% a'b..", "5.5% a'b"),
         (LETTERS, "a | ? | « | b | »", "a ? « b »", "a ? « b »"),
         (LETTERS, ". _", ".", "."),
-        (PIECES, "▁¿ ▁A ▁room _ ' s _ _ ? ▁ 5 , 5 .", "¿A room's? 5,5.", "a room's 5,5"),
+        (PIECES, "▁¿ s ▁Room _ ' s _ _ ? ▁ 5 , 5 .", "¿s Room's? 5,5.", "s room's 5,5"),
     ],
 )
 def test_text_is_as_written_and_the_lattice_is_bare(units, frames, text, bare):
