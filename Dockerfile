@@ -2,12 +2,7 @@
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS base
-# Kernels are compiled for no CPU in particular, so the image runs on any machine of its architecture.
-ARG CPU=generic
-ENV PATH=/opt/wordlattice/bin:$PATH \
-    NUMBA_CPU_NAME=${CPU} \
-    NUMBA_CPU_FEATURES="" \
-    PYTHONUNBUFFERED=1
+ENV PATH=/opt/wordlattice/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM base AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
@@ -17,6 +12,7 @@ RUN python3 -m venv /opt/wordlattice \
     && python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > needs.txt \
     && pip install -c constraints.txt -r needs.txt
 COPY . .
+# Kernels use all that a processor offers, so on another kind of processor the first start compiles them again.
 RUN pip install --no-deps . \
     && NUMBA_CACHE_DIR=/opt/wordlattice/kernels python docker/compile.py \
     && date +%s%N > /opt/wordlattice/kernels/build \
@@ -39,8 +35,8 @@ USER 10001:0
 WORKDIR /data
 VOLUME ["/graphs", "/cache", "/data"]
 EXPOSE 8000
-# The first start downloads the English model.
-HEALTHCHECK --interval=10s --timeout=5s --start-period=15m \
+# The first start downloads the models, and prepares them.
+HEALTHCHECK --interval=10s --timeout=5s --start-period=30m \
     CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', os.environ['WORDLATTICE_PORT']); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["entrypoint"]
 CMD ["serve"]

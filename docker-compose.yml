@@ -1,6 +1,7 @@
 # One service on port 8000:   docker compose up
 # A cluster on port 8080:     docker compose --profile cluster up proxy
 # Both need WORDLATTICE_API_KEYS, and the cluster POSTGRES_PASSWORD. See docs/deployment.md.
+# The default models need 4 GB of memory for each container, and 6 GB in the cache volume. WORDLATTICE_GRAPHS=en is light.
 name: wordlattice
 
 x-container: &container
@@ -17,6 +18,10 @@ x-settings: &settings
   WORDLATTICE_API_KEYS: ${WORDLATTICE_API_KEYS:-}
   WORDLATTICE_READ_ONLY_KEYS: ${WORDLATTICE_READ_ONLY_KEYS:-}
   WORDLATTICE_ALLOW_NO_KEY: ${WORDLATTICE_ALLOW_NO_KEY:-}
+  WORDLATTICE_ALLOWED_ORIGINS: ${WORDLATTICE_ALLOWED_ORIGINS:-}
+  WORDLATTICE_WEBHOOK_URL: ${WORDLATTICE_WEBHOOK_URL:-}
+  WORDLATTICE_WEBHOOK_SECRET: ${WORDLATTICE_WEBHOOK_SECRET:-}
+  WORDLATTICE_GRAPHS: ${WORDLATTICE_GRAPHS:-}
   WORDLATTICE_DEFAULT_MODEL: ${WORDLATTICE_DEFAULT_MODEL:-}
   WORDLATTICE_DRAIN_SECONDS: 60
 

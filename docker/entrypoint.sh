@@ -2,8 +2,8 @@
 # Runs `wordlattice` with the given arguments.
 set -eu
 
-# numba reads kernels only from a folder that it can write to. In the cache volume, those that a model compiles later
-# are kept too. The copy is renamed into place, since containers that share the volume may start together.
+# numba reads kernels only from a folder that it can write to. In the cache volume, those that are compiled later, for
+# a model or for this processor, are kept too. The copy is renamed into place, since containers may start together.
 if [ ! -w /tmp ]; then
     echo "error: /tmp is read-only; add --tmpfs /tmp" >&2
     exit 1
