@@ -2,6 +2,7 @@
 
 import io
 import struct
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -57,3 +58,28 @@ FORMS = {
     "webm": encoded("webm", "libopus"),
     "m4a": encoded("mp4", "aac"),
 }
+
+
+def muxed(container, codec, tracks, *, rate=48000, video=None, default=None):
+    """A file of audio tracks, each a list of (start, samples), and if `video` names a codec, of a picture from 0 on."""
+    file, packets = io.BytesIO(), []
+    with av.open(file, "w", container) as output:
+        picture = video and output.add_stream(video, 25, width=64, height=48, pix_fmt="yuv420p")
+        streams = [output.add_stream(codec, rate, layout="mono", bit_rate=96000) for _ in tracks]
+        for number, stream in enumerate(streams if default is not None else ()):
+            stream.disposition = int(number == default)
+        end = max((start + len(samples) / rate for pieces in tracks for start, samples in pieces), default=1)
+        if picture:
+            for number in range(round(25 * end)):
+                frame = av.VideoFrame.from_ndarray(np.zeros((72, 64), np.uint8), "yuv420p")
+                frame.pts = number
+                packets += picture.encode(frame)
+            packets += picture.encode(None)
+        for stream, pieces in zip(streams, tracks, strict=True):
+            for start, samples in pieces:
+                frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+                frame.sample_rate, frame.pts, frame.time_base = rate, round(start * rate), Fraction(1, rate)
+                packets += stream.encode(frame)
+            packets += stream.encode(None)
+        output.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
+    return file.getvalue()

@@ -13,6 +13,7 @@ _PLACEHOLDER = 0x7FFF0000  # a writer that can't seek back leaves a size from he
 _PADDING_BYTES = 256  # so few after the last chunk are no sound worth the name
 _MOST_CHUNKS = 1000
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
+_TAG_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")  # which are no sound even when they are cut short
 _TAG = re.compile(rb"ID3[\x02-\x04]|APETAGEX")
 
 
@@ -94,7 +95,7 @@ def check_sound_chunk(file: IO[bytes], head: bytes) -> SoundChunk:
         elif sound is not None and name in (head[:4], layout.sound):  # a second file was joined to the first
             return SoundChunk(unread_bytes=file_size - at)
         elif sound is not None and (end > file_size or not _CHUNK_NAME.fullmatch(name)):
-            if file_size - at <= _PADDING_BYTES or _chunk_at(file, at - 1, layout, file_size):
+            if file_size - at <= _PADDING_BYTES or name in _TAG_CHUNKS or _chunk_at(file, at - 1, layout, file_size):
                 return SoundChunk()
             if at > sound_end:
                 return SoundChunk(unread_bytes=0 if _CHUNK_NAME.fullmatch(name) else file_size - at)

@@ -28,7 +28,7 @@ _MANY_TRACKS = {"format_whitelist": "matroska,webm,mpegts,mpeg", "max_streams": 
 _LONG_PROBE = {"probesize": str(MAX_BLOCK_BYTES), "analyzeduration": str(600 * av.time_base)}
 _UNLISTED_TRACKS = ("mpeg", "mpegts", "flv")  # these show a track only where its packets begin
 _SPLICED = ("mpeg", "mpegts", "ogg")  # these may be joined end to end, each part with its own clock
-_GUESSED_LENGTHS = ("wav", "aac", "ac3", "eac3", "amr", "s16le")
+_GUESSED_LENGTHS = ("wav", "aac", "ac3", "eac3", "amr", "s16le", "mpeg", "mpegts")
 # Before release 19, PyAV refuses a file with a tag that isn't UTF-8 unless it is told not to.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _PACKETS_AT_ONCE = 100

@@ -15,7 +15,7 @@ import numpy as np
 from wordlattice.audio.channels import check_channel, one_channel
 from wordlattice.audio.chunks import SoundChunk, check_sound_chunk, wav_header
 from wordlattice.audio.container import FileView, Track, UnreadableHeader, limit_decoder_memory
-from wordlattice.audio.ogg import ends_early
+from wordlattice.audio.endings import ends_early
 from wordlattice.audio.resample import MAX_CHANNELS, MAX_RATE, MIN_RATE, Resampler, check_form, check_rate
 from wordlattice.audio.samples import Samples, all_samples
 from wordlattice.core.arrays import Floats
@@ -221,7 +221,7 @@ class _Decoded(Recording):
         self, file: IO[bytes], head: bytes, resampler: Resampler, track: int | None, raw_rate: int | None
     ) -> None:
         self._chunk = SoundChunk() if raw_rate else check_sound_chunk(file, head)
-        self._is_cut = self._chunk.is_cut or (head.startswith(b"OggS") and ends_early(file))
+        self._is_cut = self._chunk.is_cut or (not raw_rate and ends_early(file, head))
         self._open = partial(Track, partial(FileView, file, self._chunk.correction), track, raw_rate)
         self._track, self._is_chosen, self._resampler = self._open(), track is not None, resampler
         self.expected_seconds = self._stated_end = self._track.stated_end(head)
