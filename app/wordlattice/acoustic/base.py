@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from wordlattice.acoustic.levelling import levelled
+from wordlattice.acoustic.silence import WithoutSilence
 from wordlattice.audio.samples import Samples, Sound
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InferenceFailed, InvalidInput
@@ -16,6 +18,7 @@ from wordlattice.scores.validate import ScoresKind, log_scores
 
 SHORTEST_SECONDS = 0.1
 _PAUSE_SECONDS = 0.4
+_UNHEARD = -30.0  # the log score of every unit but the blank, in a silence that was skipped
 
 
 class Windows(SettingsTable):
@@ -27,6 +30,9 @@ class Windows(SettingsTable):
     whole: float = Field(36.0, gt=0)  # a recording up to this long is scored in one piece
     length: float = Field(16.0, gt=0)
     overlap: float = Field(4.0, gt=0)
+    cut_at_pauses: bool = False  # rather than overlap, for a network that needs no context beyond a pause
+    skip_silence: bool = False  # the middle of a long silence is not scored, but read as blanks
+    level_db: float | None = Field(None, ge=0)  # speech further below its window's loudest is raised to this
     # A stream's context before each step, the step, and its context after. These make three pieces of wav2vec2.
     stream: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.96, 0.64, 0.32)
     stream_margin: float = Field(2.0, ge=0)  # heard around a stream's utterance when that is scored as a whole
@@ -63,11 +69,17 @@ class WindowedModel(ObservationModel):
     columns: int
     frame_shift: float
     windows: Windows
+    blank: int | None = None  # the column that silence reads, without which none is skipped
 
     def scores(self, samples: Sound) -> Iterator[Floats]:
-        """Score a recording, in overlapping windows if it is long."""
-        source, hop = long_enough(samples, self.sample_rate), round(self.frame_shift * self.sample_rate)
-        return scored_in_windows(self._score, source, self.sample_rate, hop, self.windows)
+        """Score a recording, in windows if it is long."""
+        rate, hop = self.sample_rate, round(self.frame_shift * self.sample_rate)
+        source, cut = long_enough(samples, rate), _scored_at_pauses if self.windows.cut_at_pauses else scored_in_windows
+        if self.blank is None or not self.windows.skip_silence:
+            return cut(self._score, source, rate, hop, self.windows)
+        speech, silent = WithoutSilence(source, rate, hop), np.full(self.columns, _UNHEARD, np.float32)
+        silent[self.blank] = 0
+        return speech.restore(cut(self._score, speech.samples, rate, hop, self.windows), silent)
 
     def check(self) -> None:
         """Run it on noise, to see that its output has the stated width and frame rate."""
@@ -84,7 +96,8 @@ class WindowedModel(ObservationModel):
             raise InvalidInput(f"its frame shift is {actual}, but frame_shift says {self.frame_shift}")
 
     def _score(self, samples: Floats) -> Floats:
-        output = self.forward(samples)
+        level = self.windows.level_db
+        output = self.forward(samples if level is None else levelled(samples, self.sample_rate, level))
         if output.ndim != 2 or output.shape[1] != self.columns:
             raise InferenceFailed(f"its output has the shape {output.shape}, but there are {self.columns} units")
         if not len(output):
@@ -125,6 +138,17 @@ def windows_at_pauses(samples: Sound, rate: int, hop: int, windows: Windows) -> 
         around = np.convolve(power, np.hanning(2 * reach + 4)[1:-1])[reach:]  # [frame] around its start
         yield source.position, source.read((first + int(np.argmin(around[first : last + 1]))) * hop)
     yield source.position, source.read(len(ahead))
+
+
+def _scored_at_pauses(
+    score: Callable[[Floats], Floats], samples: Samples, rate: int, hop: int, windows: Windows
+) -> Iterator[Floats]:
+    """Consecutive blocks of log scores. Each but the last is made to have a row for each hop, so times never drift."""
+    for _, window in windows_at_pauses(samples, rate, hop, windows):
+        scores, frames = score(window), len(window) // hop
+        if len(samples.peek(1)):
+            scores = np.pad(scores[:frames], ((0, max(frames - len(scores), 0)), (0, 0)), "edge")
+        yield scores
 
 
 def scored_in_windows(

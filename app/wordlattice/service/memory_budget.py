@@ -35,4 +35,7 @@ class MemoryBudget:
 
     def _fits(self, request: object, wanted: int) -> bool:
         first, *others = self._granted
-        return request is first or wanted + sum(self._granted[each] for each in others if each is not request) <= self._size
+        return (
+            request is first
+            or wanted + sum(self._granted[each] for each in others if each is not request) <= self._size
+        )
