@@ -51,6 +51,7 @@ NoticeCode = Literal[
     "short_nbest",
     "unknown_words",
     "no_match",
+    "transcript_differs",
     "truncated_audio",
     "unread_audio",
     "unknown_field",

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
@@ -12,8 +13,10 @@ from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.sentence_ends import ends_clause, ends_sentence
 from wordlattice.recognizer.turns import ChannelWord
 from wordlattice.text.scripts import join_words, separator
+from wordlattice.text.subtitles import clock
 
 _LINE_COLUMNS, _CUE_SECONDS, _PAUSE_SECONDS, _LINGER_SECONDS = 42, 7.0, 0.7, 1.0
+NOT_IN_TRANSCRIPT = "[not in transcript]"
 Interval = tuple[float, float, str]
 TranscriptFormat = Literal["text", "srt", "vtt", "ctm", "textgrid"]
 
@@ -28,12 +31,17 @@ class Transcript:
     breaks: Container[int] = ()  # the words that begin a new line, and so a new cue
     phones: Sequence[Interval] = ()
     missing: Sequence[Word] = ()  # words that weren't said, each at the moment where it would have been
+    skipped: Sequence[tuple[float, float]] = ()  # speech that the transcript lacks
     channel: int = 0  # the one that was decoded, if the words don't say
 
 
 def as_text(transcript: Transcript) -> str:
-    """Write the words on one line, or on a line for each turn."""
-    return "\n".join(_joined(list(turn)) for _, turn in groupby(transcript.words, _channel)) + "\n"
+    """Write the words on one line, or on a line for each turn. Speech that the transcript lacks is marked."""
+    words = list(transcript.words)
+    for start, end in reversed(transcript.skipped):
+        at = bisect_left(words, end, key=lambda word: word.start)
+        words.insert(at, Word(NOT_IN_TRANSCRIPT, start, end, 0, 0, 0))
+    return "\n".join(_joined(list(turn)) for _, turn in groupby(words, _channel)) + "\n"
 
 
 def as_ctm(transcript: Transcript) -> str:
@@ -54,7 +62,7 @@ def as_srt(transcript: Transcript) -> str:
     """
     harmless = str.maketrans("<>{}", "\u2039\u203a()")
     return "".join(
-        f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text.translate(harmless)}\n\n"
+        f"{number}\n{clock(start, ',')} --> {clock(end, ',')}\n{text.translate(harmless)}\n\n"
         for number, (start, end, text, _) in enumerate(_cues(transcript), 1)
     )
 
@@ -62,14 +70,14 @@ def as_srt(transcript: Transcript) -> str:
 def as_vtt(transcript: Transcript) -> str:
     """Write subtitles as WebVTT. Each of several channels is a voice."""
     return "WEBVTT\n\n" + "".join(
-        f"{_clock(start, '.')} --> {_clock(end, '.')}\n"
+        f"{clock(start, '.')} --> {clock(end, '.')}\n"
         f"{'' if channel is None else f'<v Channel {channel}>'}{html.escape(text, quote=False)}\n\n"
         for start, end, text, channel in _cues(transcript)
     )
 
 
 def as_textgrid(transcript: Transcript) -> str:
-    """Praat's long text form: a tier of words for each channel, and of phones and missing words if there are any."""
+    """Praat's long text form: a tier of words for each channel, and of any phones, skipped speech and missing words."""
     channels = _by_channel(transcript.words) or {None: []}
     end = max(round(transcript.duration, 4), *(word.end for words in channels.values() for word in words[-1:]), 1e-4)
     tiers = []
@@ -78,6 +86,9 @@ def as_textgrid(transcript: Transcript) -> str:
         tiers.append(("IntervalTier", name, "intervals", _intervals([(w.start, w.end, w.word) for w in words], end)))
     if transcript.phones:
         tiers.append(("IntervalTier", "phones", "intervals", _intervals(transcript.phones, end)))
+    if transcript.skipped:
+        spans = [(start, stop, NOT_IN_TRANSCRIPT) for start, stop in transcript.skipped]
+        tiers.append(("IntervalTier", "not_in_transcript", "intervals", _intervals(spans, end)))
     if transcript.missing:
         moments = groupby(transcript.missing, lambda word: word.start)
         points = [[f"number = {at:.4f}", f"mark = {_quoted(_joined(list(group)))}"] for at, group in moments]
@@ -143,11 +154,6 @@ def _channel(word: Word) -> int | None:
 
 def _by_channel(words: Sequence[Word]) -> dict[int | None, list[Word]]:
     return {channel: list(own) for channel, own in groupby(sorted(words, key=lambda w: _channel(w) or 0), _channel)}
-
-
-def _clock(seconds: float, point: str) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{milliseconds:03}"
 
 
 def cue_words(transcript: Transcript) -> list[Sequence[Word]]:
