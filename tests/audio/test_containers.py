@@ -135,7 +135,7 @@ def test_an_inverted_channel_does_not_cancel_the_others(signs):
 
 
 def test_unrelated_channels_are_mixed_as_they_are():
-    channels = np.random.default_rng(0).normal(0, 0.1, (80_000, 2)) + [0.2, -0.2]
+    channels = np.random.default_rng(0).normal([0.2, -0.2], 0.1, (80_000, 2))
     assert read(saved(channels, encoding="FLOAT")).mono == pytest.approx(channels.mean(1), abs=1e-6)
 
 

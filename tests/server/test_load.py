@@ -74,7 +74,7 @@ def test_one_core_serves_short_work_during_long_refuses_when_full_and_drains(tmp
 
 
 def test_no_more_run_than_there_are_cores_and_all_finish():
-    scheduler, lock, counts = Scheduler(cores=2, queue=100), threading.Lock(), [0]
+    scheduler, lock, counts = Scheduler(cores=2), threading.Lock(), [0]
 
     def work(pieces):
         for _ in range(pieces):
@@ -91,7 +91,7 @@ def test_no_more_run_than_there_are_cores_and_all_finish():
 
     sizes = [30, 30, 30, *[1, 2] * 20]
     assert run_apart(all_of(sizes)) == sizes
-    assert (max(counts), scheduler.running, scheduler.places) == (2, 0, 0)
+    assert (max(counts), scheduler.running) == (2, 0)
 
 
 def run_apart(coroutine):
@@ -114,7 +114,7 @@ def clock(monkeypatch):
 
 @pytest.mark.parametrize(("pieces", "most_between"), [(8, 0), (100, 6)])
 def test_short_work_among_sixteen_long_ones_waits_for_no_round_of_them(clock, pieces, most_between):
-    scheduler, log, stop = Scheduler(cores=1, queue=20), [], threading.Event()
+    scheduler, log, stop = Scheduler(cores=1), [], threading.Event()
 
     def work(name, count):
         for piece in range(count):
@@ -138,7 +138,7 @@ def test_short_work_among_sixteen_long_ones_waits_for_no_round_of_them(clock, pi
 
 
 def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
-    scheduler, holding, finish = Scheduler(cores=1, queue=20, memory=100), [], threading.Event()
+    scheduler, holding, finish = Scheduler(cores=1, memory=100), [], threading.Event()
 
     def large(size):
         claim_memory(FREE_BYTES + size)
@@ -162,11 +162,11 @@ def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
         return await asyncio.gather(*tasks, waiting)
 
     assert run_apart(scene()) == [10**9, 60, 30, 20]
-    assert (scheduler.running, scheduler.places) == (0, 0)
+    assert scheduler.running == 0
 
 
 def test_work_that_grows_past_the_budget_side_by_side_all_ends():
-    scheduler = Scheduler(cores=2, queue=20, memory=100)
+    scheduler = Scheduler(cores=2, memory=100)
 
     def grow():
         claim_memory(FREE_BYTES)

@@ -1,7 +1,7 @@
 """From blocks of channels x samples to one channel: a mix of them all, a chosen one, or each in turn."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import IO
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput
 
+Spool = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Opens a temporary file."""
 _ALIKE = 0.5  # the correlation from which two channels are taken to hold the same sound
 _LEAST_SAMPLES = 256  # fewer may be alike by chance
 _READ_BYTES = 1 << 18
@@ -49,7 +51,7 @@ def _polarities(block: Floats, before: Floats) -> Floats:
     return signs * signs[0]
 
 
-def each_channel(blocks: Iterator[Floats], count: int, spool: Callable[[], IO[bytes]]) -> Iterator[Iterator[Floats]]:
+def each_channel(blocks: Iterator[Floats], count: int, spool: Spool) -> Iterator[Iterator[Floats]]:
     """Yield the blocks of each channel in turn, from one reading. The later ones wait in files that `spool` makes."""
     with ExitStack() as stack:
         files = [stack.enter_context(spool()) for _ in range(count - 1)]

@@ -3,7 +3,7 @@
 import io
 import math
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wordlattice.acoustic.base import ObservationModel
-from wordlattice.audio.channels import each_channel
+from wordlattice.audio.channels import Spool, each_channel
 from wordlattice.audio.read import Audio, Recording, open_array, open_audio
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge
@@ -41,7 +41,7 @@ from wordlattice.units.blank import check_blank
 from wordlattice.units.units import spelling_units
 
 _DEFAULT_LIMITS = Limits()
-_SPOOL: Callable[[], IO[bytes]] = partial(SpooledTemporaryFile, 4 << 20)
+_SPOOL: Spool = partial(SpooledTemporaryFile, 4 << 20)
 _LONGEST_CHANNELS = 2  # decoded apart, a recording's channels may add up to so many of the longest length
 
 AudioSource = bytes | IO[bytes] | str | PathLike[str] | np.ndarray | Audio
@@ -161,7 +161,7 @@ class Recognizer:
         *,
         track: int | None = None,
         sample_rate: int | None = None,
-        spool: Callable[[], IO[bytes]] = _SPOOL,
+        spool: Spool = _SPOOL,
     ) -> Iterator[Emissions]:
         """Yield the emissions of each channel. Read each before taking the next, which waits in a file from `spool`."""
         recording, observation = self._open(audio, track, sample_rate), self._observation

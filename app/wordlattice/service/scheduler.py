@@ -12,10 +12,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from wordlattice.core.errors import Unavailable
 from wordlattice.core.memory import granting_memory
 from wordlattice.core.progress import begin_stage, report_progress, watching_progress
 from wordlattice.core.turns import TURN, Turn
@@ -27,11 +26,7 @@ MEMORY_BYTES_PER_CORE = 256 << 20
 _TURN_SECONDS = 0.05
 _LONG_SECONDS = 30.0  # work that takes longer than this is all alike
 _NEGLECT_SECONDS = 2.0  # the work that has waited longest gets a turn this often, however much shorter work there is
-_MOST_THREADS = 10_000  # no limit: a thread is made only for work that holds a place, and must not wait for one
-
-
-class Busy(Unavailable):
-    """The queue is full."""
+_MOST_THREADS = 10_000  # no limit: the callers bound the work, and none must wait for a thread
 
 
 class _Abandoned(Exception):
@@ -47,9 +42,8 @@ class _Waiter(NamedTuple):
 class Scheduler:
     """Runs requests' work on threads, as many at a time as there are cores."""
 
-    def __init__(self, cores: int, queue: int, memory: int | None = None) -> None:
+    def __init__(self, cores: int, queue: int = 0, *, memory: int | None = None) -> None:
         """`memory` is the budget in bytes for what requests claim; by default it grows with the cores."""
-        self.places, self._most_places, self._lock = 0, cores + queue, threading.Lock()
         self._cores, self._memory = _Cores(cores), MemoryBudget(memory or cores * MEMORY_BYTES_PER_CORE)
         self._pool = ThreadPoolExecutor(_MOST_THREADS, "decode")
 
@@ -58,20 +52,7 @@ class Scheduler:
         """How many pieces of work have a core."""
         return self._cores.running
 
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        """Hold a place in the queue, from before an upload until its reply. Raises `Busy`."""
-        with self._lock:
-            if self.places >= self._most_places:
-                raise Busy("the queue is full; try again shortly, or send `Prefer: respond-async`")
-            self.places += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self.places -= 1
-
-    async def run(self, work: Callable[..., T], *args: Any, large: bool = False, placed: bool = False) -> T:
+    async def run(self, work: Callable[..., T], *args: Any, placed: bool = False) -> T:
         """Do the work off the event loop. If the caller is cancelled, it stops at its next checkpoint."""
         abandoned = threading.Event()
 
@@ -80,21 +61,19 @@ class Scheduler:
                 begin_stage("read")
                 return work(*args)
 
-        place: AbstractContextManager[None] = nullcontext() if placed else self.place()
-        with place:
-            begin_stage("queue")
-            future = self._pool.submit(contextvars.copy_context().run, in_turn)
-            try:
-                return await asyncio.wrap_future(future)
-            except asyncio.CancelledError:
-                abandoned.set()
-                if not future.cancel():  # it has begun, and may be using the caller's files
-                    with suppress(Exception):
-                        await asyncio.wrap_future(future)
-                raise
-            finally:
-                begin_stage(None)
-                del future  # its error's traceback holds this frame, and that cycle would keep the work's memory
+        begin_stage("queue")
+        future = self._pool.submit(contextvars.copy_context().run, in_turn)
+        try:
+            return await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            abandoned.set()
+            if not future.cancel():  # it has begun, and may be using the caller's files
+                with suppress(Exception):
+                    await asyncio.wrap_future(future)
+            raise
+        finally:
+            begin_stage(None)
+            del future  # its error's traceback holds this frame, and that cycle would keep the work's memory
 
     @contextmanager
     def turn(self, is_abandoned: Callable[[], bool] = bool) -> Iterator[None]:

@@ -19,7 +19,8 @@ from wordlattice.scores.read import as_matrix, parse_matrix, read_npy_header
 from wordlattice.service.operations.base import Input
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
-from wordlattice.service.settings import Settings, spool
+from wordlattice.service.settings import Settings
+from wordlattice.service.spool import spool
 
 _BYTES_PER_CELL = 8  # as floats, and again as log scores
 ONE_CHANNEL_ONLY = "channel=all is for decoding and indexing; here, pick one `channel` or leave it out"
@@ -63,7 +64,7 @@ def observe_channels(
         recognizer, read = observe(service, options, given, needs, language)
         return recognizer, lambda: [read()]
     recognizer, _ = observe(service, options.model_copy(update={"channel": None}), given, needs, language)
-    each = partial((given.speaker or recognizer).observe_channels, spool=partial(spool, service.settings))
+    each = partial((given.speaker or recognizer).observe_channels, spool=partial(spool, service.settings.data))
     return recognizer, partial(each, given.content, track=options.track, sample_rate=options.sample_rate)
 
 
