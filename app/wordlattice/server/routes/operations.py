@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
@@ -38,6 +39,13 @@ _PROBLEMS: dict[int | str, str] = {
 }
 
 
+class _PlainRoute(APIRoute):
+    """A route that takes the request and returns its response, and so is spared FastAPI's work on both."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 def add_operation(router: APIRouter, path: str, operation: Operation[Any], method: str = "POST") -> None:
     """Add a route that runs an operation, at once or as a job."""
 
@@ -65,6 +73,7 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
         methods=[method],
         name=operation.name,
         description=f"{operation.description}\n\nOptions go in the query string, or as fields beside the input.",
+        route_class_override=_PlainRoute,
         response_class=Response,
         responses=documented(_PROBLEMS),
         openapi_extra=described,
