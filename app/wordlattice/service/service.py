@@ -24,7 +24,7 @@ class Service:
     def __init__(self, settings: Settings, occupancy: Occupancy | None = None) -> None:
         self.settings, self.occupancy = settings, occupancy or Occupancy()
         self.before_opening: Callable[[Catalog], None] = lambda _: None
-        self.scheduler = Scheduler(settings.threads, settings.max_queue)
+        self.scheduler = Scheduler(settings.threads)
         self.grammars = GrammarCache()
         self._catalog: Catalog | None = None
         self._store: KeywordStore | None = None

@@ -59,7 +59,7 @@ def add_operation(router: APIRouter, path: str, operation: Operation[Any], metho
         with service.occupancy.holding("requests", places, _QUEUE_FULL), ExitStack() as files:
             begin_stage("receive")
             work = (operation, service, request, await receive_body(request, service.settings, files))
-            response = await while_connected(request, service.scheduler.run(_answer, *work, placed=True))
+            response = await while_connected(request, service.scheduler.run(_answer, *work))
         if service.occupancy.is_lopsided():  # the client's next connection may reach the idle process
             response.headers["connection"] = "close"
         return response
