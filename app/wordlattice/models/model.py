@@ -63,6 +63,11 @@ class Model:
             abilities |= {"scores", "grammars", "alignment"}
         return frozenset(abilities)
 
+    @property
+    def times_by_sound(self) -> bool:
+        """Whether its words' edges are placed by the audio's `BandLevels`, where there is audio."""
+        return bool(self.timing and self.timing.starts and self.timing.ends)
+
     def require(self, ability: Ability) -> None:
         """Raise `InvalidInput` unless it has the ability."""
         if reason := self.lack([ability]):
