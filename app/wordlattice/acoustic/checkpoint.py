@@ -105,6 +105,21 @@ def weight_files(folder: Path) -> tuple[Path, ...]:
     return ()
 
 
+def is_whole(file: Path) -> bool:
+    """Whether one of a checkpoint's files is there to its end, as far as its header or its syntax tells."""
+    from safetensors import safe_open
+
+    try:
+        if file.suffix == ".safetensors":
+            with _reading_weights(file), safe_open(file, "numpy"):
+                return True
+        if file.suffix == ".json":
+            _read_json(file)
+        return file.stat().st_size > 0
+    except (OSError, ModelError):
+        return False
+
+
 def _read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
     if optional and not path.exists():
         return {}

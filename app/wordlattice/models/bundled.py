@@ -6,6 +6,7 @@ BUNDLED = ("parakeet", "parakeet-ctc", "en", "demo")
 """The bundled models, in the order in which a request that names none tries them."""
 LOADED_BY_DEFAULT = ("parakeet", "en", "demo")
 MAY_BE_LEFT_OUT = ("parakeet",)  # if its download fails, and the operator didn't name it
+DOWNLOAD_BYTES = {"parakeet": 2_510_000_000, "parakeet-ctc": 2_436_000_000, "en": 378_000_000}
 
 
 def bundled_graphs() -> Path:
