@@ -63,7 +63,11 @@ def test_an_adapted_system_runs_its_alignment_model_behind_splicing_and_lda(load
     frames = (cepstra() - cepstra().mean(0)) / cepstra().std(0)
     spliced = np.hstack([*(shifted(frames, offset) for offset in (-2, -1, 0, 1)), np.ones((len(frames), 1))])
     wanted = mixture_scores(spliced @ transform.T, mixtures)
-    assert scores(load(write_files(tmp_path, FLAT | files))) == pytest.approx(wanted, rel=1e-4)
+    recognizer = load(write_files(tmp_path, FLAT | files))
+    first_pass = recognizer.model.observation.scorer(frames.astype(np.float32), None)
+    assert np.vstack(list(first_pass)) == pytest.approx(wanted, rel=1e-4)
+    too_few_to_adapt = mixture_scores(spliced @ transform.T, TOY.gmm_model(5)[1])
+    assert scores(recognizer) == pytest.approx(too_few_to_adapt, rel=1e-4)
 
 
 def test_a_speakers_recordings_share_their_mean_and_no_later_request_does(load, tmp_path):

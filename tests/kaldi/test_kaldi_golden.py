@@ -1,5 +1,6 @@
 """Against outputs that Kaldi's programs made from synthesised audio. `RECORD_KALDI=1` has them made again."""
 
+import base64
 import os
 import shutil
 import zlib
@@ -11,8 +12,10 @@ import pytest
 from support.kaldi_folders import FLAT, SOUND, Toy, array, scores, wav, write_files
 from support.kaldi_outputs import archive, ctm, samples
 from support.paths import ROOT
+from wordlattice.core.errors import InvalidInput
 from wordlattice.features.mel import MelFeatures
 from wordlattice.kaldi.features import read_mel_options
+from wordlattice.recognizer.adaptation import adaptation_of, resume_speaker
 
 GOLDEN = ROOT / "tests/kaldi/golden"
 SHORT = SOUND[9000:13000]
@@ -204,3 +207,97 @@ def test_a_triphone_system_has_kaldis_likelihoods_words_phones_and_costs(recorde
         assert [(run.start_frame, run.end_frame) for run in result.path()] == [run[1:] for run in phones[key]]
         costs = result.best.cost.graph, result.best.cost.acoustic
         assert costs == pytest.approx((float(graph[key]), float(acoustic[key])), rel=1e-4)
+
+
+# `train_sat.sh` in small, and then the commands of `decode_fmllr.sh`.
+ADAPT_AND_DECODE = """
+    compute-mfcc-feats --config=conf/mfcc.conf scp:wav.scp ark:mfcc
+    compute-cmvn-stats --spk2utt=ark:spk2utt ark:mfcc ark:cmvn
+    apply-cmvn --utt2spk=ark:utt2spk ark:cmvn ark:mfcc ark:- | add-deltas ark:- ark:feats
+    for fst in L G; do fstcompile $fst.txt | fstarcsort --sort_type=olabel > $fst.fst; done
+    moved() { transform-feats --utt2spk=ark:utt2spk ark:$1 ark:feats ark:$2; }
+    speech() { weight-silence-post 0.01 1 final.mdl ark:- ark:-; }
+    compile-train-graphs tree final.mdl L.fst ark:text ark:- |
+        gmm-align-compiled --beam=200 final.mdl ark:- ark:feats ark:ali
+    ali-to-post ark:ali ark:- | speech | gmm-est-fmllr --spk2utt=ark:spk2utt final.mdl ark:feats ark:- ark:trained
+    moved trained adapted; gmm-acc-stats-ali final.mdl ark:adapted ark:ali - | gmm-est final.mdl - final.mdl
+    ali-to-post ark:ali ark:- | gmm-acc-stats-twofeats final.mdl ark:adapted ark:feats ark:- - |
+        gmm-est --remove-low-count-gaussians=false final.mdl - final.alimdl
+
+    scale=--acoustic-scale=0.083333
+    gmm-latgen-faster $scale --beam=10 --max-active=2000 --lattice-beam=6 --allow-partial final.alimdl HCLG.fst \
+        ark:feats ark:- | lattice-to-post $scale ark:- ark:- | speech |
+        gmm-post-to-gpost final.alimdl ark:feats ark:- ark:- |
+        gmm-est-fmllr-gpost --spk2utt=ark:spk2utt final.mdl ark:feats ark,s,cs:- ark:first; moved first once
+    gmm-latgen-faster $scale --beam=13 --lattice-beam=6 --determinize-lattice=false --allow-partial final.mdl HCLG.fst \
+        ark:once ark:lattices
+    lattice-determinize-pruned $scale --beam=4 ark:lattices ark:- | lattice-to-post $scale ark:- ark:- | speech |
+        gmm-est-fmllr --spk2utt=ark:spk2utt final.mdl ark:once ark,s,cs:- ark:second
+    compose-transforms --b-is-affine=true ark:second ark:first ark:transforms; moved transforms twice
+    gmm-rescore-lattice final.mdl ark:lattices ark:twice ark:- | lattice-1best --acoustic-scale=0.1 ark:- ark:- |
+        nbest-to-linear ark:- ark:/dev/null ark,t:words ark:/dev/null ark,t:acoustic_costs
+"""
+SPEAKERS = {"a": range(20), "b": range(20, 28), "c": range(28, 30)}  # the last says too little for a transform
+
+
+@pytest.fixture
+def adapted_system(recorded, load, tmp_path):
+    keys = {speaker: [f"u{number:02}" for number in numbers] for speaker, numbers in SPEAKERS.items()}
+    files = tone_corpus() | {
+        name: (GOLDEN / "triphones" / name).read_bytes() for name in ("final.mdl", "tree", "HCLG.fst")
+    }
+    files["spk2utt"] = "".join(f"{speaker} {' '.join(own)}\n" for speaker, own in keys.items())
+    files["utt2spk"] = "".join(f"{key} {speaker}\n" for speaker, own in keys.items() for key in own)
+    write_files(tmp_path, files)
+    recorded("fmllr", ADAPT_AND_DECODE, "final.mdl", "final.alimdl", "transforms", "words", "acoustic_costs")
+    return load(tmp_path), {speaker: [tmp_path / f"{key}.wav" for key in own] for speaker, own in keys.items()}
+
+
+def test_a_speaker_adapted_system_has_the_transforms_words_and_costs_of_decode_fmllr(adapted_system, tmp_path):
+    (recognizer, recordings), transforms = adapted_system, archive(tmp_path / "transforms")
+    words, costs = (
+        {key: rest for key, *rest in map(str.split, (tmp_path / name).read_text().splitlines())}
+        for name in ("words", "acoustic_costs")
+    )
+    assert [np.abs(matrix - np.eye(39, 40)).max() > 0.5 for matrix in transforms.values()] == [True, True, False]
+    for name, paths in recordings.items():
+        speaker = recognizer.for_speaker(paths)
+        np.testing.assert_allclose(speaker.model.observation._speaker.transform, transforms[name], atol=0.02)
+        for path in paths:
+            best = speaker.decode_audio(path).best
+            assert [str(1 + list(WORDS).index(word.word)) for word in best.words] == words[path.stem]
+            assert best.cost.acoustic == pytest.approx(float(costs[path.stem][0]), rel=1e-3)
+
+
+def test_an_adaptation_that_is_carried_as_text_comes_near_that_of_all_recordings(adapted_system):
+    recognizer, recordings = adapted_system
+    *earlier, last = recordings["a"]
+    held, text = resume_speaker(recognizer), None
+    for path in earlier:
+        (carried := resume_speaker(recognizer, text)).decode_audio(path)
+        text, _ = adaptation_of(carried), held.decode_audio(path)
+    speakers = (recognizer, resume_speaker(recognizer, text), held, recognizer.for_speaker(recordings["a"]))
+    alone, carried, kept, pooled = (speaker.decode_audio(last).best.cost.acoustic for speaker in speakers)
+    assert carried == pytest.approx(kept, rel=1e-3)
+    assert abs(carried - pooled) < 0.1 * abs(alone - pooled)
+
+
+def test_any_adaptation_is_refused_or_gives_a_result(adapted_system):
+    (recognizer, recordings), rng, refused = adapted_system, np.random.default_rng(0), 0
+    speaker = resume_speaker(recognizer)
+    for path in recordings["b"][:6]:
+        speaker.decode_audio(path)
+    head, _, payload = (text := adaptation_of(speaker)).rpartition(".")
+    for wrong, cause in (("", "not one"), (text[:-4], "damaged"), (text[:-1] + "é", "damaged"), ("1.ab.", "another")):
+        with pytest.raises(InvalidInput, match=cause):
+            resume_speaker(recognizer, wrong)
+    for value in [np.nan, -1, 0, 1e-30, 1e6, 3e38, -3e38] * 3:
+        values = np.frombuffer(base64.urlsafe_b64decode(payload + "=="), "<f4").copy()
+        values[(start := int(rng.integers(60))) : start + rng.choice([1, 50, len(values)])] = value
+        try:
+            speaker = resume_speaker(recognizer, f"{head}.{base64.urlsafe_b64encode(values).decode().rstrip('=')}")
+        except InvalidInput:
+            refused += 1
+        else:
+            assert np.isfinite(speaker.decode_audio(recordings["b"][6]).best.cost.total)
+    assert 3 <= refused < 21

@@ -8,8 +8,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wordlattice.audio.read import MIN_RATE
+from wordlattice.audio.samples import Samples, Sound, all_samples
 from wordlattice.core.arrays import Doubles, Floats, readonly
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.memory import GrowingClaim
+from wordlattice.core.progress import report_progress
 from wordlattice.core.validation import check
 from wordlattice.jit.compile import f32, inner, kernel, u64
 
@@ -18,6 +21,7 @@ FULL_SCALE = 32768.0
 """Kaldi reads 16-bit samples as they are."""
 _FLOOR = float(np.finfo(np.float32).eps)
 _BLOCK = 128  # frames whose spectra stay in the cache
+_READ = 16 * _BLOCK
 _NOISE = 1 << 16  # places in the table of dither at which a frame can start
 
 
@@ -103,7 +107,22 @@ class MelFeatures:
         self._cosines = _cosines(options).astype(np.float32) if isinstance(options, MfccOptions) else None
         self._noise = np.random.default_rng(0).standard_normal(_NOISE + size, np.float32) * f32(options.dither)
 
-    def __call__(self, samples: Floats) -> Floats:
+    def read(self, sound: Sound) -> Floats:
+        """The features of a whole recording, whose samples are passed as they are used."""
+        if not (isinstance(sound, Samples) and self.options.snip_edges):
+            return self(all_samples(sound))
+        size, hop, width = self.options.size, self.options.hop, self.options.width
+        features, claim, frames = bytearray(), GrowingClaim(), 0
+        while len(samples := sound.peek((_READ - 1) * hop + size)) >= size or not frames:
+            report_progress()
+            claim.reach(3 * 4 * width * max(sound.expected() // hop, frames + _READ))  # they are copied to normalise
+            features += self(samples, frames).tobytes()
+            frames = len(features) // (4 * width)
+            sound.read(_READ * hop)
+        return np.frombuffer(features, np.float32).reshape(frames, width)
+
+    def __call__(self, samples: Floats, earlier: int = 0) -> Floats:
+        """`earlier` counts the recording's frames before these, which places them in the table of dither."""
         size, hop, snip = self.options.size, self.options.hop, self.options.snip_edges
         frames = 1 + (len(samples) - size) // hop if snip else (len(samples) + hop // 2) // hop
         if frames < 1:
@@ -113,7 +132,9 @@ class MelFeatures:
         with np.errstate(over="ignore", invalid="ignore"):
             for first in range(0, frames, _BLOCK):
                 start = first * hop + (0 if snip else hop // 2 - size // 2)
-                features[first : first + _BLOCK] = self._block(samples, first, start, min(_BLOCK, frames - first))
+                features[first : first + _BLOCK] = self._block(
+                    samples, earlier + first, start, min(_BLOCK, frames - first)
+                )
         if not np.isfinite(features).all():
             raise InvalidInput("the audio's samples lie far outside -1..1, and its spectrum overflows")
         return features

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +15,7 @@ _GMM = {"beam": 13, "lattice_beam": 6, "acoustic_scale": 0.1}
 _NETWORK = {"beam": 15, "lattice_beam": 8, "acoustic_scale": 0.1}
 _CHAIN = _NETWORK | {"acoustic_scale": 1, "frame_subsampling_factor": 3}
 _FLAT_VOSK = {"beam": 13, "lattice_beam": 6}
+_SCRIPT_SCALE = 0.083333
 _SCRIPT_NAMES = {"acwt": "acoustic_scale", "lat_beam": "lattice_beam", "latbeam": "lattice_beam"}
 _ASSIGNMENT = re.compile(r"""(?:^|[\r\n])[ \t]*(?:export[ \t]+)?(\w+)=["']?([-+.\d][^\s"'#;]*)""")
 
@@ -29,9 +31,20 @@ class Decoding(BaseModel):
     beam: float = Field(gt=0)
     lattice_beam: float = Field(ge=0)
     acoustic_scale: float = Field(ge=1e-6, le=1e3)
+    graph_scale: float = Field(1, ge=0, le=1e3)
     max_active: int = Field(7000, gt=0)
     min_active: int = Field(200, ge=0)
     frame_subsampling_factor: int = Field(1, ge=1, le=100)
+    # The passes that estimate fMLLR.
+    first_beam: float = Field(10, gt=0)
+    first_max_active: int = Field(2000, gt=0)
+    fmllr_scale: float = Field(_SCRIPT_SCALE, ge=1e-6, le=1e3)
+
+    def search(self) -> dict[str, Any]:
+        """Those that steer the final search."""
+        return self.model_dump(
+            include={"beam", "lattice_beam", "acoustic_scale", "graph_scale", "max_active", "min_active"}
+        )
 
 
 def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
@@ -50,6 +63,7 @@ def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
         with errors_name_file(path):
             assigned = _ASSIGNMENT.findall(decode_text(path.read_bytes()))
         apply(path, {_SCRIPT_NAMES.get(name, name): value for name, value in assigned})
+        values["fmllr_scale"] = dict(assigned).get("acwt", _SCRIPT_SCALE)
     if path := layout.beside_model("frame_subsampling_factor"):
         with errors_name_file(path):
             apply(path, {path.name: decode_text(path.read_bytes()).strip()})

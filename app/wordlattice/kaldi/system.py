@@ -1,5 +1,6 @@
 """A Kaldi system without its graph or its acoustic model: HMMs, phones and words."""
 
+import hashlib
 import logging
 from dataclasses import dataclass
 
@@ -126,6 +127,17 @@ class KaldiSystem:
         listed = [phone for word, phones in self.lexicon or () if word == 0 for phone in phones]
         named = [phone for phone, name in self.phones.items() if name.lower() == "sil"]
         return listed or read_labels(find("optional_silence.int") or find("silence.csl")) or named
+
+    @lazy
+    def silence(self) -> list[int]:
+        """The phones of silence and noise."""
+        return read_labels(self.layout.beside_graph("silence.csl")) or self.optional_silence
+
+    @lazy
+    def fingerprint(self) -> str:
+        """A short checksum of the model's file."""
+        with errors_name_file(self.layout.model), self.layout.model.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
     @lazy
     def units(self) -> Units:

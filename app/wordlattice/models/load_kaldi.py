@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from wordlattice.acoustic.base import ObservationModel
-from wordlattice.acoustic.hybrid.gmm import GmmScorer
+from wordlattice.acoustic.hybrid.gmm import GmmScorer, Mixtures
 from wordlattice.acoustic.hybrid.model import HybridModel, TdnnScorer
+from wordlattice.acoustic.hybrid.sat import AdaptedGmmModel
 from wordlattice.acoustic.runtime.openvino import Network, Precision
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, read_model_file
@@ -20,7 +21,7 @@ from wordlattice.fst.decoding_graph import Graph, tied
 from wordlattice.fst.fst import Fst, to_graph
 from wordlattice.fst.io_binary import parse_binary_fst, parse_lookahead_fst
 from wordlattice.kaldi.check_graph import check_graph
-from wordlattice.kaldi.conf import Online, read_online
+from wordlattice.kaldi.conf import Online, online_config, read_online
 from wordlattice.kaldi.decode_defaults import read_decoding
 from wordlattice.kaldi.features import feature_files, gmm_splice, read_cmvn, read_mel_options, require_width
 from wordlattice.kaldi.gmm import read_gmm_model
@@ -31,6 +32,7 @@ from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
 from wordlattice.models.cache import load_json, prepared, save_json
 from wordlattice.models.config import MODEL_FILE, ModelConfig
+from wordlattice.models.fmllr_passes import FmllrPasses
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
 from wordlattice.models.load_graph import cached_space, read_fst, written_words
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
@@ -68,7 +70,9 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
         if observation:
             frame_shift = agreed_frame_shift(config.frame_shift, observation.frame_shift)
     space = kaldi_space(system, layout.graph, words or layout.beside_graph("words.txt"), cache)  # the slow part
-    search = config.search.over(SearchOptions(**decoding.model_dump(exclude={"frame_subsampling_factor"})))
+    if isinstance(observation, HybridModel) and (adapted := _adapted_mixtures(system, observation)):
+        observation = AdaptedGmmModel(observation, adapted, FmllrPasses(system, space, decoding))
+    search = config.search.over(SearchOptions(**decoding.search()))
     return Model(
         name=folder.name,
         units=units,
@@ -149,7 +153,7 @@ def kaldi_observation(system: KaldiSystem, subsampling: int, precision: Precisio
     if system.kind == "gmm":
         build = _gmm(system, online)
     elif system.kind == "nnet3":
-        build = _nnet3(layout, online, subsampling, precision, cache)
+        build = _nnet3(system, online, subsampling, precision, cache)
     else:
         raise ModelError(f"{layout.model}: an acoustic model of type {system.kind} can't be run; gmm and nnet3 can")
     errors = []
@@ -163,7 +167,7 @@ def kaldi_observation(system: KaldiSystem, subsampling: int, precision: Precisio
 
 
 def _gmm(system: KaldiSystem, online: Online) -> _Builder:
-    """A speaker-adapted system runs the model that it has for features that aren't adapted yet."""
+    """A speaker-adapted system starts with the model that it has for features that aren't adapted yet."""
     layout = system.layout
     path = online.file("online_alignment_model") or layout.beside_model("final.alimdl") or layout.model
     mixtures = read_object(path, read_gmm_model)
@@ -177,12 +181,24 @@ def _gmm(system: KaldiSystem, online: Online) -> _Builder:
         require_width(splice.width, mixtures.width)
         settings = online.file("cmvn_config") or layout.beside_model("cmvn_opts")
         cmvn = read_cmvn(settings, online.file("global_cmvn_stats"), options.width)
-        return HybridModel(MelFeatures(options), cmvn, None, GmmScorer(splice, mixtures), 1)
+        return HybridModel(MelFeatures(options), cmvn, None, GmmScorer(splice, mixtures), 1, system.fingerprint)
 
     return build
 
 
-def _nnet3(layout: Layout, online: Online, subsampling: int, precision: Precision, cache: Path) -> _Builder:
+def _adapted_mixtures(system: KaldiSystem, unadapted: HybridModel) -> Mixtures | None:
+    """The final model of a system that `train_sat.sh` made, which `final.alimdl` shows; None for any other."""
+    layout, scorer = system.layout, unadapted.scorer
+    if not isinstance(scorer, GmmScorer) or online_config(layout) or not (first := layout.beside_model("final.alimdl")):
+        return None
+    if not (mixtures := read_object(layout.model, read_gmm_model)).has_shape_of(scorer.mixtures):
+        raise ModelError(f"{first}: its Gaussians aren't those of {layout.model.name}; were they trained together?")
+    return mixtures
+
+
+def _nnet3(system: KaldiSystem, online: Online, subsampling: int, precision: Precision, cache: Path) -> _Builder:
+    layout = system.layout
+
     def prepare(folder: Path) -> None:
         from wordlattice.kaldi.nnet3.export import export  # the onnx package is slow to import
 
@@ -199,7 +215,7 @@ def _nnet3(layout: Layout, online: Online, subsampling: int, precision: Precisio
         settings, prior = _network_cmvn(layout, online)
         cmvn = read_cmvn(settings, prior, width) if settings or prior else None
         extractor = read_extractor(layout, online, width, ivector_size) if ivector_size else None
-        return HybridModel(MelFeatures(options), cmvn, extractor, scorer, subsampling)
+        return HybridModel(MelFeatures(options), cmvn, extractor, scorer, subsampling, system.fingerprint)
 
     return build
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wordlattice.core.arrays import Floats, Longs, offsets_of
+from wordlattice.core.arrays import Doubles, Floats, Longs, offsets_of
 from wordlattice.features.splice import Splice
 from wordlattice.jit.compile import f32, kernel
 
@@ -48,6 +48,43 @@ class Mixtures:
             sums = _sum_mixtures(np.exp(densities, out=densities), first)
             scores[:, begin:end] = (peaks + np.log(sums, out=sums)).T
         return scores
+
+    def has_shape_of(self, other: "Mixtures") -> bool:
+        """Whether each Gaussian has a counterpart in the other model."""
+        return self.width == other.width and np.array_equal(self._first, other._first)
+
+    def weighted_gaussians(self, frames: Floats, frame: Longs, pdf: Longs, weight: Doubles, of: "Mixtures") -> Doubles:
+        """[frame] The rows `of` a model of the same shape, summed with their Gaussians' posteriors in this one.
+
+        Each `weight` is that of a `pdf` at a `frame`.
+        """
+        return _weighted_gaussians(moments(frames), frame, pdf, weight, self._first, self._gaussians, of._gaussians)
+
+
+@kernel
+def _weighted_gaussians(
+    terms: Floats, frame: Longs, pdf: Longs, weight: Doubles, first: Longs, pickers: Floats, rows: Floats
+) -> Doubles:
+    """Share each weight among its pdf's Gaussians, as Kaldi's `gmm-post-to-gpost` does, and add up their `rows`.
+
+    `terms` are the frames' `moments`, `pickers` the Gaussians that score them, and `first` bounds the mixtures.
+    """
+    sums, shares = np.zeros(terms.shape), np.empty(len(pickers))
+    for entry in range(len(frame)):
+        low, high, at, peak, total = first[pdf[entry]], first[pdf[entry] + 1], frame[entry], -np.inf, 0.0
+        for gaussian in range(low, high):
+            density = 0.0
+            for column in range(terms.shape[1]):
+                density += pickers[gaussian, column] * terms[at, column]
+            shares[gaussian], peak = density, max(peak, density)
+        for gaussian in range(low, high):
+            shares[gaussian] = np.exp(shares[gaussian] - peak)
+            total += shares[gaussian]
+        for gaussian in range(low, high):
+            share = weight[entry] * shares[gaussian] / total
+            for column in range(terms.shape[1]):
+                sums[at, column] += share * rows[gaussian, column]
+    return sums
 
 
 @kernel

@@ -59,6 +59,11 @@ class IvectorExtractor:
         """The i-vector's dimension."""
         return self.subspace.linear.shape[1]
 
+    def unheard(self, width: int) -> IvectorStats:
+        """The statistics of no frames, for features of this width."""
+        gaussians = len(self.background)
+        return IvectorStats(np.zeros((2, width + 1)), np.zeros(gaussians), np.zeros((gaussians, self.splice.width)))
+
     def __call__(self, features: Floats, earlier: IvectorStats | None) -> tuple[Floats, IvectorStats]:
         """The utterance's i-vector, and the evidence to carry on to the speaker's next one."""
         normalized = self.cmvn(features, earlier.cmvn if earlier else None) if self.cmvn else features

@@ -1,6 +1,6 @@
 """The observation model of a Kaldi system: mel features, normalised for the speaker, and scored for each pdf."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from wordlattice.acoustic.base import ObservationModel, network_log_scores
-from wordlattice.acoustic.hybrid.ivector import IvectorExtractor, IvectorStats
+from wordlattice.acoustic.hybrid.ivector import IvectorExtractor
+from wordlattice.acoustic.hybrid.speaker import Speaker
 from wordlattice.acoustic.runtime.openvino import Network
-from wordlattice.audio.samples import Sound, all_samples
-from wordlattice.core.arrays import Doubles, Floats
+from wordlattice.audio.samples import Sound
+from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput
 from wordlattice.features.cmvn import Cmvn, statistics
 from wordlattice.features.mel import MelFeatures
@@ -48,48 +49,83 @@ class TdnnScorer:
             yield self.network.run([rows] if ivector is None else [rows, np.tile(ivector, (len(rows), 1))])[:count]
 
 
-@dataclass(slots=True)
-class _Speaker:
-    cmvn: Doubles | None = None
-    evidence: IvectorStats | None = None
-
-    def add(self, features: Floats) -> None:
-        self.cmvn = statistics(features) + (0 if self.cmvn is None else self.cmvn)
-
-
 class HybridModel(ObservationModel):
     """A Kaldi acoustic model behind its features, CMVN and i-vectors.
 
-    Each recording is its own speaker, except to the model that `for_speaker` returns.
+    Each recording is its own speaker, except to the models that `for_speaker` and `resumed` return.
     """
 
     def __init__(
-        self, mel: MelFeatures, cmvn: Cmvn | None, extractor: IvectorExtractor | None, scorer: Scorer, subsampling: int
+        self,
+        mel: MelFeatures,
+        cmvn: Cmvn | None,
+        extractor: IvectorExtractor | None,
+        scorer: Scorer,
+        subsampling: int,
+        fingerprint: str,
     ) -> None:
-        self.mel, self.cmvn, self.extractor, self.scorer = mel, cmvn, extractor, scorer
+        """`fingerprint` tells this model's adaptations from those of others."""
+        self.mel, self.cmvn, self.extractor, self.scorer, self.fingerprint = mel, cmvn, extractor, scorer, fingerprint
         self.sample_rate = mel.options.sample_frequency
         self.frame_shift = subsampling * mel.options.hop / self.sample_rate
-        self._speaker: _Speaker | None = None
+        self._speaker: Speaker | None = None
 
     def scores(self, samples: Sound) -> Iterator[Floats]:
         """Compute a recording's features, and yield its log-likelihoods block by block."""
-        features, speaker, ivector = self.mel(all_samples(samples)), self._speaker or _Speaker(), None
-        if self.extractor:
-            ivector, speaker.evidence = self.extractor(features, speaker.evidence)
-        normalized = self.cmvn(features, speaker.cmvn) if self.cmvn else features
-        if self.cmvn and self.cmvn.prior is not None:
-            speaker.add(features)
-        return (network_log_scores(block, "log_likelihoods") for block in self.scorer(normalized, ivector))
+        blocks = self._scores(self.mel.read(samples), self._speaker or self._new_speaker())
+        return (network_log_scores(block, "log_likelihoods") for block in blocks)
 
-    def for_speaker(self, utterances: Iterable[Floats]) -> ObservationModel:
+    def for_speaker(self, utterances: Iterable[Sound]) -> "HybridModel":
         """Make a copy that adapts to one speaker.
 
-        Plain CMVN is pooled over them all beforehand. Sliding CMVN and i-vectors learn from each in turn.
+        Plain CMVN and fMLLR are estimated from all the utterances beforehand. With none given they learn from each
+        recording in turn, as sliding CMVN and i-vectors always do.
         """
-        model = copy(self)
-        speaker = model._speaker = _Speaker()
-        if self.cmvn and self.cmvn.prior is None:
-            for samples in utterances:
-                with suppress(InvalidInput):  # it is refused when it is scored
-                    speaker.add(self.mel(samples))
+        model, heard = copy(self), []
+        speaker = model._speaker = self._new_speaker()
+        for samples in utterances if self._pools_cmvn or speaker.fmllr else ():
+            with suppress(InvalidInput):  # it is refused when it is scored
+                heard.append(self.mel.read(samples))
+        if heard:
+            self._settle(speaker, heard)
         return model
+
+    def resumed(self, adaptation: str | None) -> "HybridModel":
+        """Make a copy that goes on adapting to the speaker of an earlier `adaptation`, or starts on a new one."""
+        model = copy(self)
+        model._speaker = self._new_speaker()
+        if adaptation is not None:
+            model._speaker.restore(adaptation, self.fingerprint)
+        return model
+
+    @property
+    def adaptation(self) -> str:
+        """What it has learnt of its speaker so far, as text for `resumed`."""
+        return (self._speaker or self._new_speaker()).text(self.fingerprint)
+
+    @property
+    def _pools_cmvn(self) -> bool:
+        return self.cmvn is not None and self.cmvn.prior is None
+
+    def _new_speaker(self) -> Speaker:
+        width = self.mel.options.width
+        return Speaker(
+            np.zeros((2, width + 1)) if self.cmvn else None, self.extractor and self.extractor.unheard(width)
+        )
+
+    def _settle(self, speaker: Speaker, utterances: Sequence[Floats]) -> None:
+        if self._pools_cmvn:
+            speaker.cmvn, speaker.settled = np.sum(list(map(statistics, utterances)), 0), True
+
+    def _normalized(self, features: Floats, speaker: Speaker) -> Floats:
+        """Apply CMVN, and count the frames as the speaker's."""
+        if self.cmvn is None or (earlier := speaker.cmvn) is None:
+            return features
+        speaker.cmvn = earlier if speaker.settled else earlier + statistics(features)
+        return self.cmvn(features, speaker.cmvn if self._pools_cmvn else earlier)
+
+    def _scores(self, features: Floats, speaker: Speaker) -> Iterator[Floats]:
+        ivector = None
+        if self.extractor:
+            ivector, speaker.ivector = self.extractor(features, speaker.ivector)
+        return self.scorer(self._normalized(features, speaker), ivector)
