@@ -170,12 +170,12 @@ async def _reply(socket: WebSocket, service: Service, backlog: Backlog) -> None:
             async with asyncio.timeout(patience) as idleness:
                 message = await backlog.get()
         if message is None:
-            await send(await service.scheduler.run(session.last_words, placed=True))
+            await send(await service.scheduler.run(session.last_words))
             if idleness.expired():
                 remedy = 'send {"keepalive": 1} while there is no audio, and {"eof": 1} to end'
                 raise WordlatticeError(f"nothing came for {patience:g} s; {remedy}")
             raise _Stopping
-        await send(await service.scheduler.run(session.answer, message, placed=True))
+        await send(await service.scheduler.run(session.answer, message))
 
 
 @contextmanager
