@@ -105,6 +105,31 @@ def test_words_are_kept_where_the_model_is_unsure_and_there_is_time_for_them(ali
     assert max(word.confidence for word in words[4:6]) < 0.01
 
 
+def test_right_words_between_two_wrong_ones_are_found(aligner):
+    scores, frames = spoken("the meeting starts at nine in the large room")
+    result = aligner.align_scores(scores, "The meeting starts at 10, in the small room.")
+    assert [word.word for word in result.words if word.status != "aligned"] == ["10,", "small"]
+    assert frames_of(result.words[5:7]) == frames[5:7]
+    assert result.write("text") == "The meeting starts at [not in transcript] in the [not in transcript] room.\n"
+    assert 'name = "not_in_transcript"' in result.write("textgrid")
+    assert "2 of the transcript's 9 words" in result.differences()[0].message
+
+
+@pytest.mark.parametrize("said", ["", "and so I said"])
+def test_no_words_are_found_in_silence_that_the_model_is_unsure_of(aligner, said):
+    silence = peak([{"_": 0.6} | dict.fromkeys("ETAOINSHRLMG|", 0.03)] * 1500)
+    result = aligner.align_scores(np.concatenate((spoken(said)[0], silence)), f"{said} the meeting starts at nine")
+    assert [word.word for word in result.words if word.status == "aligned"] == said.split()
+    assert codes(result) == ([] if said else ["no_match"])
+
+
+def test_english_finds_nothing_in_zeros(en):
+    result = Aligner(en).align(
+        en.observe_audio(np.zeros(48000), sample_rate=16000), Aligner(en).verbalize("Yes, it is.")
+    )
+    assert codes(result) == ["no_match"] and {word.status for word in result.words} == {"not_in_audio"}
+
+
 def test_far_too_many_words_for_the_audio(aligner):
     scores, frames = spoken("it starts like this and ends like that")
     result = aligner.align_scores(scores, f"it starts like this {'$1984.55 ' * 50_000} and ends like that")
@@ -176,7 +201,7 @@ def test_phones_fill_their_words(aligner):
     [
         (["▁the", "▁c", "at", "a", "t", "▁s"], "▁the _ ▁c a t ▁s at _", "The cat sat.", [(0, 1), (2, 5), (5, 7)]),
         (list("你好世界"), "_ 你 好 _ _ 世 _ 界", "你好\uff0c世界。", [(1, 3), (5, 8)]),
-        (["|", *"Hhi,2"], "H i , | 2 _ 2", "Hi, 22", [(0, 3), (4, 7)]),
+        (["|", *"Hhi,2"], "H i , | 2 _ 2", "Hi, 22", [(0, 2), (4, 7)]),
     ],
 )
 def test_other_kinds_of_ctc_units(units, tokens, text, frames):

@@ -4,11 +4,13 @@ The input is first recognised freely. Where that agrees with the transcript, the
 then searched on a graph of its own words, in which the doubtful ones can be left out and other speech can be skipped.
 """
 
+from functools import partial
 from os import PathLike
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from wordlattice.align.first_pass import FirstPass
 from wordlattice.align.forced_search import ForcedSearch
 from wordlattice.align.result import AlignedWord, Alignment, Stretch
 from wordlattice.align.word_times import in_seconds, place_the_rest, skipped_speech
@@ -19,6 +21,7 @@ from wordlattice.fst.fst import GARBAGE
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import AudioSource, Recognizer
 from wordlattice.scores.validate import ScoresKind
+from wordlattice.text.forms import normalizer
 from wordlattice.text.numbers import Numbers
 from wordlattice.text.scripts import segment_by_lexicon, split_unspaced
 from wordlattice.text.tokenize import Tokens, tokenize
@@ -30,6 +33,14 @@ class Verbalized(NamedTuple):
 
     tokens: Tokens
     readings: list[SpokenForms]
+    language: str
+
+    def may_fit(self, first_pass: FirstPass, at: int, start: int, end: int) -> bool:
+        """Whether a word that can't be checked may be what is said in some frames. Another number is not."""
+        if not (reading := self.readings[at]).loose or reading.unknown:
+            return reading.loose
+        heard = first_pass.words[first_pass.end.searchsorted(start, "right") : first_pass.start.searchsorted(end)]
+        return not normalizer(self.language).is_number(heard)
 
 
 class Aligner:
@@ -68,16 +79,17 @@ class Aligner:
         """Cut a transcript into words, and find how each may be said. `language` says how numbers are read."""
         tokens = tokenize(transcript, self._segment)
         verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not " ".join(tokens.words).isupper())
-        return Verbalized(tokens, verbalizer.read_all(tokens.words))
+        return Verbalized(tokens, verbalizer.read_all(tokens.words), language)
 
     def align(self, emissions: Emissions, transcript: Verbalized, *, strict: bool = False) -> Alignment:
         """Align scores with a verbalised transcript. With `strict`, no word is left out and no speech is skipped."""
-        tokens, readings = transcript
+        tokens, readings, _ = transcript
         forced = ForcedSearch(self.recognizer.model, tokens, readings)
         forced.run(emissions, strict, self.recognizer.limits.max_search_seconds)
         frames, spoken, confidence = forced.frames, forced.spoken, forced.confidence()
         skipped = skipped_speech(forced.unit == forced.filler, forced.first_pass.speech)
-        skipped = place_the_rest(frames, tokens.words, readings, skipped, emissions.frame_shift)
+        may_fit = partial(transcript.may_fit, forced.first_pass)
+        skipped = place_the_rest(frames, tokens.words, may_fit, skipped, emissions.frame_shift)
         times, skipped_times = in_seconds(
             frames, spoken, skipped, self.recognizer.model.timing, emissions.frame_shift, emissions.duration
         )
@@ -91,7 +103,7 @@ class Aligner:
         if unknown := list({word: 0 for word, way in zip(tokens.words, readings, strict=True) if way.unknown}):
             message = f"the model lacks these words, so their times are guesses: {listed(unknown)}"
             warnings.append(Notice("unknown_words", message))
-        if not placed.any():
+        if not placed.any() or not forced.first_pass.speech.any():
             warnings.append(Notice("no_match", "no word of the transcript was found; is it this recording's?"))
         clock = (emissions.duration, emissions.frame_shift, emissions.sample_rate)
         stretches = list(map(Stretch, *skipped_times.tolist()))

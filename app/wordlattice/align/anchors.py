@@ -51,9 +51,7 @@ class Agreement:
     """How a transcript and what was heard agree."""
 
     def __init__(self, readings: Sequence[SpokenForms], hyp: FirstPass) -> None:
-        said = [reading.ways[0] if reading.ways else ("\0",) for reading in readings]
-        if hyp.by_letter:
-            said = [tuple("".join(words)) for words in said]
+        said = likeliest_tokens(readings, hyp.by_letter)
         bounds = offsets_of(list(map(len, said)))
         found = matches(list(chain.from_iterable(said)), hyp.words)
         first, end = found[bounds[:-1]], found[bounds[1:] - 1] + 1
@@ -123,6 +121,12 @@ class Agreement:
                         troubled=at in troubled,
                     )
                 at = onward
+
+
+def likeliest_tokens(readings: Sequence[SpokenForms], by_letter: bool) -> list[tuple[str, ...]]:
+    """Each word's likeliest reading, in words or letters. One that has none gets a token that matches nothing."""
+    said = [reading.ways[0] if reading.ways else ("\0",) for reading in readings]
+    return [tuple("".join(words)) for words in said] if by_letter else said
 
 
 def _padded(values: Longs, before: int | None = None, after: int | None = None) -> Longs:

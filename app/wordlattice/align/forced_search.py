@@ -12,10 +12,9 @@ import numpy as np
 from wordlattice.align.anchors import Agreement, Piece
 from wordlattice.align.first_pass import BestPath, FirstPass, best_path, first_pass_of_path, greedy_first_pass
 from wordlattice.align.score_buffer import ScoreBuffer
-from wordlattice.align.second_chance import unclear_pieces
+from wordlattice.align.second_chance import forced_on_silence, heard_after_all, unclear_pieces
 from wordlattice.align.transcript_fsa import transcript_acceptor
 from wordlattice.align.word_times import FrameSpans
-from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, Notice, Unavailable
 from wordlattice.decoder.options import SearchOptions
@@ -27,11 +26,6 @@ from wordlattice.text.tokenize import Tokens
 from wordlattice.text.verbalize import SpokenForms
 from wordlattice.units.units import in_words, with_filler
 
-SKIP_COST_PER_SPIKE, SKIP_COST_PER_SECOND = 2.5, 15.0
-"""What skipped speech costs beyond what was freely heard in it: with a CTC model, and with any other."""
-HMM_PRICE = 0.5
-"""A wrong word costs an HMM about half of what it costs a CTC model, so its beams and its leeway are halved too."""
-BEAM, WIDE_BEAM = 30.0, 55.0
 MAX_ACTIVE, LEAST_ACTIVE, TOKENS_PER_PIECE = 10_000, 1000, 20_000_000
 """A long piece, which has nothing to be cut at, keeps fewer tokens."""
 _NO_PATH = "no path reads the whole transcript; without `strict`, words can be left out"
@@ -53,11 +47,9 @@ class ForcedSearch:
     def __init__(self, model: Model, tokens: Tokens, readings: Sequence[SpokenForms]) -> None:
         count = len(readings)
         self._model, self._tokens, self._readings = model, tokens, readings
-        self._ctc, self._spells = (
-            model.units.topology == "ctc",
-            model.graph_compiler.spells,
-        )
-        self._scale, self._price = (1.0, 1.0) if self._ctc else (model.search.acoustic_scale, HMM_PRICE)
+        self._ctc, self._spells = model.units.topology == "ctc", model.graph_compiler.spells
+        self._costs = model.tuning.alignment
+        self._scale, self._price = (1.0, 1.0) if self._ctc else (model.search.acoustic_scale, self._costs.hmm_share)
         self.units = _with_filler(model.units)
         self.filler = len(in_words(self.units)) - 1
         self.frames, self.spoken = FrameSpans(np.zeros(count, np.int64), np.zeros(count, np.int64)), [""] * count
@@ -70,7 +62,8 @@ class ForcedSearch:
         """
         with closing(ScoreBuffer()) as self._scores:
             first_pass = self.first_pass = self._first_pass(emissions, seconds)
-            skip_cost = SKIP_COST_PER_SPIKE if self._ctc else SKIP_COST_PER_SECOND * emissions.frame_shift
+            costs = self._costs
+            skip_cost = costs.skip_per_spike if self._ctc else costs.skip_per_second * emissions.frame_shift
             self._filler_scores = (
                 first_pass.fit
                 - first_pass.graph_cost_per_frame
@@ -79,12 +72,25 @@ class ForcedSearch:
             self._deadline, self.unit = time.monotonic() + seconds, first_pass.unit.copy()
             self._shortfall = np.zeros(len(first_pass.fit))  # [frame] against what was freely heard
             self._follow(Agreement(self._readings, first_pass), strict)
-            if self._ctc and (self.frames.start == self.frames.end).any():
-                for piece in unclear_pieces(
-                    self.frames, self.confidence(), self._readings, first_pass, emissions.frame_shift
-                ):
-                    if (found := self._search(piece, True, np.inf)).path.finished:
-                        self._keep(piece, found)
+            if not strict:
+                self._reconsider(emissions.frame_shift)
+
+    def _reconsider(self, frame_shift: float) -> None:
+        """Put back the words that the search wrongly left out, and leave out those that it forced onto silence."""
+        (start, end), first_pass = self.frames, self.first_pass
+        for at, first, last in heard_after_all(self.frames, self._readings, first_pass):
+            start[at], end[at], self.spoken[at] = first, last, " ".join(self._readings[at].ways[0])
+            self.unit[first:last], self._shortfall[first:last] = first_pass.unit[first:last], 0
+        if self._ctc and (start == end).any():
+            unsure = self._costs.unsure
+            for piece in unclear_pieces(
+                self.frames, self.confidence(), self._readings, first_pass, frame_shift, unsure
+            ):
+                if (found := self._search(piece, True, np.inf)).path.finished:
+                    self._keep(piece, found)
+        for at in forced_on_silence(self.frames, self.confidence(), self.spoken, first_pass, frame_shift):
+            self.unit[start[at] : end[at]] = first_pass.unit[start[at] : end[at]]
+            start[at], end[at], self.spoken[at] = 0, 0, ""
 
     def confidence(self) -> Doubles:
         """The likelihood of a word's frames over that of what was freely heard in them, for each of its letters."""
@@ -93,10 +99,7 @@ class ForcedSearch:
         return np.where(start < end, np.exp(-shortfall / np.maximum(letters, 1)), 0)
 
     def _first_pass(self, emissions: Emissions, seconds: float) -> FirstPass:
-        model, blocks = (
-            self._model,
-            self._scores.record(emissions.read()),
-        )
+        model, blocks = self._model, self._scores.record(emissions.read())
         if self._spells:
             return greedy_first_pass(blocks, model.units)
         own = model.search  # a rough search will do, as the transcript corrects it
@@ -112,7 +115,8 @@ class ForcedSearch:
         for at in agreement.known.tolist():
             self.spoken[at] = " ".join(self._readings[at].ways[0])
         for piece in agreement.pieces(only_doubts=self._spells and not self.first_pass.by_letter):
-            found = self._search(piece, strict, self._price * (WIDE_BEAM if piece.troubled else BEAM))
+            beam = self._costs.wide_beam if piece.troubled else self._costs.beam
+            found = self._search(piece, strict, self._price * beam)
             if not found.path.finished:
                 found = self._search(piece, strict, np.inf)
             if not found.path.finished:
@@ -124,7 +128,7 @@ class ForcedSearch:
     def _search(self, piece: Piece, strict: bool, beam: float) -> _Found:
         if (seconds := self._deadline - time.monotonic()) < 0:
             raise Unavailable("the alignment ran past its deadline; send a shorter input")
-        acceptor, owners = transcript_acceptor(piece, self._tokens, self._readings, FILLER, strict, self._price)
+        acceptor, owners = transcript_acceptor(piece, self._tokens, self._readings, strict, self._costs, self._price)
         model = self._model.restricted_to(acceptor)
         units = self.units if model.units is self._model.units else with_filler(model.units)
         active = min(max(TOKENS_PER_PIECE // len(piece.frames), LEAST_ACTIVE), MAX_ACTIVE)

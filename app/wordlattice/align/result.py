@@ -8,6 +8,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Ints
 from wordlattice.core.errors import Notice
+from wordlattice.core.text import listed
 from wordlattice.recognizer.records import UnitRun, Word
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript
 from wordlattice.text.subtitles import Subtitles
@@ -88,6 +89,16 @@ class Alignment:
                 phones += [Phone(names[run[0]], start, end, at) for run, start, end in times]
         return phones
 
+    def differences(self) -> tuple[Notice, ...]:
+        """The warning that counts missing words and skipped speech, for formats that have no fields for those."""
+        missing = sum(word.status != "aligned" for word in self.words)
+        parts = [f"{missing} of the transcript's {len(self.words)} words are not in the audio"] if missing else []
+        if self.skipped:
+            seconds = sum(stretch.end - stretch.start for stretch in self.skipped)
+            places = listed([f"{stretch.start:.1f} s" for stretch in self.skipped], 3)
+            parts.append(f"the transcript lacks {seconds:.1f} s of speech, at {places}")
+        return (Notice("transcript_differs", "; ".join(parts)),) if parts else ()
+
     def write(self, form: str, recording: str = "recording") -> str:
         """Write the result as `text`, `srt`, `vtt`, `ctm` or `textgrid`. Subtitles that were given keep their cues."""
         if self.subtitles and form in ("srt", "vtt"):
@@ -98,7 +109,8 @@ class Alignment:
     def transcript(self, recording: str = "recording", *, phones: bool = False) -> Transcript:
         """The words that were found, as a `Transcript`.
 
-        For the writers of text, subtitles, CTM and TextGrids. Only a TextGrid shows phones and missing words.
+        For the writers of text, subtitles, CTM and TextGrids. Only a TextGrid shows phones and missing words, and only
+        that and text show skipped speech.
         """
         said = [word for word in self.words if word.status == "aligned"]
         return Transcript(
@@ -108,4 +120,5 @@ class Alignment:
             {at for at in range(1, len(said)) if said[at].line != said[at - 1].line},
             [(phone.start, phone.end, phone.label) for phone in self.phones()] if phones else (),
             [word for word in self.words if word.status != "aligned"],
+            [(stretch.start, stretch.end) for stretch in self.skipped],
         )

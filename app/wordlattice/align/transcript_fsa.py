@@ -10,21 +10,18 @@ import numpy as np
 
 from wordlattice.align.anchors import MARGIN, Piece
 from wordlattice.align.word_times import runs_of
+from wordlattice.compiler.compose_lexicon import FILLER
 from wordlattice.fst.fst import Acceptor
+from wordlattice.models.tuning import AlignmentCosts
 from wordlattice.text.tokenize import Tokens
 from wordlattice.text.verbalize import SpokenForms
 
-EDGE_COST, SENTENCE_EDGE_COST, LOOSE_EDGE_COST = 10.0, 6.0, 4.0
-"""Paid at each end of a run of missing words, and once for a stretch of skipped speech."""
-WORD_COST = 0.5
-_LONGEST_CHARGED = (
-    32  # a run of more missing words than this costs no more, if it reaches the next words that were heard
-)
+_LONGEST_CHARGED = 32  # a run of more missing words costs no more, if it reaches the next words that were heard
 _LANDINGS = 2 * MARGIN
 
 
 def transcript_acceptor(
-    piece: Piece, tokens: Tokens, readings: Sequence[SpokenForms], filler: str, strict: bool, price: float
+    piece: Piece, tokens: Tokens, readings: Sequence[SpokenForms], strict: bool, costs: AlignmentCosts, price: float
 ) -> tuple[Acceptor, list[int]]:
     """The acceptor, and the word of the transcript that each label is part of. State j is the piece's joint j.
 
@@ -48,25 +45,25 @@ def transcript_acceptor(
     def edge(joint: int) -> float:
         beside = own[max(joint - 1, 0) : joint + 1]
         if any(reading.loose for reading in beside):
-            return LOOSE_EDGE_COST
-        return SENTENCE_EDGE_COST if tokens.begins_sentence(places[joint]) else EDGE_COST
+            return costs.loose_edge
+        return costs.sentence_edge if tokens.begins_sentence(places[joint]) else costs.edge
 
     unknown = [at for at, reading in enumerate(own) if reading.unknown and not piece.certain[at]]
-    arcs += [(at, at + 1, 0, WORD_COST) for at in unknown]
+    arcs += [(at, at + 1, 0, costs.word) for at in unknown]
     edges = {joint: edge(joint) for joint in (unknown if strict else np.flatnonzero(~piece.tight).tolist())}
     arcs += [(joint, joint, len(texts), cost) for joint, cost in edges.items()]
     doubts = () if strict else runs_of(~piece.certain).T.tolist()
     for low, high in doubts:
         for at in range(low, high):  # the new state is for having left this word out
-            arcs += [(at, states, 0, edges[at] + WORD_COST), (states, at + 1, 0, edges[at + 1])]
+            arcs += [(at, states, 0, edges[at] + costs.word), (states, at + 1, 0, edges[at + 1])]
             if at > low:
-                arcs.append((states - 1, states, 0, WORD_COST))
+                arcs.append((states - 1, states, 0, costs.word))
             states += 1
         if high - low > _LONGEST_CHARGED + _LANDINGS:
-            arcs += [(at, states, 0, edges[at] + _LONGEST_CHARGED * WORD_COST) for at in range(low, high - _LANDINGS)]
+            arcs += [(at, states, 0, edges[at] + _LONGEST_CHARGED * costs.word) for at in range(low, high - _LANDINGS)]
             arcs += [(states, at, 0, edges[at]) for at in range(high - _LANDINGS, high + 1)]
             states += 1
     final = np.full(states, np.inf)
     final[count] = 0
-    sources, targets, labels, costs = zip(*arcs, strict=True)
-    return Acceptor.of([*texts, filler], sources, targets, labels, np.multiply(costs, price), final), owners
+    sources, targets, labels, weights = zip(*arcs, strict=True)
+    return Acceptor.of([*texts, FILLER], sources, targets, labels, np.multiply(weights, price), final), owners

@@ -1,13 +1,12 @@
 """From the pieces' paths to a place for each word of the transcript."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Flags, Longs
 from wordlattice.lattice.word_times import Timing, WordTimer
-from wordlattice.text.verbalize import SpokenForms
 
 _SECONDS_PER_WORD, _SECONDS_PER_CHARACTER = 0.6, 0.3  # the most that a word which can't be checked is given
 _LEAST_SECONDS = 0.06
@@ -44,19 +43,25 @@ def skipped_speech(filler: Flags, speech: Flags) -> FrameSpans:
 
 
 def place_the_rest(
-    words: FrameSpans, texts: Sequence[str], readings: Sequence[SpokenForms], skipped: FrameSpans, frame_shift: float
+    words: FrameSpans,
+    texts: Sequence[str],
+    may_fit: Callable[[int, int, int], bool],
+    skipped: FrameSpans,
+    frame_shift: float,
 ) -> FrameSpans:
     """Fill in the frames of the words that the search left out. Returns the speech that is still skipped.
 
-    Where those are all words that can't be checked, they share the speech that was skipped in their place, by their
-    lengths. Any others get no frames, at the end of the word before.
+    Where those are all words that `may_fit` the frames of the speech that was skipped in their place, they share it by
+    their lengths. Any others get no frames, at the end of the word before.
     """
     found, start, end = words.start < words.end, skipped.start.copy(), skipped.end.copy()
     for low, high in runs_of(~found).T.tolist():
         earliest, latest = words.end[low - 1] if low else 0, words.start[high] if high < len(found) else np.inf
         words.start[low:high] = words.end[low:high] = earliest
         there = slice(*skipped.start.searchsorted((earliest, latest)))
-        if there.start == there.stop or not all(reading.loose for reading in readings[low:high]):
+        if there.start == there.stop:
+            continue
+        if not all(may_fit(at, start[there.start], end[there.stop - 1]) for at in range(low, high)):
             continue
         shares = np.cumsum([0, *(_SECONDS_PER_WORD + _SECONDS_PER_CHARACTER * len(text) for text in texts[low:high])])
         first, last, most = start[there.start], end[there.stop - 1], round(shares[-1] / frame_shift)

@@ -137,7 +137,7 @@ def _transcripts(
         for path in [table] if table else (home / "text" for home in homes if (home / "text").is_file()):
             if (key := rows(path).key(name)) is not None:
                 return [("transcript", rows(path).transcripts[key].encode())]
-        beside = f"no {', '.join(TRANSCRIPT_SUFFIXES)} file lies beside it; give --transcript or --text"
+        beside = "no .txt or .lab file lies beside it, nor subtitles or a TextGrid; give --transcript or --text"
         raise InvalidInput(f"{table} has no line for it" if table else beside)
 
     return find

@@ -102,6 +102,10 @@ class Normalizer:
                     found.setdefault((at, at + count, way), sure)
         return [Variant(*place, sure) for place, sure in found.items()]
 
+    def is_number(self, words: Sequence[str]) -> bool:
+        """Whether the words say one number, and nothing else."""
+        return any(number.words == len(words) for number in self._spoken_numbers.read(words))
+
     def _ways_of(self, written: str) -> list[Words]:
         """How one written token is said, and how else it is written."""
         word = bare_word(written)

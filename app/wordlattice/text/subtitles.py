@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-import webvtt
 
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import quoted, split_lines
@@ -68,8 +67,10 @@ class Subtitles:
         text = "\n".join(lines).strip("\n") + "\n\n"
         if form == self.format:
             return text
+        import webvtt
+
         webvtt.from_string(text, format=self.format).write(converted := io.StringIO(), form, keep_formatting=True)
-        return converted.getvalue()
+        return converted.getvalue().rstrip("\n") + "\n\n"
 
     def _times(self, words: Iterable[tuple[int, float, float]]) -> list[tuple[float, float]]:
         """A cue with no words in the audio keeps its length, and moves as the cues around it did."""
@@ -102,6 +103,8 @@ def parse_subtitles(text: str) -> Subtitles | None:
     is_vtt = text.lstrip().startswith("WEBVTT")
     if not is_vtt and not any(times for _, times in timed):
         return None
+    import webvtt  # here, so that starting needn't wait for it
+
     form: Literal["srt", "vtt"] = "vtt" if is_vtt else "srt"
     try:
         captions = webvtt.from_string("\n".join(lines).lstrip(), format=form).captions[::-1]

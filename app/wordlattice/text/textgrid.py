@@ -3,9 +3,6 @@
 import re
 from itertools import pairwise
 
-from praatio.utilities.errors import PraatioException
-from praatio.utilities.textgrid_io import parseTextgridStr
-
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import listed, split_lines
 from wordlattice.text.scripts import join_words
@@ -24,6 +21,9 @@ def textgrid_lines(text: str) -> list[str] | None:
     """
     if not _HEADER.match(text):
         return None
+    from praatio.utilities.errors import PraatioException  # here, so that starting needn't wait for it
+    from praatio.utilities.textgrid_io import parseTextgridStr
+
     try:
         tiers = parseTextgridStr("\n".join(split_lines(text)) + "\n")["tiers"]
         tiers = [tier for tier in tiers if tier["class"] == "IntervalTier" and tier["entries"]]

@@ -50,7 +50,7 @@ class AlignReply(TypedDict):
 
 def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
     options = task.options
-    recognizer, read = observe(service, options, task.input)
+    recognizer, read = observe(service, options, task.input, ["alignment"])
     aligner, model = Aligner(recognizer), recognizer.model.name
     transcript = aligner.verbalize(options.transcript, options.language)
     plan = Plan(model, lambda: aligner.align(read(), transcript, strict=options.strict))
@@ -63,7 +63,7 @@ def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
 def _render(result: Alignment, name: str, model: str | None, options: AlignOptions) -> Rendered:
     if options.format != "json":
         media_type = TRANSCRIPTS[options.format].media_type
-        return Rendered.text(result.write(options.format, name), media_type, result.warnings)
+        return Rendered.text(result.write(options.format, name), media_type, result.warnings + result.differences())
     reply = AlignReply(
         model=model,
         duration=round(result.duration, 4),

@@ -74,8 +74,8 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Plan[Rendered]:
     ]
     units, kind = options.units, options.scores_kind
     numbered = units or all(is_class_number(label) for each in split_labels(given, ()) for label in each)
-    name = options.model or (None if numbered else service.catalog.default)
-    model = service.catalog.get(name).model if name else None
+    wanted = options.model or (service.catalog.default and not numbered)
+    model = service.catalog.choose(options.model, ["scores"]).model if wanted else None
     matrix = read_matrix(service.settings, task.input, options.key, model.units.names if model else units)
     if model and (options.model or len(model.units.names) == matrix.shape[1]):  # the default model only if it fits
         units, kind = list(model.units.names), kind or model.scores_kind
@@ -88,7 +88,7 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Plan[Rendered]:
         units,
         service.settings.limits,
     )
-    return Plan(name, partial(_answer, labelled, options))
+    return Plan(model.name if model else None, partial(_answer, labelled, options))
 
 
 def _answer(labelled: LabelledScores, options: SegmentOptions) -> Rendered:
