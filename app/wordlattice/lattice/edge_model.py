@@ -97,10 +97,10 @@ def edge_features(around: Surroundings, left: int, right: int, side: int, out: F
     _heard_features(near, out[1 : 1 + _HEARD])
     (left_letters, left_steps), (right_letters, right_steps) = _size(around, left), _size(around, right)
     contexts = (
-        *(1.0, min(gap, 48) / 10, float(gap < 4), float(4 <= gap < 12)),
-        *(float(gap > 20), float(gap > 28), float(gap > 44)),
-        *(left_letters, right_letters, left_steps / 24, right_steps / 24),
-        *(float(left_steps < 12), float(right_steps < 12), float(left < 0), float(right < 0)),
+        (1.0, min(gap, 48) / 10, 1.0 * (gap < 4), 1.0 * (4 <= gap < 12))  # noqa: RUF005  (numba can't unpack)
+        + (1.0 * (gap > 20), 1.0 * (gap > 28), 1.0 * (gap > 44))
+        + (left_letters, right_letters, left_steps / 24, right_steps / 24)
+        + (1.0 * (left_steps < 12), 1.0 * (right_steps < 12), 1.0 * (left < 0), 1.0 * (right < 0))
     )
     for at in range(2 * REACH):
         out[0, at] = (at - REACH) / 10
