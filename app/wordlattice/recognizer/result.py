@@ -28,7 +28,7 @@ from wordlattice.lattice.mbr import confusions
 from wordlattice.lattice.nbest import best_paths, sequence_posterior
 from wordlattice.lattice.state_lattice import StateLattice
 from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, span_posteriors, word_spans
-from wordlattice.lattice.word_times import WordTimer, neighbours
+from wordlattice.lattice.word_times import Levels, WordTimer, neighbours
 from wordlattice.models.model import Model
 from wordlattice.recognizer.biasing import CompiledHints
 from wordlattice.recognizer.records import (
@@ -60,6 +60,7 @@ class Result:
     hints: Sequence[str] = ()  # those that were applied
     warnings: tuple[Notice, ...] = ()
     frame_entropy: FrameEntropy | None = None  # kept when confidences are to be calibrated
+    levels: Levels | None = None  # of the audio, if word times are placed by it
     tokens: StateLattice | None = None  # what the search left
     labels: Mapping[str, int] | None = None  # the numbers that the words of a lattice came with
     compiled_hints: CompiledHints | None = None
@@ -212,7 +213,8 @@ class Result:
 
     @lazy
     def _clock(self) -> WordTimer:
-        return WordTimer(self.lattice, self.model.timing if self.model else None, self.frame_shift, self.duration)
+        timing = self.model.timing if self.model else None
+        return WordTimer(self.lattice, timing, self.frame_shift, self.duration, self.levels)
 
     @lazy
     def _coverage(self) -> float:
