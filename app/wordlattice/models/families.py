@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wordlattice.acoustic.base import ObservationModel, WindowedModel
+from wordlattice.acoustic.base import ObservationModel, WindowedModel, Windows
 from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.acoustic.fastconformer.model import FastConformer, ctc_outputs, frame_shift, log_mels
 from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
@@ -42,6 +42,13 @@ def _sample(rate: int) -> Floats:
         return read_audio(file, rate, max_seconds=60).mono
 
 
+def _windowed(
+    forward: Callable[[Floats], Floats], rate: int, outputs: CheckpointOutputs, tuning: Tuning
+) -> WindowedModel:
+    columns, blank = len(outputs.unit_names), outputs.unit_names.index(outputs.blank)
+    return WindowedModel(forward, rate, "logits", columns, outputs.frame_shift, tuning.windows, blank=blank)
+
+
 def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path) -> ObservationModel:
     rate, outputs = sample_rate(checkpoint), wav2vec2_outputs(checkpoint)
     int8 = config.int8 and not config.provider and gains_from_int8()
@@ -54,7 +61,7 @@ def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tu
     with errors_name_file(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
         forward = Wav2Vec2(checkpoint, folder, partial(load_network, config, "bf16"))
-    return WindowedModel(forward, rate, "logits", len(outputs.unit_names), outputs.frame_shift, tuning.windows)
+    return _windowed(forward, rate, outputs, tuning)
 
 
 def load_fastconformer(
@@ -85,13 +92,13 @@ def _load_parakeet_ctc(
     checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path
 ) -> ObservationModel:
     encoder = load_fastconformer(checkpoint, config, tuning, cache, "ctc_head")
-    columns = len(ctc_outputs(checkpoint).unit_names)
-    return WindowedModel(encoder, encoder.sample_rate, "logits", columns, encoder.frame_shift, tuning.windows)
+    return _windowed(encoder, encoder.sample_rate, ctc_outputs(checkpoint), tuning)
 
 
+_PARAKEET_CTC = Tuning(windows=Windows(whole=30, cut_at_pauses=True, skip_silence=True))
 FAMILIES = {
     "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2),
-    "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc),
+    "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),
 }
 
 
