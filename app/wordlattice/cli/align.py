@@ -43,7 +43,7 @@ def align(
         fields.append(("format", "ctm"))
     own = _transcripts(fields, text, table, inputs)
     form = ALIGN.read_options({"transcript": "-", **dict(fields)}.items()).format  # before the model loads
-    service, batch = start(inputs, kind, model, fields, jobs)
+    service, batch = start(inputs, kind, model, fields, jobs, aligning=True)
     with batch:
         batch.write(
             lambda given: ALIGN.run(service, ALIGN.task(fields + own(given.name), [given])), form, output_dir, overwrite

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import orjson
 from tqdm import tqdm
 
+from wordlattice.acoustic.hub import DownloadFailed
 from wordlattice.audio.read import Audio
 from wordlattice.cli.flags import Fields
 from wordlattice.core.errors import InvalidInput, ModelError, Notice, WordlatticeError
@@ -23,6 +24,8 @@ from wordlattice.core.files import replacing
 from wordlattice.core.text import errors_name_file, listed
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, cut
 from wordlattice.corpus.sources import Corpus, list_corpus
+from wordlattice.models.bundled import bundled_graphs
+from wordlattice.models.load import is_model
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.operations.base import Input, Operation, Options, Rendered, Task
 from wordlattice.service.service import Service
@@ -31,6 +34,7 @@ from wordlattice.service.settings import read_settings
 T = TypeVar("T")
 
 _JOINED = ("json", "text", "ctm", "kaldi")  # formats in which several recordings can share a file
+_HOW_TO_READ = ("channel", "track", "sample_rate")
 _SUFFIXES = {"text": ".txt", "textgrid": ".TextGrid", "kaldi": ".ark"}
 
 
@@ -110,40 +114,35 @@ class Batch:
             if several and form == "json":
                 body = b'{"id":' + orjson.dumps(name) + b"," + body[1:]
             elif several and form == "text":
-                body = f"{as_id(name)} ".encode() + body
+                body = b"".join(f"{as_id(name)} ".encode() + line for line in body.splitlines(keepends=True))
             emit(body)
 
 
 def start(
-    inputs: Sequence[str], kind: Kind | None, model: str | None, fields: Fields, jobs: int | None
+    inputs: Sequence[str], kind: Kind | None, model: str | None, fields: Fields, jobs: int | None, *, aligning: bool = False
 ) -> tuple[Service, Batch]:
-    """List the recordings, and load the model. With none named that is `en`, unless the inputs need none.
+    """List the recordings, and load the model. Only one is loaded.
 
     The model's name is added to the fields, as a lattice takes no model by default.
     """
     settings = read_settings()
     sources, skipped = list_corpus(inputs, settings.limits, kind)
-    if model is None and "units" not in dict(fields) and any(source.kind != "lattice" for source in sources):
-        model = "en"
-    service = Service.with_model(model)
-    if model:
-        fields.append(("model", service.catalog.default))
+    service = Service.with_model(model) if model else _with_default_model(sources, fields, aligning)
+    if model := service.catalog.default:
+        fields.append(("model", model))
     recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
     if recognizer and recognizer.model.observation:
         every = reading.get("channel") == "all"
-        channel, stated = (
-            None if reading.get(name, "all") == "all" else int(reading[name]) for name in ("channel", "sample_rate")
-        )
+        how = {name: int(reading[name]) for name in _HOW_TO_READ if reading.get(name, "all") not in ("all", "")}
         if any(source.span for source in sources):
             if every:
                 raise InvalidInput("--channel all can't be used with `segments`; give each its channel there")
-            if (channel, stated) != (None, None) and not all(source.span for source in sources):
-                raise InvalidInput("with --channel or --sample-rate, decode `segments` apart from whole recordings")
-            read = partial(_read_channel, recognizer, channel, stated)
-            sources, channel, stated = cut(sources, read), None, None
-            fields[:] = [field for field in fields if field[0] not in ("channel", "sample_rate")]
+            if how and not all(source.span for source in sources):
+                raise InvalidInput("with --channel, --track or --sample-rate, decode `segments` by themselves")
+            sources, how = cut(sources, partial(_read_channel, recognizer, how)), {}
+            fields[:] = [field for field in fields if field[0] not in _HOW_TO_READ]
         if recognizer.model.kaldi and not every:
-            adapt = partial(recognizer.for_speaker, channel=channel, sample_rate=stated)
+            adapt = partial(recognizer.for_speaker, **how)
     return service, Batch(Corpus(sources, skipped), jobs or settings.threads, adapt)
 
 
@@ -174,10 +173,24 @@ def warn(name: str, notices: Iterable[Notice]) -> None:
         tqdm.write(f"warning: {name}: {notice.message}", sys.stderr)
 
 
-def _read_channel(recognizer: Recognizer, asked: int | None, rate: int | None, file: Any, own: int | None) -> Audio:
-    if None not in (asked, own) and asked != own:
-        raise InvalidInput(f"`segments` names its channel {own}, but --channel is {asked}")
-    return recognizer.read_audio(file, channel=asked if own is None else own, sample_rate=rate)
+def _with_default_model(sources: Sequence[Source], fields: Fields, aligning: bool) -> Service:
+    """As on a server, audio goes to `parakeet`, and scores, grammars and alignment to `en`. Lattices need no model."""
+    kinds, options = {source.kind for source in sources}, dict(fields).keys()
+    if "units" in options or kinds == {"lattice"}:
+        return Service.with_model(None)
+    is_plain = kinds == {"audio"} and not aligning and not options & {"phrases", "grammar"}
+    if is_plain and is_model(bundled_graphs() / "parakeet"):
+        try:
+            return Service.with_model("parakeet")
+        except DownloadFailed as error:
+            print(f"warning: {error}; using the model en", file=sys.stderr)
+    return Service.with_model("en")
+
+
+def _read_channel(recognizer: Recognizer, how: dict[str, int], file: Any, channel: int | None) -> Audio:
+    if channel is not None and how.get("channel", channel) != channel:
+        raise InvalidInput(f"`segments` names its channel {channel}, but --channel is {how['channel']}")
+    return recognizer.read_audio(file, **(how if channel is None else how | {"channel": channel}))
 
 
 def _attempt(work: Callable[[Input], T], source: Source, speaker: Recognizer | None) -> T | WordlatticeError:

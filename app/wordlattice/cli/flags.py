@@ -27,7 +27,8 @@ InputKind = Annotated[
 ModelFolder = Annotated[
     str | None,
     typer.Option(
-        "--model", "-m", metavar="DIR", help="A model folder, or en or demo. [default: en; none for lattices]"
+        "--model", "-m", metavar="MODEL", help="A model folder or a bundled model. "
+"[default: parakeet for audio; en for scores, grammars and alignment]"
     ),
 ]
 Jobs = Annotated[

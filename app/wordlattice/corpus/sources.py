@@ -29,7 +29,6 @@ _LATTICE_LINE = re.compile(rb"^(\d+[ \t]+(\d+([ \t]+\S+){1,3}|\S*,\S*,\S*)\s*$|\
 _TWO_NUMBERS = re.compile(rb"(\d|inf)[\"\t ,;|]+[-+.\d]", re.IGNORECASE)
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
 
-__all__ = ["SUFFIXES", "Corpus", "list_corpus"]
 
 
 class Corpus(NamedTuple):

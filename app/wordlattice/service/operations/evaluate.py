@@ -29,9 +29,6 @@ class ScoringOptions(RecognitionOptions):
     exact: bool = Field(
         False, description="Compare words as written. By default case, punctuation and a number's form don't count."
     )
-    language: str | None = Field(
-        None, max_length=35, description="The language in which numbers are read; by default the model's, or English."
-    )
     ignore: Annotated[list[Annotated[str, Field(max_length=MAX_WORD_LENGTH)]], LINES_FILE] = Field(
         [], max_length=MAX_IGNORED, description="Words to leave out on both sides, such as `<unk>`."
     )
