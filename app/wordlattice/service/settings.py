@@ -162,10 +162,3 @@ def check_limits(settings: Settings, options: BaseModel) -> None:
     ):
         if size > limit:
             raise TooLarge(f"the limit is {limit} {what}, but the request has {size}")
-
-
-def spool(settings: Settings):  # type: ignore[no-untyped-def]
-    """See service/spool.py."""
-    from wordlattice.service.spool import spool
-
-    return spool(settings.data)
