@@ -9,7 +9,7 @@ from pathlib import Path
 from wordlattice.calibration.fit import TimedWord, fit_confidence, fit_timing, gather, word_edges
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.text import decode_text, errors_name_file, quoted, split_lines
-from wordlattice.corpus.sources import SUFFIXES
+from wordlattice.corpus.folders import SUFFIXES
 from wordlattice.lattice.confidence import Calibration
 from wordlattice.lattice.word_times import Timing
 from wordlattice.models.config import CalibrationConfig
