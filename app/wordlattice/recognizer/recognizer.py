@@ -24,12 +24,13 @@ from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
 from wordlattice.core.progress import begin_stage
 from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
+from wordlattice.decoder.transducer.decoder import TransducerDecoder
 from wordlattice.lattice.confidence import FrameEntropy
 from wordlattice.lattice.word_align.build import word_lattice
 from wordlattice.models.cache import default_cache
 from wordlattice.models.load import find_model, load_model
 from wordlattice.models.load_ngram import lexicon_free_space
-from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
+from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model, primary_language
 from wordlattice.recognizer.biasing import HintCompiler
 from wordlattice.recognizer.channels import MultichannelResult
 from wordlattice.recognizer.emissions import Emissions
@@ -240,10 +241,11 @@ class Recognizer:
     def search_defaults(self, emissions: Emissions) -> SearchOptions:
         """The search options that apply unless a request gives its own.
 
-        For an index, an n-gram search goes deeper: a faint word is no use to a transcript, but may be sought.
+        For an index, an n-gram or transducer search goes deeper: a transcript needs no faint word, but a query may.
         """
         options = self.model.search
-        if not (emissions.for_index and self.model.search_space.unigrams):
+        deepens = self.model.search_space.unigrams or isinstance(self.model.decoder, TransducerDecoder)
+        if not (emissions.for_index and deepens):
             return options
         wider = {name: getattr(options, name) * factor for name, factor in self.model.tuning.index_search}
         return replace(options, **wider | {"max_active": round(wider["max_active"])})
@@ -259,7 +261,11 @@ class Recognizer:
         model, space = self.model, self.model.search_space
         options, frames = options or self.search_defaults(emissions), 0
         compiled = self._hint_compiler.compile(hints, options.hint_weight)
-        entropy = FrameEntropy(model.units.blank) if model.calibration or emissions.for_index else None
+        decoder, entropy = model.decoder, None
+        if isinstance(decoder, TransducerDecoder):  # it measures the entropy itself
+            decoder = decoder.for_language(primary_language(emissions.language or ""))
+        elif model.calibration or emissions.for_index:
+            entropy = FrameEntropy(model.units.blank)
 
         def blocks() -> Iterator[Floats]:
             nonlocal frames
@@ -269,7 +275,7 @@ class Recognizer:
                 frames += len(block)
                 yield block
 
-        tokens = model.decoder(space, model.units, options, blocks(), self.limits.max_search_seconds, compiled.hints)
+        tokens = decoder(space, model.units, options, blocks(), self.limits.max_search_seconds, compiled.hints)
         begin_stage("lattice")
         lattice = word_lattice(tokens, model.units, space.vocabulary)
         warnings = (*tokens.notices, *emissions.warnings, *pruning_notices(lattice.beam, options.lattice_beam))
@@ -284,6 +290,6 @@ class Recognizer:
             hints=compiled.applied,
             compiled_hints=compiled,
             warnings=warnings + unknown_notices("hints", compiled.unknown),
-            frame_entropy=entropy,
+            frame_entropy=entropy or tokens.entropy,
             tokens=tokens,
         )
