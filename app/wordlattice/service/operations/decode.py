@@ -13,6 +13,7 @@ from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.core.memory import claim_memory
 from wordlattice.lattice.io.json import LatticeJson, write_json
 from wordlattice.models.model import Ability
+from wordlattice.recognizer.adaptation import adaptation_of, resume_speaker
 from wordlattice.recognizer.biasing import check_hints
 from wordlattice.recognizer.channels import (
     ChannelCharacterEntry,
@@ -24,6 +25,7 @@ from wordlattice.recognizer.channels import (
 from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.lattice_formats import EXPORTS
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import CharacterEntry, ConfusionNetwork, Cost, Hypothesis, IndexEntry, UnitRun, Word
 from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
@@ -70,14 +72,20 @@ class ChannelReply(_Reply):
 class DecodeReply(_Reply):
     """The best path, and the parts that `include` named. With `channel=all`, the conversation and each side of it."""
 
+    adaptation: NotRequired[str]
     turns: NotRequired[list[Turn]]
     channels: NotRequired[list[ChannelReply]]
 
 
-def render_result(result: Result | MultichannelResult, options: DecodeOptions, recording: str) -> Rendered:
+def render_result(
+    result: Result | MultichannelResult, options: DecodeOptions, recording: str, speaker: Recognizer | None = None
+) -> Rendered:
     """Put a result in the format, and with the parts, that the options ask for."""
     if options.format == "json":
-        return Rendered.json(_reply(result, options) if isinstance(result, Result) else _joint_reply(result, options))
+        reply = DecodeReply(**_reply(result, options)) if isinstance(result, Result) else _joint_reply(result, options)
+        if speaker:
+            reply["adaptation"] = adaptation_of(speaker)
+        return Rendered.json(reply)
     if options.format in EXPORTS:
         assert isinstance(result, Result)
         media_type, export = EXPORTS[options.format]
@@ -217,11 +225,24 @@ def _decode(service: Service, task: Task[DecodeOptions]) -> Plan[Rendered]:
         raise InvalidInput(f"{min(lattices)} holds one channel's lattice; pick a `channel`, or use include=lattice")
     if "nbest" in options.include and not options.nbest:
         options = options.model_copy(update={"nbest": min(DEFAULT_NBEST, service.settings.max_nbest)})
+    speaker = _speaker(service, options, task.input)
 
     def render(result: Result | MultichannelResult) -> Rendered:
-        return render_formats(options, options.format, options.also, lambda each: render_result(result, each, name))
+        one = partial(render_result, result, recording=name, speaker=speaker)
+        return render_formats(options, options.format, options.also, one)
 
-    return recognition_by_channel(service, options, task.input).then(render)
+    given = replace(task.input, speaker=speaker) if speaker else task.input
+    return recognition_by_channel(service, options, given).then(render)
+
+
+def _speaker(service: Service, options: DecodeOptions, given: Input) -> Recognizer | None:
+    """The recognizer that adapts to the speaker, if the request carries an adaptation or asks for one."""
+    if options.adaptation is None and "adaptation" not in options.include:
+        return None
+    if given.kind != "audio" or options.channel == "all":
+        raise InvalidInput("an adaptation is learnt from the audio of one speaker; send `audio`, and one `channel`")
+    needs: list[Ability] = ["audio", "grammars"] if options.phrases or options.grammar else ["audio"]
+    return resume_speaker(service.catalog.choose(options.model, needs, options.language), options.adaptation)
 
 
 DECODE = Operation(

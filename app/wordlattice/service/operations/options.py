@@ -14,6 +14,7 @@ from pydantic import (
 
 from wordlattice.audio.read import MAX_RATE, MIN_RATE
 from wordlattice.core.limits import MAX_NBEST
+from wordlattice.core.text import decode_text
 from wordlattice.decoder.options import SearchOverrides
 from wordlattice.grammar.parse import grammar_text
 from wordlattice.lattice.word_index import MIN_POSTERIOR
@@ -25,7 +26,7 @@ from wordlattice.service.operations.base import CHOICES_FILE, LINES_FILE, FromFi
 from wordlattice.units.symbols import Symbols, parse_symbols
 from wordlattice.units.vocabulary_files import parse_unit_names
 
-Part = Literal["nbest", "lattice", "index", "path", "confusions"]
+Part = Literal["nbest", "lattice", "index", "path", "confusions", "adaptation"]
 Format = Literal["json", TranscriptFormat, LatticeFormat]
 Channel = Annotated[
     Annotated[int, Field(ge=0)] | Literal["all"],
@@ -117,6 +118,9 @@ class DecodeOptions(RecognitionOptions):
     nbest: int | None = Field(None, ge=1, le=MAX_NBEST, description="How many word sequences to list; 10 by default.")
     format: Format = Field("json", description="The reply's format: JSON, a transcript, or the lattice.")
     also: list[Format] = Field([], fail_fast=True, description=ALSO)
+    adaptation: Annotated[str | None, AUDIO, FromFile(decode_text)] = Field(
+        None, description="For a Kaldi model: the `adaptation` of the reply to this speaker's last recording."
+    )
 
     index_spans: Literal["merged", "word", "character"] = Field(
         "merged",
