@@ -125,9 +125,9 @@ def _check_coverage(model: NGrams, missing: list[str]) -> None:
 
 
 def _drop_confidence(base: BaseSystem) -> None:
-    """A base's word times hold for any search, but its confidences were fitted to another kind."""
+    """A base's word times hold for any search, but its confidences and scales were fitted to another kind."""
     if isinstance(path := base.files.get(CALIBRATION_FILE), Path):
-        calibration = read_config(path, CalibrationConfig).model_dump(exclude={"confidence"})
+        calibration = read_config(path, CalibrationConfig).model_dump(exclude={"confidence", "search"})
         base.files[CALIBRATION_FILE] = toml_text(calibration)
 
 

@@ -96,6 +96,7 @@ class CalibrationConfig(SettingsTable):
     """What `calibration.toml` may say."""
 
     version: Literal[1] = 1
+    search: SearchOverrides | None = None  # for what `model.toml` leaves open
     confidence: Calibration | None = None
     timing: Timing | None = None
 
