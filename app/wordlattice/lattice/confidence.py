@@ -40,6 +40,10 @@ class FrameEntropy:
         """Take in the next block of scores."""
         self._blocks.append(_running_entropy(readonly(scores), self._blank, self._blocks[-1][-1]))
 
+    def add_measured(self, frames: Doubles) -> None:
+        """Take in frames x (entropy, spoken), from a decoder that measured them itself."""
+        self._blocks.append(self._blocks[-1][-1] + frames.cumsum(0))
+
     @lazy
     def sums(self) -> Doubles:
         """[frames read, (entropy, spoken)] For use once every frame was added."""

@@ -12,6 +12,7 @@ from wordlattice.acoustic.fastconformer.model import FastConformer, ctc_outputs,
 from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
 from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, gains_from_int8
 from wordlattice.acoustic.runtime.tiles import COLUMNS
+from wordlattice.acoustic.transducer.model import TRANSDUCER_TYPES, TransducerInput, transducer_outputs
 from wordlattice.acoustic.wav2vec2.model import Wav2Vec2, sample_rate, wav2vec2_outputs
 from wordlattice.audio.read import read_audio
 from wordlattice.core.arrays import Floats
@@ -95,10 +96,18 @@ def _load_parakeet_ctc(
     return _windowed(encoder, encoder.sample_rate, ctc_outputs(checkpoint), tuning)
 
 
+def _load_transducer_encoder(
+    checkpoint: Checkpoint, config: ObservationConfig, tuning: Tuning, cache: Path
+) -> ObservationModel:
+    encoder = load_fastconformer(checkpoint, config, tuning, cache, "encoder_projector")
+    return TransducerInput(encoder, encoder.sample_rate, encoder.frame_shift, tuning.windows)
+
+
 _PARAKEET_CTC = Tuning(windows=Windows(whole=30, cut_at_pauses=True, skip_silence=True))
 FAMILIES = {
     "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2),
     "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),
+    **dict.fromkeys(TRANSDUCER_TYPES, Family(transducer_outputs, _load_transducer_encoder)),
 }
 
 

@@ -5,12 +5,14 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
+from wordlattice.acoustic.transducer.model import TRANSDUCER_TYPES
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.decoder.options import SPELLING_SEARCH, SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.kaldi.layout import experiments, model_file
 from wordlattice.models.bundled import BUNDLED, bundled_graphs
+from wordlattice.models.cache import USED_BY
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.families import family_of
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
@@ -19,6 +21,7 @@ from wordlattice.models.load_kaldi import load_kaldi
 from wordlattice.models.load_lexicon import find_lexicon
 from wordlattice.models.load_ngram import lexicon_free_space, ngram_search, ngram_space
 from wordlattice.models.load_rescoring import load_rescoring
+from wordlattice.models.load_transducer import load_transducer
 from wordlattice.models.load_units import described_units
 from wordlattice.models.model import Model, primary_language
 from wordlattice.units.units import Units
@@ -49,8 +52,8 @@ def find_model(name: str | PathLike[str]) -> Path:
     raise ModelError(f"{name}: it is neither a folder with a {MODEL_FILE} or a final.mdl, nor {bundled}")
 
 
-def load_model(folder: Path, cache: Path) -> Model:
-    """Load a model folder, preparing in the cache what it needs. Raises `ModelError`, naming the file at fault."""
+def read_settings_files(folder: Path) -> tuple[ModelConfig, CalibrationConfig]:
+    """Read a model's `model.toml` and `calibration.toml`. A Kaldi model may lack both."""
     if not is_model(folder):
         raise ModelError(f"{folder}: it has neither a {MODEL_FILE} nor a Kaldi model (final.mdl or am/final.mdl)")
     config, fitted = ModelConfig(labels="transitions"), CalibrationConfig()
@@ -58,20 +61,34 @@ def load_model(folder: Path, cache: Path) -> Model:
         config = read_config(folder / MODEL_FILE, ModelConfig, labels="transitions" if model_file(folder) else None)
     if (folder / CALIBRATION_FILE).exists():
         fitted = read_config(folder / CALIBRATION_FILE, CalibrationConfig)
-    model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
+    return config, fitted
+
+
+def load_model(folder: Path, cache: Path) -> Model:
+    """Load a model folder, preparing in the cache what it needs. Raises `ModelError`, naming the file at fault."""
+    config, fitted = read_settings_files(folder)
+    user = USED_BY.set(folder.name)
+    try:
+        model = (load_kaldi if config.labels == "transitions" else _load_described)(folder, config, cache)
+        rescoring = load_rescoring(folder, config, model, cache)
+    finally:
+        USED_BY.reset(user)
     return replace(
         model,
         languages=tuple(dict.fromkeys(map(primary_language, config.languages))),
+        search=config.search.over(fitted.search.over(model.search)) if fitted.search else model.search,
         calibration=fitted.confidence,
         timing=fitted.timing,
         lexicon=find_lexicon(folder, model.units, model.kaldi),
-        rescoring=load_rescoring(folder, config, model, cache),
+        rescoring=rescoring,
     )
 
 
 def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
     with errors_name_file(folder / MODEL_FILE):
         units, units_file, checkpoint = described_units(folder, config, cache)
+        if checkpoint and checkpoint.config["model_type"] in TRANSDUCER_TYPES:
+            return load_transducer(folder, config, checkpoint, units, cache)
         units = units.for_lexicon() if config.language_model else units
         kind = config.scores_kind or ("log_likelihoods" if units.topology == "hmm" else "log_probs")
         frame_shift, tuning = config.frame_shift, config.tuning
