@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wordlattice.acoustic.band_levels import BandLevels
 from wordlattice.audio.read import Recording
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import Notice, TooLarge
@@ -30,6 +31,7 @@ class Emissions:
     language: str | None = None  # that is spoken, if the request says
     counted: bool = False  # whether the metrics have its duration already
     part: tuple[int, int] = (0, 1)  # for progress: which of so many channels that are decoded in turn
+    levels: BandLevels | None = None  # of the audio, if word times are placed by it; whole once the blocks are read
 
     @property
     def duration(self) -> float:

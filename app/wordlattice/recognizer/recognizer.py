@@ -16,9 +16,11 @@ from typing import IO
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wordlattice.acoustic.band_levels import BandLevels
 from wordlattice.acoustic.base import ObservationModel
 from wordlattice.audio.channels import Spool, each_channel
 from wordlattice.audio.read import Audio, Recording, open_array, open_audio
+from wordlattice.audio.samples import Sound
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_HINT_LENGTH, Limits
@@ -148,13 +150,21 @@ class Recognizer:
         channel: int | None = None,
         track: int | None = None,
         sample_rate: int | None = None,
+        with_levels: bool = False,
     ) -> Emissions:
         """Open a recording, and set the observation model up to score it: the first half of `decode_audio`.
 
-        A file is decoded as the emissions are read, so it must stay open until then.
+        A file is decoded as the emissions are read, so it must stay open until then. `with_levels` takes its
+        band levels even if the model's word times don't use them.
         """
-        recording, observation = self._open(audio, track, sample_rate), self._observation
-        return Emissions(observation.scores(recording.samples(channel)), observation.frame_shift, recording)
+        recording = self._open(audio, track, sample_rate)
+        return self._emissions(recording.samples(channel), recording, with_levels)
+
+    def _emissions(self, samples: Sound, recording: Recording, with_levels: bool = False) -> Emissions:
+        observation = self._observation
+        levels = BandLevels(observation.sample_rate) if with_levels or self.model.times_by_sound else None
+        scores = observation.scores(levels.tap(samples) if levels else samples)
+        return Emissions(scores, observation.frame_shift, recording, levels=levels)
 
     def observe_channels(
         self,
@@ -165,7 +175,7 @@ class Recognizer:
         spool: Spool = _SPOOL,
     ) -> Iterator[Emissions]:
         """Yield the emissions of each channel. Read each before taking the next, which waits in a file from `spool`."""
-        recording, observation = self._open(audio, track, sample_rate), self._observation
+        recording = self._open(audio, track, sample_rate)
         count, most = recording.channels, _LONGEST_CHANNELS * self.limits.max_audio_seconds
 
         def within_limit() -> Iterator[Floats]:
@@ -175,8 +185,8 @@ class Recognizer:
                 yield block
 
         for number, blocks in enumerate(each_channel(within_limit(), count, spool)):
-            scores = observation.scores(recording.as_samples(blocks))
-            yield Emissions(scores, observation.frame_shift, recording, counted=number > 0, part=(number, count))
+            emissions = self._emissions(recording.as_samples(blocks), recording)
+            yield replace(emissions, counted=number > 0, part=(number, count))
 
     def _open(self, audio: AudioSource, track: int | None, sample_rate: int | None) -> Recording:
         rate, seconds = self._observation.sample_rate, self.limits.max_audio_seconds
@@ -291,5 +301,6 @@ class Recognizer:
             compiled_hints=compiled,
             warnings=warnings + unknown_notices("hints", compiled.unknown),
             frame_entropy=entropy or tokens.entropy,
+            levels=emissions.levels,
             tokens=tokens,
         )
