@@ -74,6 +74,14 @@ def test_scores_are_on_the_recordings_clock_however_it_is_cut(speech, cut_at_pau
     assert np.array_equal(scores, loudness(sound))
 
 
+@pytest.mark.parametrize("level", [0, 1e-4, 0.1])
+@pytest.mark.parametrize("seconds", [1, 10, 60.01])
+def test_mere_noise_never_reaches_the_network(level, seconds):
+    model = WindowedModel(None, RATE, "log_probs", 2, 0.08, Windows(skip_silence=True), blank=1)
+    scores = np.vstack(list(model.scores(noise(seconds, level))))
+    assert scores.argmax(1).tolist() == [1] * int(seconds / 0.08)
+
+
 def test_levelling_raises_a_quiet_speaker_but_neither_a_loud_one_nor_noise(speech):
     room = noise(4, speech.std() * decibels(-30))
     sound = np.concatenate([speech, speech * decibels(-35), speech, room, speech])

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from wordlattice.acoustic.levelling import levelled
-from wordlattice.acoustic.silence import WithoutSilence
+from wordlattice.acoustic.silence import WithoutSilence, is_silence
 from wordlattice.audio.samples import Samples, Sound
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InferenceFailed, InvalidInput
@@ -79,7 +79,11 @@ class WindowedModel(ObservationModel):
             return cut(self._score, source, rate, hop, self.windows)
         speech, silent = WithoutSilence(source, rate, hop), np.full(self.columns, _UNHEARD, np.float32)
         silent[self.blank] = 0
-        return speech.restore(cut(self._score, speech.samples, rate, hop, self.windows), silent)
+
+        def score(window: Floats) -> Floats:  # a network that normalises its input would find words in mere noise
+            return np.tile(silent, (len(window) // hop, 1)) if is_silence(window, rate) else self._score(window)
+
+        return speech.restore(cut(score, speech.samples, rate, hop, self.windows), silent)
 
     def check(self) -> None:
         """Run it on noise, to see that its output has the stated width and frame rate."""

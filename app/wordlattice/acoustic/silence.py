@@ -52,10 +52,10 @@ class WithoutSilence:
         powers = np.empty((0, 0), np.float32)  # of the cells from `_REACH` before the source's position
         while len(ahead := source.peek((_CELLS_AT_ONCE + _REACH) * cell)) >= (_REACH + 1) * cell:
             before = powers[-2 * _REACH : -_REACH]
-            powers = self._band_powers(ahead[: len(ahead) // cell * cell].reshape(-1, cell))
+            powers = _band_powers(ahead, cell, self._rate)
             powers = np.vstack((before, powers)) if len(before) else powers
             count = len(ahead) // cell - _REACH
-            silent, samples = self._steady(powers)[len(before) :][:count], source.read(count * cell)
+            silent, samples = self._steady_cells(powers)[len(before) :][:count], source.read(count * cell)
             for start, end in pairwise([0, *(np.flatnonzero(np.diff(silent)) + 1).tolist(), count]):
                 if silent[start]:
                     self._cuts.append((kept * self._cell_frames, (end - start) * self._cell_frames))
@@ -65,21 +65,37 @@ class WithoutSilence:
             report_progress()
         yield from source
 
-    def _band_powers(self, cells: Floats) -> Floats:
-        """[cell, band] The power in each band, scaled so that white noise gives its mean square in every one."""
-        size = cells.shape[1]
-        taper = np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / (size / 8), 1).astype(np.float32)
-        spectrum = np.fft.rfft((cells - cells.mean(1, keepdims=True)) * taper, norm="ortho")
-        edges = np.array([edge * size // self._rate for edge in _BAND_EDGES if edge < 0.4 * self._rate])
-        widths = np.diff(edges, append=spectrum.shape[1]).astype(np.float32)
-        powers: Floats = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, edges, axis=1) / widths
-        return powers
-
-    def _steady(self, powers: Floats) -> Flags:
+    def _steady_cells(self, powers: Floats) -> Flags:
         """[cell] Whether every band is steady around it. Cells within `_REACH` of an end are not."""
         self._loudest, steady = max(self._loudest, float(powers.max())), np.zeros(len(powers), np.bool_)
         if len(powers) > 2 * _REACH:
-            around = sliding_window_view(powers + min(_INAUDIBLE, _BELOW_LOUDEST * self._loudest), 2 * _REACH + 1, 0)
-            mean = around.mean(2)
-            steady[_REACH:-_REACH] = ((around.max(2) <= _RISE * mean) & (_FALL * around.min(2) >= mean)).all(1)
+            steady[_REACH:-_REACH] = _steady(sliding_window_view(powers, 2 * _REACH + 1, 0), self._loudest)
         return steady
+
+
+def is_silence(samples: Floats, rate: int) -> bool:
+    """Whether a sound is steady from end to end, and too long to be one vowel."""
+    cell = round(_CELL_SECONDS * rate)
+    if not (2 * _REACH - 1) * cell <= len(samples) <= 6 * _REACH * cell:  # the middle of a longer one has been cut
+        return False
+    powers = _band_powers(samples, cell, rate)
+    return bool(_steady(powers.T[None], float(powers.max()))[0])
+
+
+def _steady(stretches: Floats, loudest: float) -> Flags:
+    """[stretch] Whether every band keeps near its mean, from the powers of [stretch, band, cell]."""
+    powers = stretches + min(_INAUDIBLE, _BELOW_LOUDEST * loudest)
+    mean = powers.mean(2)
+    steady: Flags = np.all((powers.max(2) <= _RISE * mean) & (_FALL * powers.min(2) >= mean), axis=1)
+    return steady
+
+
+def _band_powers(samples: Floats, cell: int, rate: int) -> Floats:
+    """[cell, band] The power in each band, scaled so that white noise gives its mean square in every one."""
+    cells = samples[: len(samples) // cell * cell].reshape(-1, cell)
+    taper = np.minimum(np.minimum(np.arange(cell), np.arange(cell)[::-1]) / (cell / 8), 1).astype(np.float32)
+    spectrum = np.fft.rfft((cells - cells.mean(1, keepdims=True)) * taper, norm="ortho")
+    edges = np.array([edge * cell // rate for edge in _BAND_EDGES if edge < 0.4 * rate])
+    widths = np.diff(edges, append=spectrum.shape[1]).astype(np.float32)
+    powers: Floats = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, edges, axis=1) / widths
+    return powers

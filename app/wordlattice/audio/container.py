@@ -115,6 +115,14 @@ class Track:
             return max(start, 0) + float(stream.duration * stream.time_base)
         return (container.duration or 0) / av.time_base - max(self._origin, 0) if not self._is_muxed else 0
 
+    def uncompressed_seconds(self) -> float:
+        """The length of a file of PCM, which follows from its size; 0 for any other."""
+        container = self._container
+        is_plain = container.format.name in ("wav", "s16le") and self._stream.codec_context.name.startswith("pcm_")
+        if not (is_plain and self._stream.bit_rate):
+            return 0
+        return min((container.duration or math.inf) / av.time_base, 8 * container.size / self._stream.bit_rate)
+
     def packet_seconds(self) -> Iterator[float]:
         """Read the track without decoding it, and yield its length so far, which leaves out any gaps."""
         ticks, tick = 0, float(self._stream.time_base or 0)

@@ -224,15 +224,16 @@ class _Decoded(Recording):
         self._is_cut = self._chunk.is_cut or (not raw_rate and ends_early(file, head))
         self._open = partial(Track, partial(FileView, file, self._chunk.correction), track, raw_rate)
         self._track, self._is_chosen, self._resampler = self._open(), track is not None, resampler
-        self.expected_seconds = self._stated_end = self._track.stated_end(head)
-        resampler.check_estimate(self._stated_end)
+        self._stated_end = self._track.stated_end(head)
+        self.expected_seconds = self._stated_end or self._track.uncompressed_seconds()
+        resampler.check_estimate(self.expected_seconds)
         blocks = self._measured(resampler.blocks(self._track.frames(self._stated_end)))
         if (first := next(blocks, None)) is None:
             if sniff(head) != "audio" and not raw_rate:
                 raise UnreadableHeader
             is_damaged = self._track.damaged
             raise InvalidInput("the audio is too damaged to be decoded" if is_damaged else "the file holds no sound")
-        resampler.check_estimate(self._stated_end)  # now that the samples in a second are known
+        resampler.check_estimate(self.expected_seconds)  # now that the samples in a second are known
         self.rate, self.source_rate, self.channels = resampler.rate, resampler.source_rate, len(first)
         self.blocks = chain([first], blocks)
 
@@ -260,7 +261,7 @@ class _Decoded(Recording):
         """Refuse early what is too long by its packets' lengths, since a small file can decode to days of samples."""
         for block in blocks:
             yield block
-            if self.duration > max(self._stated_end + 1, _UNMEASURED_SECONDS):
+            if self.duration > max(self.expected_seconds + 1, _UNMEASURED_SECONDS):
                 seconds = 0.0
                 for seconds in self._open().packet_seconds():
                     self._resampler.check_estimate(seconds)

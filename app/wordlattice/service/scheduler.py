@@ -42,7 +42,7 @@ class _Waiter(NamedTuple):
 class Scheduler:
     """Runs requests' work on threads, as many at a time as there are cores."""
 
-    def __init__(self, cores: int, queue: int = 0, *, memory: int | None = None) -> None:
+    def __init__(self, cores: int, *, memory: int | None = None) -> None:
         """`memory` is the budget in bytes for what requests claim; by default it grows with the cores."""
         self._cores, self._memory = _Cores(cores), MemoryBudget(memory or cores * MEMORY_BYTES_PER_CORE)
         self._pool = ThreadPoolExecutor(_MOST_THREADS, "decode")
@@ -52,7 +52,7 @@ class Scheduler:
         """How many pieces of work have a core."""
         return self._cores.running
 
-    async def run(self, work: Callable[..., T], *args: Any, placed: bool = False) -> T:
+    async def run(self, work: Callable[..., T], *args: Any) -> T:
         """Do the work off the event loop. If the caller is cancelled, it stops at its next checkpoint."""
         abandoned = threading.Event()
 
