@@ -6,10 +6,12 @@ from support.page_steps import (
     MARKUP,
     choose,
     download,
+    drop,
     has_markup,
     last_played,
     press,
     run_curl,
+    settle,
     texts,
     try_sample,
     visit,
@@ -38,3 +40,16 @@ def test_a_transcript_with_markup_is_text_and_words_that_were_not_said_are_marke
     assert texts(page, ".transcript p") == written.splitlines()
     assert texts(page, ".absent") == [MARKUP, "purple", "elephants"]
     assert not has_markup(page)
+
+
+def test_a_dropped_text_is_the_transcript_and_speech_that_it_lacks_is_counted_and_marked(page, sample):
+    visit(page, "align")
+    choose(page, {"a.wav": sample.read_bytes()})
+    box = page.get_by_role("textbox", name="Transcript")
+    drop(page, box, "said.txt", "\ufeffThe meeting starts\r\n")
+    assert box.input_value() == "The meeting starts\n" and texts(page, ".chosen strong") == ["a.wav"]
+    press(page, "Align")
+    settle(page)
+    assert texts(page, ".summary")[0].startswith("3 of 3 words found · 1 passage (1.")
+    assert texts(page, ".transcript p")[0].endswith(" s of speech not in the transcript")
+    assert b"not_in_transcript" in download(page, "textgrid")[1]

@@ -1,21 +1,25 @@
+import io
+import json
+from fractions import Fraction
 from urllib.parse import quote
 
+import av
 import numpy as np
 import pytest
-import soundfile
 
+from support.audio import saved
 from support.page_steps import (
     MARKUP,
     choose,
     has_markup,
     last_played,
     lattice_file,
+    open_index,
     press,
     run_curl,
     search,
     settle,
     texts,
-    visit,
 )
 
 
@@ -23,17 +27,14 @@ from support.page_steps import (
 def index(page, en_client, request):
     """The path of an index that the page has open."""
     name = request.node.name[:60]
-    visit(page, "search")
-    page.get_by_role("combobox", name="Index").fill(name)
-    page.keyboard.press("Enter")
-    settle(page)
+    open_index(page, name)
     yield f"/v1/indexes/{name}"
     en_client.delete(f"/v1/indexes/{name}")
 
 
-def put(client, index, id, slots):
+def put(client, index, id, slots, **metadata):
     path = f"{index}/recordings/{quote(id, safe='').replace('.', '%2E')}"
-    client.put(path, files={"lattice": lattice_file(slots)}).raise_for_status()
+    client.put(path, files={"lattice": lattice_file(slots)}, data={"metadata": json.dumps(metadata)}).raise_for_status()
 
 
 def test_a_hit_plays_after_a_reload_but_not_once_its_recording_is_replaced(page, index, en_client, sample):
@@ -59,12 +60,19 @@ def test_a_hit_plays_after_a_reload_but_not_once_its_recording_is_replaced(page,
     assert "lasts 0:02.7, but the recording lasts 0:00.5" in page.get_by_role("alert").inner_text()
 
 
-def test_audio_can_be_attached_to_a_recording_that_was_indexed_elsewhere(page, index, en_client, sample):
+def test_audio_can_be_attached_to_a_recording_that_was_indexed_elsewhere_and_changed(page, index, en_client, sample):
     put(en_client, index, "elsewhere", [{word: 0} for word in ("a", "b", "c", "room", "e")])
     search(page, "room")
     choose(page, {"a.wav": sample.read_bytes()}, "Attach audio")
     press(page, "Play this hit")
     assert last_played(page) == pytest.approx((0.9, 2.6))
+    choose(page, {"b.wav": saved(np.zeros(35200))}, "Change audio")
+    press(page, "Play this hit")
+    assert last_played(page) == (pytest.approx(0.9), np.inf)  # it ends too early to be held as samples
+    assert (
+        page.evaluate("() => new Promise((done) => setInterval(() => element.duration && done(element.duration)))")
+        == 2.2
+    )
 
 
 def test_an_id_with_markup_is_text_and_can_be_deleted(page, index, en_client):
@@ -97,11 +105,82 @@ def test_hits_come_in_pages_and_nothing_is_replaced_unasked(page, index, en_clie
     assert en_client.get(f"{index}/recordings/a.json").json()["text"].startswith("room")
 
 
-def test_a_hit_plays_from_a_recording_too_long_to_hold_as_samples(page, index, en_client, tmp_path):
-    put(en_client, index, "long", [{None: 0}] * 3700 + [{"room": 0}, {None: 0}])
-    soundfile.write(tmp_path / "long.flac", np.zeros(1851 * 8000, np.int16), 8000)
+def test_attaching_audio_and_deleting_a_recording_keep_the_users_place(page, index, en_client, sample):
+    for id in "abcdefghijkl":
+        put(en_client, index, id, [{"room": 0}] * 2 + [{"a": 0}] * 3)
+    page.reload()
+    page.locator(".recordings li").first.wait_for()
     search(page, "room")
-    choose(page, {"long.flac": (tmp_path / "long.flac").read_bytes()}, "Attach audio")
+    press(page, "More hits")
+    settle(page)
+    with page.expect_file_chooser() as chooser:
+        page.locator(".hit").last.get_by_role("button", name="Attach audio").click()
+    chooser.value.set_files(sample)
+    settle(page)
+    assert len(texts(page, ".hit")) == 24 and page.get_by_role("button", name="Change audio").count() == 2 + 1
+
+    page.on("dialog", lambda question: question.accept())
+    press(page, "Delete k")
+    settle(page)
+    assert len(texts(page, ".hit")) == 22 and texts(page, ".found h2") == ["22 hits"] and "k" not in texts(page, ".id")
+    assert page.locator(".recordings ul").evaluate("list => list.scrollTop") > 0
+
+
+def test_a_refused_index_name_has_its_reason(page):
+    for name in ("my calls", "a/b"):
+        open_index(page, name)
+        assert "letters, digits" in texts(page, "[role=alert]")[0]
+
+
+STEP_SECONDS, STEP_HERTZ = 0.2, 100
+# The strongest tone, in steps, at each moment when the media element sounds.
+HEARD_STEPS = """() => {
+  const play = HTMLMediaElement.prototype.play;
+  window.steps = [];
+  HTMLMediaElement.prototype.play = function () {
+    const context = new AudioContext();
+    const analyser = new AnalyserNode(context, { smoothingTimeConstant: 0 });
+    context.createMediaElementSource(this).connect(analyser);
+    const levels = new Float32Array(analyser.frequencyBinCount);
+    setInterval(() => {
+      analyser.getFloatFrequencyData(levels);
+      const most = Math.max(...levels);
+      if (most > -40) steps.push(Math.round((levels.indexOf(most) * context.sampleRate) / analyser.fftSize / 100));
+    }, 5);
+    return play.call(this);
+  };
+}"""
+
+
+def long_mp3(before, samples, after):
+    """Variable bitrate: so many times 9 s of noise, the samples, and so many times 9 s of silence."""
+
+    def packets(samples):
+        data = saved(np.resize(samples, 9 * 16000), container="MP3", encoding="MPEG_LAYER_III")
+        with av.open(io.BytesIO(data)) as source:
+            return [bytes(packet) for packet in source.demux() if packet.size][:250]
+
+    noise = packets(np.random.default_rng(0).normal(0, 0.01, 16000))
+    with av.open(file := io.BytesIO(), "w", "mp3") as output:
+        stream = output.add_stream("mp3", 16000, layout="mono")
+        for at, data in enumerate(noise * before + packets(samples) + packets([0.0]) * after):
+            packet = av.Packet(data)
+            packet.stream, packet.pts, packet.dts, packet.time_base = stream, 576 * at, 576 * at, Fraction(1, 16000)
+            output.mux(packet)
+    return file.getvalue()
+
+
+def test_a_hit_in_39_minutes_of_variable_bitrate_plays_from_its_place_with_nothing_decoded(page, index, en_client):
+    time = np.arange(9 * 16000) / 16000
+    mp3 = long_mp3(150, 0.5 * np.sin(2 * np.pi * STEP_HERTZ * (5 + time // STEP_SECONDS) * time), 109)
+    put(en_client, index, "long", [{None: 0}] * 2708 + [{"room": 0}] + [{None: 0}] * 1971)  # 4 s into the tones
+    page.evaluate("() => { BaseAudioContext.prototype.decodeAudioData = () => (window.decoded = true); }")
+    page.evaluate(HEARD_STEPS)
+    search(page, "room")
+    choose(page, {"long.mp3": mp3}, "Attach audio")
     press(page, "Play this hit")
-    assert last_played(page)[0] == pytest.approx(1850 - 0.6)
+    page.wait_for_function("() => steps.length")
     page.locator(".hit:not(.playing)").wait_for()
+    first, *_, last = (STEP_SECONDS * (step - 5) for step in page.evaluate("() => steps"))
+    assert (first, last) == pytest.approx((4 - 0.6, 4.5 + 0.6), abs=1.6 * STEP_SECONDS)
+    assert not page.evaluate("() => window.decoded")

@@ -1,5 +1,6 @@
 """Headless Chromium, and pages in it that fail their test on a script error or a request to another host."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
-# Notes each stretch of sound that the page starts, as its offset and length.
+# Notes each stretch of sound that the page starts, as its offset and length, and the last media element to play.
 LISTENER = """
 window.played = [];
 const start = AudioBufferSourceNode.prototype.start;
@@ -20,6 +21,7 @@ AudioBufferSourceNode.prototype.start = function (when, ...stretch) {
 const play = HTMLMediaElement.prototype.play;
 HTMLMediaElement.prototype.play = function () {
   played.push([this.currentTime, Infinity]);
+  window.element = this;
   return play.call(this);
 };
 """
@@ -50,7 +52,7 @@ def opened(browser, address, **settings):
             faults.append(f"a request to {request.url}")
 
     def logged(message):
-        if message.type == "error" and "Failed to load resource" not in message.text:
+        if message.type == "error" and not re.match("Failed to load resource|WebSocket connection", message.text):
             faults.append(message.text)
 
     permissions = ["microphone", "clipboard-read", "clipboard-write"]

@@ -1,8 +1,10 @@
 """What a user does on the page, and what they then see."""
 
+import io
 import json
 import os
 import subprocess
+import wave
 from pathlib import Path
 
 SAID = "the meeting starts at nine in the large room"
@@ -11,7 +13,7 @@ MARKUP = "<img/src=x/onerror=alert(1)><b>&amp;"
 
 def visit(page, view):
     page.goto(f"/#{view}")
-    page.locator(f"[data-view={view}] option").first.wait_for(state="attached")
+    page.locator(f"[data-view={view}] [aria-label=Model] option").first.wait_for(state="attached")
     settle(page)
 
 
@@ -30,12 +32,39 @@ def try_sample(page, shows=".word"):
     settle(page)
 
 
-def choose(page, files, button="Choose"):
-    """`files` are contents by name."""
+def hand_over(page, files, button="Choose"):
+    """Chooses files, which are contents by name, and doesn't wait for what follows."""
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name=button).first.click()
     chooser.value.set_files([{"name": name, "mimeType": "audio/wav", "buffer": data} for name, data in files.items()])
+
+
+def choose(page, files, button="Choose"):
+    hand_over(page, files, button)
     settle(page)
+
+
+def drop(page, target, name, text):
+    carry = (
+        "([name, text]) => { const data = new DataTransfer(); data.items.add(new File([text], name)); return data; }"
+    )
+    target.dispatch_event("drop", {"dataTransfer": page.evaluate_handle(carry, [name, text])})
+    settle(page)
+
+
+def open_index(page, name):
+    visit(page, "search")
+    page.get_by_role("combobox", name="Index").fill(name)
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def repeated(sample, times):
+    out = io.BytesIO()
+    with wave.open(str(sample)) as once, wave.open(out, "wb") as many:
+        many.setparams(once.getparams())
+        many.writeframes(once.readframes(once.getnframes()) * times)
+    return out.getvalue()
 
 
 def search(page, query):

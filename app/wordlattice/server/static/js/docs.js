@@ -4,8 +4,8 @@ import { send } from "./common/api.js";
 import { button } from "./common/controls.js";
 import { fill, h } from "./common/dom.js";
 import { addHeader } from "./common/header.js";
-import { Work } from "./common/work.js";
-import { operationCard, routeName } from "./reference/operations.js";
+import { Work } from "./work/work.js";
+import { examplesOf, operationCard, routeName } from "./reference/operations.js";
 import { paragraphs, schemaCard } from "./reference/schemas.js";
 import { save } from "./results/downloads.js";
 
@@ -20,8 +20,8 @@ function goToTarget() {
 
 async function load(watching) {
   const source = await (await send({ path: "openapi.json" }, watching)).text();
-  const { info, paths, components } = JSON.parse(source);
-  const operations = Object.entries(paths).flatMap(([path, methods]) =>
+  const { info, paths, components, "x-websockets": sockets } = JSON.parse(source);
+  const operations = Object.entries({ ...paths, ...sockets }).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({ ...operation, method, path })),
   );
   const links = operations.map((operation) => h("a", { href: `#${operation.operationId}` }, routeName(operation)));
@@ -29,7 +29,7 @@ async function load(watching) {
   const download = button("openapi.json", "download", () => save(source, "openapi.json"));
   fill(
     reference,
-    h("header", {}, h("div", {}, title, paragraphs(info.summary), paragraphs(info.description)), download),
+    h("header", {}, h("div", {}, title, paragraphs(info.summary), paragraphs(info.description), examplesOf(info)), download),
     h("nav", { "aria-label": "Routes" }, links, h("a", { href: "#schemas" }, "Schemas")),
     h(
       "div",
@@ -42,7 +42,7 @@ async function load(watching) {
   goToTarget();
 }
 
-addHeader(() => work.run(load))("docs");
+addHeader()("docs");
 fill(document.querySelector("main"), work.element, reference);
 addEventListener("hashchange", goToTarget);
 work.run(load);

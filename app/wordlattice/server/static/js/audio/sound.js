@@ -1,35 +1,40 @@
 // A file as something to play. `play(start, end, done)` returns {time(), stop()}.
 
+import { indexFrames } from "./frames.js";
+
 const RATE = 24000;
-const MOST_DECODED_SECONDS = 1800;
 const PEAKS_PER_SECOND = 500;
 const FADE_SECONDS = 0.005;
 const PROBE_MS = 3000;
+const WARM_UP_SECONDS = 0.05; // an MP3 frame needs some of those before it
+const SLACK_SECONDS = 0.25;
 let output = null;
+
+const highest = (values, least = 0) => values.reduce((most, value) => Math.max(most, value), least);
+
+function peaksOf(samples) {
+  const step = RATE / PEAKS_PER_SECOND;
+  const peaks = new Float32Array(Math.ceil(samples.length / step));
+  for (let at = 0; at < samples.length; at++) {
+    const bin = (at / step) | 0;
+    peaks[bin] = Math.max(peaks[bin], Math.abs(samples[at]));
+  }
+  return peaks;
+}
 
 /** Held as samples, so that a word starts and stops exactly, and there is a waveform to draw. */
 class DecodedSound {
   constructor(buffer) {
     this.buffer = buffer;
-    this.duration = buffer.duration;
-    this.peaks = new Float32Array(Math.ceil(buffer.duration * PEAKS_PER_SECOND));
-    const step = RATE / PEAKS_PER_SECOND;
-    for (let channel = 0; channel < buffer.numberOfChannels; channel++) {
-      const samples = buffer.getChannelData(channel);
-      for (let at = 0; at < samples.length; at++) {
-        const bin = (at / step) | 0;
-        this.peaks[bin] = Math.max(this.peaks[bin], Math.abs(samples[at]));
-      }
-    }
-    this.loudest = this.peaks.reduce((most, peak) => Math.max(most, peak), 0.01);
+    this.peaks = Array.from({ length: buffer.numberOfChannels }, (_, channel) => peaksOf(buffer.getChannelData(channel)));
+    this.loudest = highest(this.peaks.map((peaks) => highest(peaks)), 0.01);
   }
 
-  /** The highest sample between two times, as a share of the highest of all. */
-  level(start, end) {
-    let most = 0;
-    const last = Math.min(Math.ceil(end * PEAKS_PER_SECOND), this.peaks.length);
-    for (let bin = Math.floor(start * PEAKS_PER_SECOND); bin < last; bin++) most = Math.max(most, this.peaks[bin]);
-    return most / this.loudest;
+  /** The highest sample between two times, in one channel or in any, as a share of the highest of all. */
+  level(start, end, channel) {
+    const bins = [Math.floor(start * PEAKS_PER_SECOND), Math.ceil(end * PEAKS_PER_SECOND)];
+    const channels = this.peaks[channel] ? [this.peaks[channel]] : this.peaks;
+    return highest(channels.map((peaks) => highest(peaks.subarray(...bins)))) / this.loudest;
   }
 
   play(start, end, done) {
@@ -47,44 +52,57 @@ class DecodedSound {
   }
 }
 
-/** Played straight from the file, as its samples would take gigabytes. */
+/** Played straight from the file, so that it takes no memory to speak of. `frames` are those of `indexFrames`. */
 class StreamedSound {
-  constructor(audio) {
-    this.audio = audio;
-    this.duration = audio.duration || Infinity;
+  constructor(file, frames) {
+    Object.assign(this, { file, frames });
   }
 
   play(start, end, done) {
-    const { audio } = this;
-    audio.currentTime = start;
+    const { part, begins } = this.frames?.from(start - WARM_UP_SECONDS) ?? { part: this.file, begins: 0 };
+    const audio = new Audio(URL.createObjectURL(part));
+    if (!this.frames) audio.currentTime = start;
     audio.play().catch(done);
-    const watch = setInterval(() => (audio.ended || audio.currentTime >= end) && done(), 10);
+    const time = () => Math.max(begins + audio.currentTime, start);
+    const watch = setInterval(() => (audio.ended || time() >= end) && done(), 10);
     const stop = () => {
       clearInterval(watch);
-      audio.pause();
+      release(audio);
     };
-    return { time: () => audio.currentTime, stop };
+    return { time, stop };
   }
 }
 
-async function open(file) {
+function release(audio) {
+  URL.revokeObjectURL(audio.src);
+  audio.removeAttribute("src");
+  audio.load();
+}
+
+/**
+ * Resolves, with nothing decoded, to a file's `duration` and `frames`; to null if this browser can't play it, as the
+ * service reads more kinds than browsers do. The duration is no finite number if the file was written as a stream.
+ */
+export async function probe(file) {
   const audio = new Audio(URL.createObjectURL(file));
   await new Promise((resolve) => {
     audio.onloadedmetadata = audio.onerror = resolve;
     setTimeout(resolve, PROBE_MS); // a browser may put off loading media, as in a hidden tab
   });
-  // A recording that was written as a stream has no length in its header: take it for 32 kbit/s.
-  const seconds = Number.isFinite(audio.duration) ? audio.duration : file.size / 4000;
-  if (!audio.error && seconds > MOST_DECODED_SECONDS) return new StreamedSound(audio);
-  URL.revokeObjectURL(audio.src);
-  if (audio.error) return null;
-  return new DecodedSound(await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await file.arrayBuffer()));
+  const { error, duration } = audio;
+  release(audio);
+  const frames = !error && (await indexFrames(file));
+  return error ? null : { duration: frames?.duration ?? duration, frames };
 }
 
-const opened = new WeakMap();
-
-/** Resolves to null for a file that this browser can't play. The service reads more kinds than browsers do. */
-export function soundOf(file) {
-  if (!opened.has(file)) opened.set(file, open(file).catch(() => null));
-  return opened.get(file);
+/**
+ * Resolves to a sound of the file, which lasts `duration` for the service; or to null. It is held as samples if it lasts
+ * up to `mostDecoded` seconds, unless they fall short of the duration, as when a video's sound starts late.
+ */
+export async function soundOf(file, duration, mostDecoded) {
+  const found = await probe(file);
+  if (!found) return null;
+  const decode = async () => new OfflineAudioContext(1, 1, RATE).decodeAudioData(await file.arrayBuffer());
+  const buffer = duration <= mostDecoded && (await decode().catch(() => null));
+  return buffer && buffer.duration > duration - SLACK_SECONDS ? new DecodedSound(buffer) : new StreamedSound(file, found.frames);
 }

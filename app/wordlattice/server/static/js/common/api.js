@@ -1,16 +1,20 @@
-// Requests to the service. A request is {method, path, query, fields}: the last two are lists of name and value.
-// It is plain data, so that the same one can be sent, sent again in another format, or written as a curl command.
+// Requests to the service. A request is {method, path, query, headers, fields}: the last three are lists of name and
+// value. It is plain data, so that the same one can be sent, stored until after a reload, or written as a curl command.
 
 import { apiKey, askForKey } from "./key.js";
 
 const ROOT = new URL("../../../", import.meta.url);
-const POLL_MS = 300;
 
+/** The service's answer to a request that it won't carry out. */
 export class Refusal extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
   }
+}
+
+export class Unreachable extends Error {
+  message = "The service can't be reached, or it closed the connection. Check the network, and that the service runs.";
 }
 
 export function address({ path, query = [] }) {
@@ -24,60 +28,48 @@ export const addressable = (name) => !/^\.{0,2}$/.test(name);
 
 /** A name as one part of a path. */
 export function segment(name) {
-  if (!addressable(name)) throw new Error(`a browser can't address the name "${name}"`);
+  if (!addressable(name)) throw new Error(`A browser can't address the name "${name}". Use the command line for it.`);
   return encodeURIComponent(name);
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** XMLHttpRequest, as fetch doesn't tell how far an upload has come. */
-function transfer(request, { signal, report, asJob }) {
+function transfer(request, key, { signal, report, timeout = 0 }) {
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
-    const http = new XMLHttpRequest();
+    const http = Object.assign(new XMLHttpRequest(), { responseType: "blob", timeout });
+    const abort = () => http.abort();
     http.open(request.method ?? "GET", address(request));
-    http.responseType = "blob";
-    if (apiKey()) http.setRequestHeader("Authorization", `Bearer ${apiKey()}`);
-    if (asJob) http.setRequestHeader("Prefer", "respond-async");
+    if (key) http.setRequestHeader("Authorization", `Bearer ${key}`);
+    for (const [name, value] of request.headers ?? []) http.setRequestHeader(name, value);
     http.upload.onprogress = ({ loaded, total }) => report?.("Uploading", loaded / total);
     http.upload.onload = () => report?.("Working");
-    http.onload = () => resolve(http);
-    http.onerror = () => reject(new Error("the service can't be reached, or it closed the connection"));
-    http.onabort = () => reject(signal.reason);
-    signal?.addEventListener("abort", () => http.abort());
+    http.onload = () => {
+      const headers = { "Content-Type": http.getResponseHeader("Content-Type") ?? "" };
+      resolve(new Response(http.response?.size ? http.response : null, { status: http.status, headers }));
+    };
+    http.onerror = http.ontimeout = () => reject(new Unreachable());
+    http.onabort = () => reject(signal?.reason ?? new Unreachable());
+    http.onloadend = () => signal?.removeEventListener("abort", abort);
+    signal?.addEventListener("abort", abort);
     const body = request.fields && new FormData();
     for (const [name, value] of request.fields ?? []) body.append(name, value);
     http.send(body);
   });
 }
 
-const parsed = async (blob) => JSON.parse(await blob.text());
-
-async function follow(id, { signal, report }) {
-  const path = `v1/jobs/${segment(id)}`;
-  for (;;) {
-    if (signal?.aborted) await send({ method: "DELETE", path });
-    signal?.throwIfAborted();
-    const job = await json({ path });
-    if (job.status === "done") return send({ path: `${path}/result` }, { signal });
-    if (job.status === "failed") throw new Refusal(job.error.status, job.error.detail);
-    if (job.status === "cancelled") throw new Error("the job was cancelled");
-    report?.(job.status === "queued" ? "Waiting for a worker" : "Working", job.progress || undefined);
-    await pause(POLL_MS);
-  }
-}
-
-/** Resolves to the reply's body. `report(stage, share)` hears of progress, which a job has most of. */
+/** Resolves to a `Response`. `watching` has a `signal` that cancels, and `report(stage, share)` to hear of progress. */
 export async function send(request, watching = {}) {
-  const { status, statusText, response } = await transfer(request, watching);
-  if (status === 202) return follow((await parsed(response)).id, watching);
-  if (status < 300) return response;
-  const { detail = `${status} ${statusText}` } = await parsed(response).catch(() => ({}));
-  if (status === 401 && (await askForKey(detail))) return send(request, watching);
-  throw new Refusal(status, detail);
+  const key = apiKey();
+  const response = await transfer(request, key, watching);
+  if (response.ok) return response;
+  if (response.status === 401 && (key !== apiKey() || (await askForKey(key ? "wrong" : "missing")))) return send(request, watching);
+  const { detail = `The service answered with status ${response.status}.` } = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, detail);
 }
 
-export const json = async (request, watching) => parsed(await send(request, watching));
+export const json = async (request, watching) => (await send(request, watching)).json();
 
 /** For `catch`: turns a 404 into null. */
 export function missing(error) {

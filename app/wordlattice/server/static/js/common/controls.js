@@ -9,6 +9,8 @@ export const button = (text, symbol, onclick, attributes = {}) =>
 export const iconButton = (label, symbol, onclick, kind = "quiet") =>
   button(null, symbol, onclick, { class: `button square ${kind}`, "aria-label": label, title: label });
 
+export const linkButton = (text, onclick) => button(text, null, onclick, { class: "link" });
+
 export const submitButton = (text) => h("button", { class: "button primary" }, text);
 
 /** A control under its label. */
@@ -16,6 +18,9 @@ export function field(label, control) {
   control.setAttribute("aria-label", label);
   return h("label", { class: "field" }, h("span", {}, label), control);
 }
+
+/** `choices` are pairs of a value and its text. */
+export const optionsOf = (choices) => choices.map(([value, text]) => h("option", { value }, text));
 
 export const checkbox = (label, input) => h("label", { class: "checkbox" }, input, label);
 
@@ -25,8 +30,6 @@ export const card = (title, tools, ...content) =>
 /** `kind` is "warning" or "error". */
 export const notice = (kind, title, message) =>
   h("p", { class: `notice ${kind}`, role: kind === "error" && "alert" }, h("strong", {}, title), " ", prose(message));
-
-export const warningNotices = (warnings) => warnings.map(({ code, message }) => notice("warning", code, message));
 
 export const meter = (share) => h("span", { class: "meter", style: { "--share": share }, "aria-hidden": "true" });
 

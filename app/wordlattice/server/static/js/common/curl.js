@@ -16,12 +16,15 @@ function part([name, value]) {
   return `${/^\w[\w.,-]*$/.test(value) ? "-F" : "--form-string"} ${quoted(`${name}=${value}`)}`;
 }
 
-export function curlCommand(request) {
-  const { method = "GET", fields = [] } = request;
+export const KEY_FLAG = '-H "Authorization: Bearer $WORDLATTICE_KEY"';
+
+function curlCommand(request) {
+  const { method = "GET", headers = [], fields = [] } = request;
   const implied = fields.length ? "POST" : "GET";
   return [
     `curl ${method === implied ? "" : `-X ${method} `}${quoted(address(request))}`,
-    ...(apiKey() ? ['-H "Authorization: Bearer $WORDLATTICE_KEY"'] : []),
+    ...(apiKey() ? [KEY_FLAG] : []),
+    ...headers.map(([name, value]) => `-H ${quoted(`${name}: ${value}`)}`),
     ...fields.map(part),
   ].join(" \\\n  ");
 }

@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and words as people read them.
 
 /** Only a certainty rounds to 100%, and only an impossibility to 0%. */
 export function percent(share) {
@@ -21,3 +21,15 @@ export const period = ({ start, end }) => `${clock(start, 2)}–${clock(end, 2)}
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const size = (bytes) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
+
+export const channelName = (channel) => `Channel ${channel}`;
+
+export const ofChannel = (title, channel) => (channel == null ? title : `${title} of channel ${channel}`);
+
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\u3000-\u303f\uff00-\uff65]/u;
+
+/** What stands between two words: a space, unless their script has none. */
+export const spaceBetween = (a, b) => (UNSPACED.test([...a].at(-1)) && UNSPACED.test([...b][0]) ? "" : " ");
+
+/** A written word as the index and the confusion network know it: with no capitals, and no punctuation around it. */
+export const bare = (word) => word?.toLowerCase().replace(/^\p{P}+(?=\P{P})|(?<=\P{P})\p{P}+$/gu, "");

@@ -1,7 +1,9 @@
 // One route of the API reference.
 
-import { curlCommand } from "../common/curl.js";
+import { address } from "../common/api.js";
+import { KEY_FLAG } from "../common/curl.js";
 import { h, prose } from "../common/dom.js";
+import { apiKey } from "../common/key.js";
 import { fieldTable, paragraphs, propertiesOf, typeOf } from "./schemas.js";
 
 const PLACES = { path: "In the path", query: "Options", header: "Headers" };
@@ -17,20 +19,24 @@ const titled = (title, rows) => rows.length > 0 && [h("h3", {}, title), fieldTab
 function bodiesOf({ requestBody, parameters = [] }) {
   const options = new Set(parameters.map(({ name }) => name));
   return Object.entries(requestBody?.content ?? {}).map(([mediaType, { schema }]) => {
-    const rows = schema.properties ? propertiesOf(schema) : [{ name: "(the body)", schema }];
+    const rows = schema.properties ? propertiesOf(schema) : [{ name: "(the body)", schema, required: true }];
     return { mediaType, rows: rows.filter(({ name }) => !options.has(name)) };
   });
 }
 
-/** With a name in capitals wherever a value is needed. */
-function example({ method, path, parameters = [], requestBody }) {
-  const parts = propertiesOf(requestBody?.content["multipart/form-data"]?.schema ?? {});
-  const valueOf = ({ name, schema }) => (typeOf(schema) === "file" ? new File([], "FILE") : name.toUpperCase());
-  return curlCommand({
-    method: method.toUpperCase(),
-    path: path.slice(1).replace(/\{(\w+)\}/g, (_, name) => name.toUpperCase()),
-    query: parameters.filter((item) => item.in === "query" && item.required).map(({ name }) => [name, name.toUpperCase()]),
-    fields: parts.filter((part, at) => part.required || at === 0).map((part) => [part.name, valueOf(part)]),
+/** An option that a body requires may be in the query instead, so OpenAPI can't call it required there. */
+function parametersOf({ requestBody, parameters = [] }) {
+  const needed = Object.values(requestBody?.content ?? {}).flatMap(({ schema }) => schema.required ?? []);
+  const schemaOf = ({ schema, content }) => schema ?? Object.values(content)[0].schema;
+  return parameters.map((item) => ({ ...item, schema: schemaOf(item), required: item.required || needed.includes(item.name) }));
+}
+
+/** The document's examples, for the address that this page came from, and with a key if it needed one. */
+export function examplesOf({ "x-codeSamples": samples = [] }) {
+  const root = address({ path: "" }).slice(0, -1);
+  return samples.map(({ source }) => {
+    const here = source.replace(/(http|ws):\/\/localhost:8000/g, (_, scheme) => root.replace(/^http/, scheme));
+    return h("pre", { tabindex: 0 }, apiKey() ? here.replaceAll("curl ", `curl ${KEY_FLAG} `) : here);
   });
 }
 
@@ -49,17 +55,17 @@ function reply([status, { description, content = {}, headers = {} }]) {
 }
 
 export function operationCard(operation) {
-  const { operationId, description, parameters = [], responses } = operation;
-  const withSchemas = parameters.map((item) => ({ ...item, schema: item.schema ?? Object.values(item.content)[0].schema }));
+  const { operationId, description, responses, messages = {} } = operation;
   return h(
     "section",
     { class: "card operation", id: operationId },
     h("h2", {}, routeName(operation)),
     paragraphs(description),
-    h("pre", { tabindex: 0 }, example(operation)),
+    examplesOf(operation),
+    Object.entries(messages).map(([title, schema]) => titled(title, propertiesOf(schema))),
     bodiesOf(operation).map(({ mediaType, rows }) => titled(`Body as ${mediaType}`, rows)),
-    Object.entries(PLACES).map(([place, title]) => titled(title, withSchemas.filter((item) => item.in === place))),
-    h("h3", {}, "Replies"),
+    Object.entries(PLACES).map(([place, title]) => titled(title, parametersOf(operation).filter((item) => item.in === place))),
+    h("h3", {}, operation.method === "ws" ? "Close codes" : "Replies"),
     h("dl", { class: "fields" }, Object.entries(responses).map(reply)),
   );
 }

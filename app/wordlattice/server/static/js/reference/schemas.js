@@ -30,13 +30,16 @@ export const fieldTable = (rows) =>
     "dl",
     { class: "fields" },
     rows.map(({ name, schema, required, description = schema.description }) => [
-      h("dt", {}, h("code", {}, name), required && h("small", {}, "required")),
+      h("dt", {}, h("code", {}, name), required && h("small", { class: "required" }, required === true ? "required" : required)),
       h("dd", {}, h("p", { class: "type" }, typeOf(schema), h("small", {}, limitsOf(schema))), description && h("p", {}, prose(description))),
     ]),
   );
 
-export const propertiesOf = ({ properties = {}, required = [] }) =>
-  Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }));
+export function propertiesOf({ properties = {}, required = [], anyOf = [] }) {
+  const alternatives = anyOf.flatMap((schema) => schema.required ?? []);
+  const need = (name) => required.includes(name) || (alternatives.includes(name) && "one is required");
+  return Object.entries(properties).map(([name, schema]) => ({ name, schema, required: need(name) }));
+}
 
 export const paragraphs = (text = "") => text.split("\n\n").filter(Boolean).map((part) => h("p", {}, prose(part)));
 

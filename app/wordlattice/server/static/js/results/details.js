@@ -2,27 +2,35 @@
 
 import { meter } from "../common/controls.js";
 import { h } from "../common/dom.js";
-import { percent, period } from "../common/format.js";
+import { bare, channelName, percent, period } from "../common/format.js";
 
 const MOST_CHOICES = 6;
+const [NEAR_SECONDS, FAR_SECONDS] = [0.05, 1];
 
 const heading = (word, note) => [h("h3", { dir: "auto" }, word.word), h("p", { class: "note" }, note)];
-const timeAndConfidence = (word) => `${period(word)} · confidence ${percent(word.confidence)}`;
+const timeAndConfidence = (word) =>
+  [word.channel != null && channelName(word.channel), period(word), `confidence ${percent(word.confidence)}`].filter(Boolean).join(" · ");
 
-/** The slot of the confusion network that offers this word, and overlaps it most. */
-function slotOf(word, slots, frameShift) {
+/**
+ * The word's own slot of the confusion network: the one with most of its posterior near its time. Time alone won't do,
+ * as the slot beside it may hold a trace of the same word at the very same time.
+ */
+export function slotOf(word, slots, frameShift) {
   const [start, end] = [word.start_frame * frameShift, word.end_frame * frameShift];
-  const overlap = (slot) => Math.min(slot.end, end) - Math.max(slot.start, start);
-  const offering = slots.filter((slot) => overlap(slot) > -1 && slot.choices.some((choice) => choice.word === word.word));
-  return offering.sort((a, b) => overlap(b) - overlap(a))[0];
+  const distance = (slot) => Math.abs(slot.start - start) + Math.abs(slot.end - end);
+  const posterior = ({ choices }) => choices.find((choice) => bare(choice.word) === bare(word.word))?.posterior ?? 0;
+  const claim = (slot) => posterior(slot) / (1 + (distance(slot) / NEAR_SECONDS) ** 2);
+  const near = slots.filter((slot) => slot.start < end + FAR_SECONDS && slot.end > start - FAR_SECONDS && posterior(slot));
+  return near.sort((a, b) => claim(b) - claim(a))[0];
 }
 
-export function alternatives(word, { confusions, frame_shift }) {
+export function alternatives(word, reply) {
+  const { confusions, frame_shift } = reply.channels?.find(({ channel }) => channel === word.channel) ?? reply;
   const choices = slotOf(word, confusions.slots, frame_shift)?.choices ?? [];
   const row = (choice) =>
     h(
       "li",
-      { class: choice.word === word.word && "taken" },
+      { class: bare(choice.word) === bare(word.word) && "taken" },
       choice.word === null ? h("i", {}, "no word") : h("span", { dir: "auto" }, choice.word),
       meter(choice.posterior),
       h("span", { class: "number" }, percent(choice.posterior)),

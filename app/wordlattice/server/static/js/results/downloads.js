@@ -1,6 +1,5 @@
-// Saving a result. The service writes every format, so any but the JSON in hand means sending the request again.
+// Saving a result. The service writes every format, and sends them all with its one reply.
 
-import { send } from "../common/api.js";
 import { button } from "../common/controls.js";
 import { h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
@@ -29,19 +28,20 @@ export function save(content, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function downloadMenu(formats, { request, reply, file, asJob }, work) {
-  const stem = file.name.replace(/\.[^.]*$/, "");
+const FORMATS = { ...TRANSCRIPT_FORMATS, ...LATTICE_FORMATS };
+
+/** `files` is the reply, as a `FormData` with a file for each format. They are named after `input`. */
+export function downloadMenu(files, input) {
+  const stem = input.name.replace(/(\.lat)?\.[^.]*$/, "");
   const download = (format, ending) => {
     menu.open = false;
     opener.focus();
-    work.run(async (watching) => {
-      const again = { ...request, fields: [...request.fields, ["format", format]] };
-      save(format === "json" ? JSON.stringify(reply) : await send(again, { ...watching, asJob }), `${stem}.${ending}`);
-    });
+    save(files.get(format), `${stem}.${ending}`);
   };
-  const items = Object.entries(formats).map(([format, [name, ending]]) =>
-    button([name, h("small", {}, `.${ending}`)], null, () => download(format, ending), { "data-format": format }),
-  );
+  const items = [...files.keys()].map((format) => {
+    const [name, ending] = FORMATS[format];
+    return button([name, h("small", {}, `.${ending}`)], null, () => download(format, ending), { "data-format": format });
+  });
   const opener = h("summary", { class: "button" }, icon("download"), "Download");
   const closing = {
     onfocusout: ({ relatedTarget }) => (menu.open &&= menu.contains(relatedTarget)),

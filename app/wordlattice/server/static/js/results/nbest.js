@@ -2,16 +2,17 @@
 
 import { card, meter } from "../common/controls.js";
 import { h } from "../common/dom.js";
-import { percent } from "../common/format.js";
+import { bare, ofChannel, percent } from "../common/format.js";
 
 const CONTEXT = 4; // words on each side of a difference
 const WHOLE = 24; // so many words are shown in full
 const LEAST_OVERLAP = 0.5;
+const LEAST_TELLING = 0.01; // confidence
 
 /** Two words are one if they are spelled the same, at much the same time. */
 function same(a, b) {
   const overlap = Math.min(a.end_frame, b.end_frame) - Math.max(a.start_frame, b.start_frame);
-  return a.word === b.word && overlap >= LEAST_OVERLAP * Math.min(a.end_frame - a.start_frame, b.end_frame - b.start_frame);
+  return bare(a.word) === bare(b.word) && overlap >= LEAST_OVERLAP * Math.min(a.end_frame - a.start_frame, b.end_frame - b.start_frame);
 }
 
 /** Walks both in time order. A word of the best path shows as removed only where nothing takes its place. */
@@ -46,17 +47,20 @@ function sentence(steps, player) {
   });
 }
 
-export function nbestCard({ nbest, words, cost }, player) {
+/** No one reading of a long recording is likely to be right in every word, so those are compared with the best. */
+export function nbestCard({ nbest, words, cost, channel }, player) {
+  const isRelative = nbest.every(({ confidence }) => confidence < LEAST_TELLING);
+  const share = (entry) => (isRelative ? Math.exp(cost.total - entry.cost.total) : entry.confidence);
   const row = (entry, rank) =>
     h(
       "tr",
       {},
       h("td", { class: "rank" }, rank + 1),
       h("td", { class: "sentence", dir: "auto" }, entry.text ? sentence(compared(entry.words, words), player) : h("i", {}, "no words")),
-      h("td", { class: "number" }, meter(entry.confidence), h("span", {}, percent(entry.confidence))),
+      h("td", { class: "number" }, meter(share(entry)), h("span", {}, percent(share(entry)))),
       h("td", { class: "number cost" }, rank ? `+${(entry.cost.total - cost.total).toFixed(2)}` : cost.total.toFixed(2)),
     );
-  const columns = { rank: "#", sentence: "Words", number: "Confidence", "number cost": "Cost" };
+  const columns = { rank: "#", sentence: "Words", number: isRelative ? "As likely as no. 1" : "Confidence", "number cost": "Cost" };
   const head = h("tr", {}, Object.entries(columns).map(([kind, title]) => h("th", { class: kind }, title)));
-  return card("N-best", null, h("table", { class: "nbest" }, h("thead", {}, head), h("tbody", {}, nbest.map(row))));
+  return card(ofChannel("N-best", channel), null, h("table", { class: "nbest" }, h("thead", {}, head), h("tbody", {}, nbest.map(row))));
 }

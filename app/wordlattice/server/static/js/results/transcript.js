@@ -1,10 +1,29 @@
 // The words as running text. It is one tab stop, and the arrow keys move within it.
 
 import { h } from "../common/dom.js";
-import { percent } from "../common/format.js";
+import { channelName, clock, percent, period, spaceBetween } from "../common/format.js";
 import { doubt } from "./shading.js";
 
 const PARAGRAPH_PAUSE = 1.2; // seconds
+const PARAGRAPH_WORDS = 50; // after so many, a paragraph ends with its sentence
+const SENTENCE_END = /\p{Sentence_Terminal}\p{P}*$/u;
+
+/** Whether a word begins a paragraph, when the one before it is the last of `length` in its own. */
+function begins(word, before, length) {
+  if (!before) return true;
+  if ("line" in word) return word.line !== before.line;
+  const isFull = length >= PARAGRAPH_WORDS && SENTENCE_END.test(before.word);
+  return isFull || word.channel !== before.channel || word.start - before.end > PARAGRAPH_PAUSE;
+}
+
+function turnLabel({ channel, start }) {
+  return h("span", { class: "turn", "data-side": channel % 2 }, channelName(channel), h("small", {}, clock(start, 0)));
+}
+
+function skippedMark(stretch, player) {
+  const looks = { type: "button", class: "skipped", title: period(stretch), onclick: () => player.play(stretch.start, stretch.end) };
+  return h("button", looks, `${(stretch.end - stretch.start).toFixed(1)} s of speech not in the transcript`);
+}
 
 /** The place of the last word that starts by a time. */
 function wordAt(words, time) {
@@ -17,8 +36,11 @@ function wordAt(words, time) {
   return low - 1;
 }
 
-/** `onSelect(word)` hears of each selection. Returns the element, `select(place)`, and `choose(place)`, which plays too. */
-export function transcript(words, player, onSelect) {
+/**
+ * `skipped` is the speech that an aligned transcript lacks, and `onSelect(word)` hears of each selection. Returns the
+ * element, `select(place)`, and `choose(place)`, which plays too.
+ */
+export function transcript({ words, skipped = [] }, player, onSelect) {
   let [selected, sounding] = [0, null];
   const buttons = words.map((word, place) => {
     const absent = word.status === "not_in_audio";
@@ -27,13 +49,20 @@ export function transcript(words, player, onSelect) {
     return h("button", { type: "button", tabindex: place ? -1 : 0, title, ...look, onclick: () => choose(place) }, word.word);
   });
 
-  const paragraphs = [];
+  const [paragraphs, unmarked] = [[], [...skipped]];
+  const markSkipped = (until) => {
+    while (unmarked[0]?.start < until) paragraphs.at(-1).append(" ", skippedMark(unmarked.shift(), player), " ");
+  };
+  let first = 0; // word of the last paragraph
   words.forEach((word, place) => {
-    const before = words[place - 1];
-    const breaks = !before || ("line" in word ? word.line !== before.line : word.start - before.end > PARAGRAPH_PAUSE);
-    if (breaks) paragraphs.push(h("p", { dir: "auto" }, buttons[place]));
-    else paragraphs.at(-1).append(" ", buttons[place]);
+    if (begins(word, words[place - 1], place - first)) {
+      paragraphs.push(h("p", { dir: "auto" }, word.channel != null && word.channel !== words[place - 1]?.channel && turnLabel(word)));
+      first = place;
+    } else paragraphs.at(-1).append(spaceBetween(words[place - 1].word, word.word));
+    markSkipped(word.start);
+    paragraphs.at(-1).append(buttons[place]);
   });
+  if (words.length) markSkipped(Infinity);
 
   const onkeydown = (event) => {
     const place = { ArrowLeft: selected - 1, ArrowRight: selected + 1, Home: 0, End: words.length - 1 }[event.key];
@@ -66,8 +95,9 @@ export function transcript(words, player, onSelect) {
     player.play(words[place].start, words[place].end);
   }
 
+  const inTime = words.map(({ start }, place) => ({ start, place })).sort((a, b) => a.start - b.start); // turns overlap
   player.watch(() => {
-    const place = wordAt(words, player.time);
+    const place = inTime[wordAt(inTime, player.time)]?.place;
     const now = player.playing && player.time < words[place]?.end ? buttons[place] : null;
     if (now === sounding) return;
     sounding?.classList.remove("sounding");

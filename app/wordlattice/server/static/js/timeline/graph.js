@@ -2,6 +2,8 @@
 // time, so those of one word that cover one frame become a single span. No path can take two of them, so their
 // posteriors add up exactly. A link is the probability that one span follows another, across any silence.
 
+import { bare } from "../common/format.js";
+
 function append(lists, key, item) {
   if (lists.has(key)) lists.get(key).push(item);
   else lists.set(key, [item]);
@@ -20,7 +22,7 @@ function gatherSpans(arcs, bestWords, frameShift) {
   const gather = ({ word, start_frame, end_frame }, best) => {
     const span = { word, best, start: start_frame * frameShift, end: end_frame * frameShift, posterior: 0 };
     for (const arc of covering.get(Math.floor((start_frame + end_frame) / 2)) ?? []) {
-      if (arc.word !== word || arc.span) continue;
+      if (arc.span || bare(arc.word) !== bare(word)) continue;
       arc.span = span;
       span.posterior = Math.min(span.posterior + arc.posterior, 1);
     }

@@ -2,7 +2,7 @@
 
 import { card } from "../common/controls.js";
 import { h, svg } from "../common/dom.js";
-import { counted, percent, period } from "../common/format.js";
+import { counted, ofChannel, percent, period } from "../common/format.js";
 import { wordGraph } from "./graph.js";
 import { placeSpans } from "./lanes.js";
 import { Timeline } from "./timeline.js";
@@ -38,7 +38,7 @@ function drawSpan({ span, left, right, figure, labelled }, y, onclick) {
 }
 
 /** `choose(place)` is called for a click on a word of the best path. Returns the element and its timeline. */
-export function latticeCard({ lattice, words }, player, choose, onScroll) {
+export function latticeCard({ lattice, words, channel }, player, choose, onScroll) {
   const graph = wordGraph(lattice, words);
   const slider = h("input", { type: "range", min: 0, max: FLOORS.length - 1, "aria-label": "Prune below" });
   const [floorText, summary] = [h("output"), h("span", { class: "summary" })];
@@ -63,8 +63,8 @@ export function latticeCard({ lattice, words }, player, choose, onScroll) {
     };
   }
 
-  const timeline = new Timeline("Lattice on a time axis", player, arrange, onScroll);
+  const timeline = new Timeline("Lattice on a time axis", player, arrange, onScroll, channel);
   slider.addEventListener("input", () => timeline.refresh());
   const tools = [summary, h("label", { class: "pruning" }, "Prune below", slider, floorText), timeline.zoomControls];
-  return { element: card("Lattice", tools, timeline.element), timeline };
+  return { element: card(ofChannel("Lattice", channel), tools, timeline.element), timeline };
 }

@@ -32,10 +32,10 @@ export class Timeline {
 
   /**
    * `arrange(scale)` lays out the layer, and returns its `height` and `draw(left, right)`, in pixels.
-   * `onScroll(start, end)` is told which seconds are in view.
+   * `onScroll(start, end)` is told which seconds are in view. The waveform is that of `channel`, if there is one.
    */
-  constructor(label, player, arrange, onScroll) {
-    Object.assign(this, { player, arrange, onScroll });
+  constructor(label, player, arrange, onScroll, channel) {
+    Object.assign(this, { player, arrange, onScroll, channel });
     const scrolling = { tabindex: 0, role: "group", "aria-label": label, onscroll: () => this.#scrolled() };
     this.element = h("div", { class: "timeline", ...scrolling, onkeydown: (event) => this.#key(event) }, this.#picture);
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
@@ -107,7 +107,7 @@ export class Timeline {
     fill(
       this.#content,
       ruler(left, right, scale, RULER + WAVE + this.#layout.height),
-      waveform(this.player.sound, { left, right, scale, top: RULER, height: WAVE, step: 2 }),
+      waveform(this.player.sound, { left, right, scale, top: RULER, height: WAVE, step: 2, channel: this.channel }),
       svg("g", { transform: `translate(0 ${RULER + WAVE})` }, this.#layout.draw(left, right)),
     );
   }

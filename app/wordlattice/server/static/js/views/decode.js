@@ -1,52 +1,88 @@
 // The first view: what the decoder heard.
 
-import { form, submitButton } from "../common/controls.js";
+import { form, optionsOf, submitButton } from "../common/controls.js";
 import { fill, h } from "../common/dom.js";
 import { counted } from "../common/format.js";
-import { Work } from "../common/work.js";
 import { alternatives } from "../results/details.js";
 import { LATTICE_FORMATS, TRANSCRIPT_FORMATS } from "../results/downloads.js";
 import { nbestCard } from "../results/nbest.js";
 import { resultOf } from "../results/result.js";
 import { latticeCard } from "../timeline/lattice.js";
 import { ModelChoice } from "./models.js";
-import { guideChoice, searchSettings } from "./options.js";
-import { Source, kindOf, submit } from "./source.js";
+import { Options, checkWords, folded, guideChoice } from "./options.js";
+import { Outcome } from "./outcome.js";
+import { Source, notAnInput } from "./source.js";
 
 const PARTS = [["include", "nbest,lattice,confusions"], ["index_min_posterior", "0"]];
 const WELCOME = "Decode a recording to see its words, what else each one could have been, and the lattice behind them.";
+const SEARCH = ["beam", "lattice_beam", "acoustic_scale", "word_penalty", "hint_weight"];
 
 function present(outcome) {
-  const { reply } = outcome;
-  const facts = [counted(reply.words.length, "word"), reply.model, reply.hints && counted(reply.hints.length, "hint")];
+  const { words, turns, model, hints, hints_heard, channels = [outcome.reply] } = outcome.reply;
+  const heard = hints && `${hints_heard.length} of ${counted(hints.length, "hint")} heard`;
   const { content, player } = resultOf(outcome, {
-    summary: facts.filter(Boolean).join(" · "),
-    formats: { ...TRANSCRIPT_FORMATS, ...LATTICE_FORMATS },
+    summary: [counted(words.length, "word"), turns && counted(turns.length, "turn"), model && `model ${model}`, heard],
     describe: alternatives,
     timelineCard: latticeCard,
   });
-  return [content, reply.nbest.length > 0 && nbestCard(reply, player)];
+  return [content, channels.map((part) => part.nbest.length > 0 && nbestCard(part, player))];
 }
 
 export function decodeView() {
-  const [work, guide, settings] = [new Work(), guideChoice(), searchSettings()];
-  const model = new ModelChoice(settings.showDefaults);
-  const source = new Source({ note: "Audio in any common format, a score matrix or a lattice", work, onFiles: decode });
-  const results = h("div", { class: "results" }, h("p", { class: "empty" }, WELCOME));
+  const [outcome, guide] = [new Outcome("decode", WELCOME, present), guideChoice()];
+  const reading = new Options(["channel", "scores_kind", "key", "symbols", "frame_shift", "separators"]);
+  const settings = new Options([...SEARCH, "nbest", "rescore", "language", "track", "sample_rate"]);
+  const model = new ModelChoice({ onChange: showDefaults });
+  const groups = [model, guide, reading, settings];
+  const source = new Source({ note: "Audio in any common format, a score matrix or a lattice", onFiles });
 
-  function decode() {
-    work.run(async (watching) => {
-      const { file } = source;
-      if (!file) throw new Error("choose a file, record, or try the sample first");
-      const kind = kindOf(file);
-      const options = [...model.fields(kind), ...guide.fields(), ...settings.fields(kind)];
-      const fields = [[kind, file], ...options, ...PARTS];
-      if (results.file !== file) fill(results).file = file; // another file's words must not stand under this one's name
-      fill(results, present(await submit({ method: "POST", path: "v1/decode", fields }, file, watching)));
-    });
+  /** A setting that is left empty shows the model's own. */
+  function showDefaults(chosen) {
+    const { rescore } = settings.controls;
+    for (const name of SEARCH) settings.controls[name].placeholder = chosen?.search?.[name] ?? "the model's";
+    fill(rescore, optionsOf([["", "none"], ...(chosen?.rescore ?? []).map((name) => [name, name])])).disabled = !chosen?.rescore.length;
   }
 
+  function pick(chosen) {
+    const hadLattice = source.kind?.isNumbered;
+    if (!source.pick(chosen)) return;
+    for (const name of hadLattice ? ["key", "symbols"] : ["key"]) reading.set(name); // they were the last file's
+    for (const options of [reading, settings]) options.showFor(source.kind);
+  }
+
+  /** A word table may come with its lattice, before it or after it. */
+  function onFiles(chosen) {
+    const stray = chosen.find(({ kind }) => !kind.input && !kind.isTable);
+    if (stray) throw notAnInput(stray);
+    pick(chosen);
+    const table = chosen.find(({ kind }) => kind.isTable);
+    if (table) reading.set("symbols", table.file);
+    if (table && !source.kind?.isNumbered) throw notAnInput(table);
+    decode();
+  }
+
+  function fieldsFor(kind) {
+    const fields = groups.flatMap((group) => group.fields(kind));
+    checkWords(kind, fields);
+    return [...fields, ...PARTS];
+  }
+
+  /** With each channel by itself there is no one lattice to write. */
+  function decode() {
+    const byChannel = source.kind?.input === "audio" && reading.controls.channel.value === "all";
+    outcome.submit("v1/decode", source, fieldsFor, Object.keys({ ...TRANSCRIPT_FORMATS, ...(!byChannel && LATTICE_FORMATS) }));
+  }
+
+  async function resume() {
+    const content = await outcome.queue.resume();
+    if (!content) return;
+    pick([content]);
+    for (const group of groups) group.restore(content.request.fields);
+  }
+
+  reading.controls.symbols.addEventListener("change", decode);
   const choices = h("div", { class: "row" }, guide.tabs, model.element, submitButton("Decode"));
-  const options = h("div", { class: "options" }, choices, guide.box, settings.element);
-  return { content: [form({ class: "card request" }, decode, source.element, options), work.element, results], source, model };
+  const about = h("div", { class: "about" }, model.note, reading.element);
+  const options = h("div", { class: "options" }, choices, guide.box, about, folded("More settings", settings.element));
+  return { content: [form({ class: "card request" }, decode, source.element, options), outcome.element], source, model, resume };
 }

@@ -1,21 +1,24 @@
 // The hits of a search, each in its context, with a button that plays it.
 
-import { button, iconButton, meter } from "../common/controls.js";
+import { iconButton, linkButton, meter } from "../common/controls.js";
 import { fill, h, setStyle } from "../common/dom.js";
-import { clock, percent } from "../common/format.js";
+import { bare, channelName, clock, percent } from "../common/format.js";
 import { icon } from "../common/icons.js";
+import { flattened } from "./filters.js";
 
 const LEAD_SECONDS = 0.6; // of what comes before and after
-const CONTEXT_WORDS = 5;
+const [CONTEXT_WORDS, MOST_FIELDS] = [5, 4];
 
 /** The match may be in its context twice, so the recording's words tell how many come before it. */
-function marked({ context, text, start }, spoken) {
-  const [words, length] = [context.split(" "), text.split(" ").length];
-  const before = Math.min(spoken.filter((word) => word.start + word.end < 2 * start).length, CONTEXT_WORDS);
-  const places = [...words.keys()].filter((at) => words.slice(at, at + length).join(" ") === text);
+function marked({ context, text, start, channel }, spoken) {
+  const [words, sought] = [context.split(" "), text.split(" ").map(bare)];
+  const earlier = spoken.filter((word) => word.channel === channel && word.start + word.end < 2 * start);
+  const before = Math.min(earlier.length, CONTEXT_WORDS);
+  const places = [...words.keys()].filter((at) => sought.every((word, place) => bare(words[at + place]) === word));
   const [at] = places.sort((a, b) => Math.abs(a - before) - Math.abs(b - before));
-  if (at === undefined) return context;
-  return [words.slice(0, at).join(" "), " ", h("mark", {}, text), " ", words.slice(at + length).join(" ")];
+  if (at === undefined) return context.split(text).flatMap((part, place) => [place > 0 && h("mark", {}, text), part]); // no spaces
+  const [left, match, right] = [[0, at], [at, at + sought.length], [at + sought.length]].map((range) => words.slice(...range).join(" "));
+  return [left, " ", h("mark", {}, match), " ", right];
 }
 
 /** `open()` resolves to a player of the hit's recording. */
@@ -38,7 +41,7 @@ function playButton(hit, row, open, work) {
   return control;
 }
 
-/** With no `open`, the audio isn't at hand, and the row offers `attach()`. `words` are the recording's. */
+/** With no `open`, the audio isn't at hand, and `attach()` asks for it. `words` are the recording's. */
 export function hitRow(hit, { words, open, attach, work }) {
   const row = h("li", { class: "hit" });
   const silent = () => h("span", { class: "button square round silent", title: "This browser doesn't have the audio" }, icon("wave"));
@@ -51,7 +54,9 @@ export function hitRow(hit, { words, open, attach, work }) {
       { class: "note" },
       h("bdi", { class: "id" }, hit.recording),
       ` · ${clock(hit.start)}`,
-      !open && attach && [" · ", button("Attach audio", null, attach, { class: "link" })],
+      hit.channel != null && [" · ", h("span", { class: "turn", "data-side": hit.channel % 2 }, channelName(hit.channel))],
+      flattened(hit.metadata).slice(0, MOST_FIELDS).map(([name, value]) => [" · ", h("bdi", {}, `${name}: ${value}`)]),
+      attach && [" · ", linkButton(open ? "Change audio" : "Attach audio", attach)],
     ),
     h("span", { class: "number", title: "confidence" }, meter(hit.confidence), h("span", {}, percent(hit.confidence))),
   );

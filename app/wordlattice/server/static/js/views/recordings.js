@@ -1,49 +1,68 @@
 // The recordings of an index, as a list.
 
-import { button, iconButton } from "../common/controls.js";
+import { button, iconButton, linkButton } from "../common/controls.js";
 import { curlButton } from "../common/curl.js";
 import { fill, h } from "../common/dom.js";
 import { clock, counted } from "../common/format.js";
 
-/** `onChange()` is called when something has been deleted. */
-export function recordingList(work, onChange) {
-  const element = h("div", { class: "recordings" });
+/** `onListed(recordings)` hears of those that are shown, and `onRemoved(id)` of one deleted, or with no id of all. */
+export function recordingList(work, { attach, onListed, onRemoved }) {
+  const [element, list] = [h("div", { class: "recordings" }), h("ul")];
+  const [header, footer] = [h("header"), h("div")];
+  let [index, added, listed] = [null, null, []];
 
-  function remove(index, id, question) {
+  function remove(id, question) {
     if (!confirm(question)) return;
     work.run(async (watching) => {
       await index.remove(id, watching);
-      await onChange(watching);
+      onRemoved(id);
+      await load(listed.length - 1, watching);
     });
   }
 
-  async function row(index, recording) {
-    const { id, duration } = recording;
-    const note = `${clock(duration)} · ${(await index.hasAudio(recording)) ? "audio at hand" : "no audio here"}`;
-    const bin = iconButton(`Delete ${id}`, "bin", () => remove(index, id, `Delete "${id}" from the index?`));
-    return h("li", {}, h("bdi", { class: "id" }, id), h("span", { class: "note" }, note), bin);
+  async function row(recording) {
+    const { id, duration, model, channels, metadata } = recording;
+    const facts = [clock(duration), channels?.length > 1 && `${channels.length} channels`, typeof metadata.date === "string" && metadata.date, model];
+    const audio = linkButton((await index.hasAudio(recording)) ? "Change audio" : "Attach audio", () => attach(index, recording, work));
+    const bin = iconButton(`Delete ${id}`, "bin", () => remove(id, `Delete "${id}" from the index?`));
+    return h("li", {}, h("bdi", { class: "id" }, id), h("span", { class: "note" }, facts.filter(Boolean).map((fact) => `${fact} · `), audio), bin);
   }
 
-  /** `added` is the request that added a recording last, if any. */
-  async function show(index, added, watching) {
-    const info = await index.info(watching);
-    if (!info) return fill(element, h("p", { class: "note" }, "This index is made when its first recording is added."));
-    const list = h("ul");
-    let cursor = null;
-    const turn = async (watching) => {
-      const page = await index.recordings(cursor, watching);
-      list.append(...(await Promise.all((page?.recordings ?? []).map((recording) => row(index, recording)))));
-      cursor = page?.next;
-      more.hidden = !cursor;
-    };
-    const more = button("More recordings", null, () => work.run(turn));
-    await turn(watching);
+  /** Lists at least so many recordings, if there are, and stays scrolled to where it was. */
+  async function load(least, watching) {
+    const [info, recordings] = [await index.info(watching), []];
+    let page = null;
+    while (info && (!page || (page.next && recordings.length < least))) {
+      page = (await index.recordings(page?.next, watching)) ?? { recordings: [] };
+      recordings.push(...page.recordings);
+    }
+    const rows = await Promise.all(recordings.map(row));
     watching.signal.throwIfAborted();
-    const question = `Delete the index "${index.name}" with its ${counted(info.recordings, "recording")}?`;
-    const total = h("h2", {}, counted(info.recordings, "recording"), h("small", {}, clock(info.duration, 0)));
-    const removal = button("Delete the index", null, () => remove(index, undefined, question), { class: "link" });
-    fill(element, h("header", {}, total, added && curlButton(added)), list, more, removal);
+    onListed((listed = recordings));
+    if (!info) return fill(element, h("p", { class: "note" }, "This index is made when its first recording is added."));
+    if (!list.isConnected) fill(element, header, list, footer);
+    const { scrollTop } = list;
+    fill(list, rows).scrollTop = scrollTop;
+    const total = counted(info.recordings, "recording");
+    fill(header, h("h2", {}, total, h("small", {}, clock(info.duration, 0))), added && curlButton(added));
+    fill(
+      footer,
+      page.next && button("More recordings", null, () => work.run((watching) => load(listed.length + 1, watching))),
+      linkButton("Delete the index", () => remove(undefined, `Delete the index "${index.name}" with its ${total}?`)),
+    );
   }
 
-  return { element, show };
+  return {
+    element,
+    clear: () => (fill(element), (listed = [])),
+    /** `request` is the one that added a recording last, if any. */
+    show(shown, request, watching) {
+      [index, added] = [shown, request];
+      return load(listed.length, watching);
+    },
+    async redraw(id) {
+      const place = listed.findIndex((recording) => recording.id === id);
+      if (place >= 0) list.children[place].replaceWith(await row(listed[place]));
+    },
+  };
 }

@@ -2,61 +2,68 @@
 
 import { record } from "../audio/microphone.js";
 import { silence } from "../audio/player.js";
-import { soundOf } from "../audio/sound.js";
-import { json, send } from "../common/api.js";
-import { button, chooseFiles } from "../common/controls.js";
+import { send } from "../common/api.js";
+import { button, chooseFiles, linkButton } from "../common/controls.js";
 import { fill, h } from "../common/dom.js";
 import { clock, size } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { save } from "../results/downloads.js";
+import { Work } from "../work/work.js";
+import { kindOf } from "./kinds.js";
 
 export const SAMPLE = { name: "speech.wav", text: "The meeting starts at 9, in the large room." };
-const ENDINGS = { scores: /\.(npy|csv|tsv|ark|mat)$/i, lattice: /\.(slf|lat|lat\.txt|json|gz)$/i };
-const [LONG_SECONDS, LONG_BYTES] = [15, 2e6];
 
-/** The service tells formats by their content, but has to be told which of its three inputs a file is. */
-export const kindOf = (file) => Object.keys(ENDINGS).find((kind) => ENDINGS[kind].test(file.name)) ?? "audio";
-
-/** Sends a request about a file: as a job if it is long, since only a job reports its progress. */
-export async function submit(request, file, watching) {
-  const kind = kindOf(file);
-  const sound = kind === "audio" ? await soundOf(file) : null;
-  const asJob = sound ? sound.duration > LONG_SECONDS : file.size > LONG_BYTES;
-  const reply = await json(request, { ...watching, asJob });
-  watching.signal.throwIfAborted();
-  return { request, reply, file, kind, sound, asJob };
+export function notAnInput({ file, kind }) {
+  const what = kind.isTable ? "a word table, which goes with a Kaldi lattice" : file.size ? "text, and not a recording" : "empty";
+  return new Error(`${file.name} is ${what}.`);
 }
 
 export class Source {
   file = null;
+  kind = null;
+  work = new Work();
   #status = h("p", { class: "chosen" });
   #stop = null;
 
-  /** `onFiles(files, isSample)` hears of each choice, and `work` shows what goes wrong. */
-  constructor({ note, multiple = false, work, onFiles }) {
-    Object.assign(this, { multiple, work, onFiles });
-    const recorder = button("Record", "microphone", () => this.#record(recorder).catch((error) => work.fail(error)));
+  /** `onFiles(chosen, isSample)` hears of each choice, as a list of {file, kind}. It may throw. */
+  constructor({ note, multiple = false, onFiles }) {
+    this.onFiles = onFiles;
+    const recorder = button("Record", "microphone", () => this.#record(recorder).catch((error) => this.work.fail(error)));
     const buttons = [
-      button(multiple ? "Choose files" : "Choose a file", "upload", () => chooseFiles((files) => this.take(files), multiple)),
+      button(multiple ? "Choose files" : "Choose a file", "upload", () => chooseFiles((files) => this.take(files), true)),
       recorder,
-      button("Try the sample", "wave", () => this.#sample().catch((error) => work.fail(error))),
+      button("Try the sample", "wave", () => this.#sample()),
     ];
     fill(this.#status, h("strong", {}, multiple ? "Drop recordings here" : "Drop a recording here"), h("small", {}, note));
-    this.element = h("div", { class: "source" }, this.#status, h("div", { class: "buttons" }, buttons));
+    this.element = h("div", { class: "source" }, this.#status, h("div", { class: "buttons" }, buttons), this.work.element);
   }
 
-  take(files, { isSample = false, isOnlyHere = isSample } = {}) {
-    const [file] = files;
-    if (!this.multiple) {
-      this.file = file;
-      const saving = isOnlyHere && [" · ", button("Save", null, () => save(file, file.name), { class: "link" })];
-      fill(this.#status, h("strong", { dir: "auto" }, file.name), h("small", {}, `${kindOf(file)} · ${size(file.size)}`, saving));
+  take(files, isOnlyHere = false) {
+    this.work.run(() => this.#tell(files, { isOnlyHere }));
+  }
+
+  /** Makes the one input among the chosen files the one in use. Returns whether there is one. */
+  pick(chosen) {
+    const inputs = chosen.filter(({ kind }) => kind.input);
+    if (inputs.length > 1) throw new Error("This view takes one recording at a time. Search takes many at once.");
+    for (const { file, kind, isOnlyHere } of inputs) {
+      Object.assign(this, { file, kind });
+      const saving = isOnlyHere && [" · ", linkButton("Save", () => save(file, file.name))];
+      fill(this.#status, h("strong", { dir: "auto" }, file.name), h("small", {}, `${kind.title} · ${size(file.size)}`, saving));
     }
-    this.onFiles(files, isSample);
+    return inputs.length > 0;
   }
 
-  async #sample() {
-    this.take([new File([await send({ path: `static/${SAMPLE.name}` })], SAMPLE.name)], { isSample: true });
+  async #tell(files, { isSample = false, isOnlyHere = isSample }) {
+    const chosen = await Promise.all(files.map(async (file) => ({ file, kind: await kindOf(file), isOnlyHere })));
+    await this.onFiles(chosen, isSample);
+  }
+
+  #sample() {
+    this.work.run(async (watching) => {
+      const response = await send({ path: `static/${SAMPLE.name}` }, watching);
+      await this.#tell([new File([await response.blob()], SAMPLE.name)], { isSample: true });
+    });
   }
 
   async #record(recorder) {
@@ -69,7 +76,7 @@ export class Source {
       clearInterval(ticking);
       this.#stop = null;
       show("microphone", "Record");
-      this.take([file], { isOnlyHere: true });
+      this.take([file], true);
     };
     this.#stop = await record(finish).catch((error) => {
       this.#stop = null;

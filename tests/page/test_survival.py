@@ -1,0 +1,69 @@
+"""Work that goes on through a lost connection, a reload, a closed tab and a restart of the service."""
+
+import socket
+
+import pytest
+
+from support.page_steps import hand_over, lattice_file, repeated, settle, texts, visit
+from support.servers import running_server
+
+IDLE = {"WORDLATTICE_JOBS_AT_ONCE": "0"}  # a service that takes jobs in and runs none, so that they stay under way
+
+
+def accepted(page):
+    return page.expect_response(lambda response: response.status == 202)
+
+
+def stored(page):
+    """Waits until leaving the page would lose nothing, and so isn't warned of."""
+    page.wait_for_function("() => dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+
+def test_a_long_decoding_is_sent_once_and_outlasts_the_network_a_reload_and_the_api_tab(page, sample):
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    visit(page, "decode")
+    page.get_by_role("textbox", name="Hints").fill("large room")
+    page.context.route("**/v1/jobs/*", lambda route: route.abort())
+    page.context.route("**/readyz", lambda route: route.abort())
+    with accepted(page):
+        hand_over(page, {"long.wav": repeated(sample, 6)})
+    page.get_by_text("Waiting for the service to come back").wait_for()
+    stored(page)
+    page.reload()
+    page.get_by_text("Waiting for the service to come back").wait_for()
+    page.get_by_role("link", name="API").click()
+    page.locator(".operation").first.wait_for()
+    page.get_by_role("link", name="Decode", exact=True).click()
+    page.get_by_text("Waiting for the service to come back").wait_for()
+    page.context.unroute_all()
+    for _ in ("when it is done", "and after one more reload"):
+        page.locator(".word").first.wait_for()
+        assert texts(page, ".word").count("meeting") == 6 and texts(page, ".chosen strong") == ["long.wav"]
+        assert page.get_by_role("textbox", name="Hints").input_value() == "large room"
+        assert page.get_by_role("button", name="Play", exact=True).is_enabled()
+        page.reload()
+    assert len(sent) == 1
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a service with no model, each time on the same port and data."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "graphs").mkdir()
+    return lambda **variables: running_server(
+        tmp_path, "--graphs", tmp_path / "graphs", "--port", str(port), **variables
+    )
+
+
+def test_leaving_is_warned_of_when_the_browser_cannot_store_the_work(page):
+    visit(page, "decode")
+    page.evaluate("() => { IDBObjectStore.prototype.put = () => { throw new Error('no room'); }; }")
+    page.context.set_offline(True)
+    hand_over(page, {"a.json": lattice_file([{"hello": 0}])})
+    page.get_by_text("Waiting for the service to come back").wait_for()
+    assert not page.evaluate("() => dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    page.context.set_offline(False)
+    settle(page)
+    assert texts(page, ".word") == ["hello"]
