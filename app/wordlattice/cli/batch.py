@@ -119,7 +119,13 @@ class Batch:
 
 
 def start(
-    inputs: Sequence[str], kind: Kind | None, model: str | None, fields: Fields, jobs: int | None, *, aligning: bool = False
+    inputs: Sequence[str],
+    kind: Kind | None,
+    model: str | None,
+    fields: Fields,
+    jobs: int | None,
+    *,
+    aligning: bool = False,
 ) -> tuple[Service, Batch]:
     """List the recordings, and load the model. Only one is loaded.
 
@@ -133,7 +139,7 @@ def start(
     recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
     if recognizer and recognizer.model.observation:
         every = reading.get("channel") == "all"
-        how = {name: int(reading[name]) for name in _HOW_TO_READ if reading.get(name, "all") not in ("all", "")}
+        how: dict[str, Any] = {name: int(reading[name]) for name in _HOW_TO_READ if reading.get(name, "all") not in ("all", "")}
         if any(source.span for source in sources):
             if every:
                 raise InvalidInput("--channel all can't be used with `segments`; give each its channel there")

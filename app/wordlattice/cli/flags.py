@@ -27,8 +27,10 @@ InputKind = Annotated[
 ModelFolder = Annotated[
     str | None,
     typer.Option(
-        "--model", "-m", metavar="MODEL", help="A model folder or a bundled model. "
-"[default: parakeet for audio; en for scores, grammars and alignment]"
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="A model folder or a bundled model. [default: parakeet for audio; en for scores, grammars and alignment]",
     ),
 ]
 Jobs = Annotated[

@@ -26,7 +26,7 @@ def list_models(cache: Cache = None) -> None:
     from wordlattice.models.on_disk import bundled_models
 
     cache = cache or default_cache()
-    rows = [
+    rows: list[Sequence[str]] = [
         (model.name, model.state, _size(model.download), _size(model.prepared), model.description)
         for model in bundled_models(cache)
     ]

@@ -30,7 +30,6 @@ _TWO_NUMBERS = re.compile(rb"(\d|inf)[\"\t ,;|]+[-+.\d]", re.IGNORECASE)
 _SPECIFIER = re.compile(r"(ark|scp)(,\w+)*:")
 
 
-
 class Corpus(NamedTuple):
     """The recordings that a command's arguments name, and what else lies in their folders."""
 

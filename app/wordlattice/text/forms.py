@@ -23,9 +23,10 @@ _AMOUNT = re.compile(r"([$\u20ac\xa3]?)((?:[1-9]\d{0,2}(?:,\d{3}){1,4}|0|[1-9]\d
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)|(\d\d?)[/.](\d\d?)[/.](\d{4})")
 _DIGITS_OR_LETTERS = re.compile(rf"{NUMBER}%?|[^\W\d_]+(?:'[^\W\d_]+)*")
 _LONGEST_WORD, _MOST_INITIALS = 40, 7
-_SIGN_OF = {
+_SIGN_OF: dict[Words, str] = {
     **{(unit + end,): sign for sign, (unit, _) in MONEY.items() for end in ("", "s")},
-    **{("percent",): "%", ("per", "cent"): "%", ("%",): "%", ("\u20ac",): "\u20ac"},
+    **{tuple(name.split()): "%" for name in ("percent", "per cent", "%")},
+    ("\u20ac",): "\u20ac",
 }
 _SHORT_FOR = {tuple(way.split()): short for short, ways in (ABBREVIATIONS | FRACTIONS).items() for way in ways}
 del _SHORT_FOR["half",], _SHORT_FOR["misses",], _SHORT_FOR["miss",]  # these are mostly other words

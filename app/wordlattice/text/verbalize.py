@@ -66,7 +66,7 @@ class Verbalizer:
         report_progress()
         text = _MARKUP.sub("", composed(word).translate(_INVISIBLE))
         whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
-        literal = [(form,) for form in whole if form]
+        literal: list[SpokenForm] = [(form,) for form in whole if form]
         pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text).replace("\N{FRACTION SLASH}", "/"))
         if self._numbers.english and (fraction := FRACTIONS.get("".join(pieces).strip("().,;:!?"))):
             literal[:0] = self._phrases(fraction)
