@@ -12,10 +12,13 @@ import numpy as np
 import pytest
 
 from support.fastconformer import ENCODERS, GOLDEN, LENGTHS, PIECES, sound, write_ctc_checkpoint
-from wordlattice.acoustic.fastconformer import queue
+from wordlattice.acoustic.fastconformer import on_cores
+from wordlattice.acoustic.fastconformer.on_provider import OnProvider
 from wordlattice.core.errors import ModelError
 from wordlattice.core.turns import TURN, Turn
 from wordlattice.models.load import load_model
+
+PROVIDER = 'provider = "CPUExecutionProvider"'
 
 
 def model_folder(folder, kind="biased", settings=""):
@@ -28,10 +31,22 @@ def scores(model, samples):
     return np.concatenate(list(model.observation.scores(samples)))
 
 
+def giving_way(model, clips):
+    """Score each clip in a request that gives way to the next one, as the scheduler would have it."""
+    results = {}
+
+    def request(number):
+        TURN.set(Turn(lambda: Context().run(request, number + 1)) if number + 1 < len(clips) else Turn())
+        results[number] = scores(model, clips[number])
+
+    Context().run(request, 0)
+    return [results[number] for number in range(len(clips))]
+
+
 @pytest.mark.parametrize("kind", ENCODERS)
-@pytest.mark.parametrize(("int8", "tolerance"), [("false", 2e-3), ("true", 0.4)])
-def test_scores_are_those_of_transformers(tmp_path, kind, int8, tolerance):
-    model = load_model(model_folder(tmp_path, kind, f"int8 = {int8}"), tmp_path / "cache")
+@pytest.mark.parametrize(("settings", "tolerance"), [("", 2e-3), ("int8 = true", 0.4), (PROVIDER, 2e-3)])
+def test_scores_are_those_of_transformers(tmp_path, kind, settings, tolerance):
+    model = load_model(model_folder(tmp_path, kind, settings), tmp_path / "cache")
     assert model.units.names == (*PIECES, "<pad>") and model.units.blank == len(PIECES)
     assert model.frame_shift == ENCODERS[kind].get("subsampling_factor", 8) / 100
     for length in LENGTHS:
@@ -43,28 +58,29 @@ def test_scores_are_those_of_transformers(tmp_path, kind, int8, tolerance):
 @pytest.mark.parametrize("int8", ["false", "true"])
 def test_scores_do_not_depend_on_packing_or_threads(tmp_path, monkeypatch, int8):
     model = load_model(model_folder(tmp_path, "biased", f"int8 = {int8}"), tmp_path / "cache")
-    clips, passes, new_pass = [sound(length) for length in (17_001, 1600, 30_000, 9000, 200_000)], [], queue.new_pass
-    monkeypatch.setattr(queue, "new_pass", lambda lengths, *rest: passes.append(lengths) or new_pass(lengths, *rest))
-    monkeypatch.setattr(queue._CORES, "count", 1)
-    alone, packed = [scores(model, clip) for clip in clips], {}
-
-    def request(number):
-        """Gives way to the next request, as the scheduler would."""
-        TURN.set(Turn(lambda: Context().run(request, number + 1)) if number < 3 else Turn())
-        packed[number] = scores(model, clips[number])
-
-    monkeypatch.setattr(queue._CORES, "count", 5)
-    Context().run(request, 0)
+    clips, passes, new_pass = [sound(length) for length in (17_001, 1600, 30_000, 9000, 200_000)], [], on_cores.new_pass
+    monkeypatch.setattr(on_cores, "new_pass", lambda lengths, *rest: passes.append(lengths) or new_pass(lengths, *rest))
+    monkeypatch.setattr(on_cores._CORES, "count", 1)
+    alone = [scores(model, clip) for clip in clips]
+    monkeypatch.setattr(on_cores._CORES, "count", 5)
+    assert all(map(np.array_equal, giving_way(model, clips[:4]), alone))
     assert passes == [[14], [2], [24], [7], [157], [7, 14, 2, 24]]
-    assert all(np.array_equal(packed[number], alone[number]) for number in range(4))
     with ThreadPoolExecutor(8) as pool:
         assert all(map(np.array_equal, pool.map(lambda clip: scores(model, clip), clips * 10), alone * 10))
+
+
+def test_a_provider_gets_windows_of_like_length_in_one_batch(tmp_path, monkeypatch):
+    model, batches, run = load_model(model_folder(tmp_path, "biased", PROVIDER), tmp_path / "cache"), [], OnProvider.run
+    clips = [sound(length) for length in (17_001, 60_000, 1600, 30_000)]
+    alone = [scores(model, clip) for clip in clips]
+    monkeypatch.setattr(OnProvider, "run", lambda self, windows: batches.append(len(windows)) or run(self, windows))
+    assert all(map(np.array_equal, giving_way(model, clips), alone)) and batches == [3, 1]
 
 
 def test_a_failed_pass_fails_its_request_and_no_later_one(tmp_path, monkeypatch):
     model = load_model(model_folder(tmp_path), tmp_path / "cache")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(queue, "run_tasks", lambda *_: 1 / 0)
+        patch.setattr(on_cores, "run_tasks", lambda *_: 1 / 0)
         scores(model, sound(1600))
     assert scores(model, sound(1600)).shape == (2, len(PIECES) + 1)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wordlattice.acoustic.base import ObservationModel, WindowedModel, Windows
 from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.acoustic.fastconformer.model import FastConformer, ctc_outputs, frame_shift, log_mels
+from wordlattice.acoustic.fastconformer.prepare import prepare, prepare_for_provider
 from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
 from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, gains_from_int8
 from wordlattice.acoustic.runtime.tiles import COLUMNS
@@ -72,21 +73,23 @@ def load_fastconformer(
 
     It takes 40 s at once, or `tuning.windows.whole` if that is more.
     """
-    if config.provider or config.precision == "bf16":
-        stated = "provider" if config.provider else "precision"
-        raise InvalidInput(
-            f"[observation] {stated} can't be set for a FastConformer: it runs on the CPU, in f32 or int8"
-        )
+    if config.precision == "bf16":
+        raise InvalidInput("[observation] precision can't be bf16 for a FastConformer; for speed set `int8 = true`")
     longest = math.ceil(max(tuning.windows.whole, 40) / frame_shift(checkpoint))
 
     def build(folder: Path) -> None:
-        from wordlattice.acoustic.fastconformer.prepare import prepare
+        if config.provider:
+            prepare_for_provider(checkpoint, head, longest, folder)
+        else:
+            prepare(
+                checkpoint, head, longest, _sample(log_mels(checkpoint).sample_rate) if config.int8 else None, folder
+            )
 
-        prepare(checkpoint, head, longest, _sample(log_mels(checkpoint).sample_rate) if config.int8 else None, folder)
-
-    settings = (checkpoint.config, checkpoint.feature_settings, head, longest, config.int8, COLUMNS)
+    form = "onnx" if config.provider else config.int8
+    settings = (checkpoint.config, checkpoint.feature_settings, head, longest, form, COLUMNS)
     with errors_name_file(checkpoint.folder):
-        return FastConformer(checkpoint, prepared(cache, "encoder", checkpoint.weight_files, settings, build), longest)
+        folder = prepared(cache, "encoder", checkpoint.weight_files, settings, build)
+        return FastConformer(checkpoint, folder, longest, config.provider)
 
 
 def _load_parakeet_ctc(

@@ -9,15 +9,18 @@ from pydantic import BaseModel, Field, model_validator
 from wordlattice.acoustic.checkpoint import Checkpoint, CheckpointOutputs
 from wordlattice.acoustic.fastconformer.features import LogMels
 from wordlattice.acoustic.fastconformer.layers import Layers
-from wordlattice.acoustic.fastconformer.queue import InferenceQueue
+from wordlattice.acoustic.fastconformer.on_cores import OnCores
+from wordlattice.acoustic.fastconformer.on_provider import OnProvider
 from wordlattice.acoustic.fastconformer.subsampling import Subsampling, subsample
 from wordlattice.acoustic.runtime.mapping import mapped
+from wordlattice.acoustic.runtime.onnxruntime import ProvidedNetwork
+from wordlattice.acoustic.runtime.queue import InferenceQueue
 from wordlattice.core.arrays import Floats, readonly
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file
 from wordlattice.core.validation import check
 
-LEVELS, FLOATS, TABLES = "levels.int8", "floats.float32", "tables.npz"
+LEVELS, FLOATS, NETWORK, TABLES = "levels.int8", "floats.float32", "layers.onnx", "tables.npz"
 _TOKENIZER = "tokenizer.json"
 
 
@@ -102,18 +105,22 @@ def ctc_outputs(checkpoint: Checkpoint) -> CheckpointOutputs:
 class FastConformer:
     """From samples to a row of values for each frame. Any number of threads may call it.
 
-    Its weights are mapped, so that every process that serves the model shares one copy.
+    On the CPU its weights are mapped, so that every process that serves the model shares one copy.
     """
 
-    def __init__(self, checkpoint: Checkpoint, folder: Path, longest: int) -> None:
+    def __init__(self, checkpoint: Checkpoint, folder: Path, longest: int, provider: str | None) -> None:
         config, self._features, self._longest = encoder_config(checkpoint), log_mels(checkpoint), longest
         self.sample_rate, self.frame_shift = self._features.sample_rate, frame_shift(checkpoint)
-        self._factor = config.subsampling_factor
         with np.load(folder / TABLES) as tables:
             self._subsampling = Subsampling(*(readonly(tables[name]) for name in Subsampling._fields))
-            steps, shape = readonly(tables["steps"]), config.layer_shape(int(tables["distance_columns"]))
-        layers = Layers(steps, mapped(folder / LEVELS, np.int8), mapped(folder / FLOATS, np.float32), *shape)
-        self._queue, self._depth, self.width = InferenceQueue(layers), int(steps["depth"][0]), int(steps["width"][-1])
+            columns = int(tables["distance_columns"])
+            if provider:
+                self._queue = InferenceQueue(OnProvider(ProvidedNetwork(folder / NETWORK, provider), longest, columns))
+            else:
+                weights = mapped(folder / LEVELS, np.int8), mapped(folder / FLOATS, np.float32)
+                layers = Layers(readonly(tables["steps"]), *weights, *config.layer_shape(columns))
+                self._queue = InferenceQueue(OnCores(layers))
+        self._factor, self._depth = config.subsampling_factor, config.subsampled_bins * self._subsampling.bias.shape[1]
 
     def __call__(self, samples: Floats) -> Floats:
         features = self._features(samples)

@@ -9,6 +9,7 @@ from onnx import TensorProto
 
 from wordlattice.acoustic.runtime.onnx_builder import OnnxGraph
 from wordlattice.acoustic.runtime.openvino import INT8_GROUP, Network
+from wordlattice.acoustic.runtime.smoothing import smoothing_gains
 from wordlattice.core.arrays import Bytes, Floats
 
 MOST_ERROR = 0.015
@@ -61,17 +62,6 @@ def quantized_matmul(graph: OnnxGraph, x: str, matrix: Floats, inputs: Floats) -
     centred = graph.op("Sub", *(graph.op("Cast", part, to=TensorProto.FLOAT) for part in (levels, zero)))
     restored = graph.op("Reshape", graph.op("Mul", centred, step), np.array(matrix.T.shape))
     return graph.op("MatMul", graph.op("Mul", x, gain), graph.op("Transpose", restored, perm=[1, 0]))
-
-
-def smoothing_gains(matrix: Floats, inputs: Floats) -> Floats:
-    """[channel] What to multiply the inputs of `inputs @ matrix` by, and divide its rows by, to make both as large."""
-    return np.sqrt(_sizes(matrix.T, 0.001) / _sizes(inputs, 0.2))  # a channel that is silent here may not always be
-
-
-def _sizes(rows: Floats, margin: float) -> Floats:
-    """[column] Its root mean square, raised by a share of the typical one."""
-    sizes = np.sqrt(np.square(rows).mean(0))
-    return sizes + margin * np.median(sizes) + np.float32(1e-12)
 
 
 def _in_8_bits(rows: Floats) -> tuple[Bytes, Bytes, Floats]:
