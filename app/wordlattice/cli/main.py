@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, score
+from wordlattice.cli import align, build, decode, grammar, index, keywords, lm, models, score
 from wordlattice.core.errors import WordlatticeError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for module in (decode, align, index, keywords, score, build):
     app.add_typer(module.app)
+app.add_typer(models.app, name="models")
 app.add_typer(lm.app, name="lm")
 app.add_typer(grammar.app, name="grammar")
 
@@ -90,15 +91,20 @@ def calibrate(
         typer.Argument(help="Each has `text` (lines of an id and its transcript) and an audio or .npy file per id."),
     ],
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: the model's calibration.toml]")] = None,
+    scales: Annotated[bool, typer.Option(help="Choose the scale and penalty, unless model.toml states them.")] = True,
 ) -> None:
-    """Fit a model's confidences to transcribed recordings, and its word times if a folder has words.ctm."""
+    """Fit a model's scale, penalty and confidences to transcribed recordings, and its word times to a words.ctm."""
     from wordlattice.calibration.calibrate import calibrate
+    from wordlattice.calibration.fit_scales import SCALES
     from wordlattice.core.text import errors_name_file
     from wordlattice.models.config import CALIBRATION_FILE, write_calibration
-    from wordlattice.models.load import find_model
+    from wordlattice.models.load import find_model, read_settings_files
     from wordlattice.recognizer.recognizer import Recognizer
 
-    calibration = calibrate(Recognizer.load(model), folders)
+    config, fitted = read_settings_files(find_model(model))
+    free = [name for name in SCALES if scales and getattr(config.search, name) is None]
+    calibration = calibrate(Recognizer.load(model), folders, free)
+    calibration = calibration.model_copy(update={"search": calibration.search or fitted.search})
     with errors_name_file(path := output or find_model(model) / CALIBRATION_FILE):
         write_calibration(path, calibration)
     typer.echo(f"wrote {path}")
