@@ -4,6 +4,7 @@ from pydantic import Field
 
 from wordlattice.acoustic.base import Windows
 from wordlattice.core.validation import SettingsTable
+from wordlattice.decoder.transducer.tuning import TransducerTuning
 from wordlattice.lattice.lattice import Scales
 
 
@@ -83,6 +84,7 @@ class Tuning(SettingsTable):
     rejection: Rejection = Rejection()
     index_search: IndexSearch = IndexSearch()
     endpointing: Endpointing = Endpointing()
+    transducer: TransducerTuning = TransducerTuning()
     alignment: AlignmentCosts = AlignmentCosts()
 
     def over(self, defaults: "Tuning") -> "Tuning":
