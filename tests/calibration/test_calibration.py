@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -70,24 +69,18 @@ def test_fitted_confidences_and_times_hold_on_new_recordings(load, tmp_path):
 def test_the_penalty_is_chosen_by_the_errors_unless_model_toml_states_it(load, tmp_path):
     model, corpus = toy_model(tmp_path / "model"), write_corpus(tmp_path / "corpus", 50)
     (corpus / "words.ctm").unlink()
-    faint = peak(["_", {"C": 0.4, "_": 0.6}, {"A": 0.4, "_": 0.6}, {"T": 0.4, "_": 0.6}, "|", "_"], LETTERS)
+    faint = peak(["_", {"A": 0.4, "_": 0.6}, "|", "_"], LETTERS)
     with (corpus / "text").open("a") as text:
         for number in range(20):
             np.save(corpus / f"faint{number}.npy", faint)
-            text.write(f"\nfaint{number}\tcat")
-    options = load(model).model.search
-    penalty = next(
-        n
-        for n in range(-20, 20)
-        if not load(model).decode_scores(faint, options=replace(options, word_penalty=n)).best.words
-    )
-    (model / "calibration.toml").write_text(f"[search]\nword_penalty = {penalty}\n")
+            text.write(f"\nfaint{number}\ta")
+    (model / "calibration.toml").write_text("[search]\nword_penalty = -2\n")
     assert load(model).decode_scores(faint).best.text == ""
     run = partial(CliRunner().invoke, app, env={"WORDLATTICE_CACHE": str(tmp_path / "cache")}, catch_exceptions=False)
     run(["calibrate", str(model), str(corpus), "--no-scales"])
-    assert load(model).model.search.word_penalty == penalty
+    assert load(model).model.search.word_penalty == -2
     run(["calibrate", str(model), str(corpus)])
-    assert load(model).decode_scores(faint).best.text == "cat"
+    assert load(model).decode_scores(faint).best.text == "a"
     with (model / "model.toml").open("a") as settings:
         settings.write("\n[search]\nword_penalty = 9\n")
     assert load(model).model.search.word_penalty == 9
