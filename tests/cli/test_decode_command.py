@@ -150,3 +150,21 @@ def test_segments_may_name_a_channel():
 
     parts = [source.load().mono for source in cut(list_corpus(["in"], Limits()).sources, read)]
     assert [(len(part), part.mean()) for part in parts] == [(4000, 0.25), (4000, -0.5)]
+
+
+def test_an_empty_list_of_phrases_and_options_that_would_do_nothing_are_refused():
+    Path("empty").write_bytes(b"\xef\xbb\xbf\r\n")
+    assert "it is empty" in failure("decode", "-m", "toy", "in/one.npy", "--phrases-file", "empty")
+    assert decode("in/one.npy", "--hints-file", "empty") == "cat\n"
+    align = ("align", "-m", "toy", "in/one.npy", "--text", "cat")
+    assert "can't show phones" in failure(*align, "--include", "phones", "--format", "srt")
+    Path("in/text").write_text("one cat\n")
+    assert "single words" in failure("score", "in", "in/text", "--ignore", "you know")
+
+
+def test_a_recording_is_aligned_with_the_transcript_in_its_own_folder():
+    Path("other").mkdir()
+    Path("in/two.npy").rename("other/two.npy")
+    for name, text in {"in/one.txt": "Cat!", "in/two.txt": "the cap", "other/two.lab": "A hat."}.items():
+        Path(name).write_text(text)
+    assert output("align", "-m", "toy", "in/one.npy", "other", "--format", "text") == "one Cat!\ntwo A hat.\n"

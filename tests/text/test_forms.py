@@ -3,7 +3,7 @@ import pytest
 
 from wordlattice.text.forms import normalizer
 from wordlattice.text.normalize import bare_word, plain_word, unaccented
-from wordlattice.text.numbers import Numbers
+from wordlattice.text.numbers import Numbers, language_of
 
 
 def finds(typed, stored, language="en", sure=True):
@@ -93,3 +93,9 @@ def test_any_jumble_has_a_few_forms_and_the_first_is_itself(language):
         words = "".join(rng.choice([*parts, *" " * 20], 12)).split()
         forms = normalizer(language).forms(words, most=8)
         assert forms[0].words == tuple(map(bare_word, words)) and len(forms) <= 8
+
+
+def test_numbers_are_read_in_a_models_only_language():
+    assert [language_of(None, own) for own in ([], ["de"], ["de", "fr"])] == ["en", "de", "en"]
+    assert language_of("fr", ["de"]) == "fr"
+    assert [form.words for form in normalizer(language_of(None, ["xx"])).forms(["25"])] == [("25",)]

@@ -22,7 +22,7 @@ from wordlattice.recognizer.emissions import Emissions
 from wordlattice.recognizer.recognizer import AudioSource, Recognizer
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.text.forms import normalizer
-from wordlattice.text.numbers import Numbers
+from wordlattice.text.numbers import Numbers, language_of
 from wordlattice.text.scripts import segment_by_lexicon, split_unspaced
 from wordlattice.text.tokenize import Tokens, tokenize
 from wordlattice.text.verbalize import SpokenForms, Verbalizer
@@ -56,7 +56,7 @@ class Aligner:
         return cls(Recognizer.load(model))
 
     def align_audio(
-        self, audio: AudioSource, transcript: str, *, language: str = "en", strict: bool = False
+        self, audio: AudioSource, transcript: str, *, language: str | None = None, strict: bool = False
     ) -> Alignment:
         """Align an audio file, given as its bytes, open, or by its path."""
         return self.align(self.recognizer.observe_audio(audio), self.verbalize(transcript, language), strict=strict)
@@ -67,7 +67,7 @@ class Aligner:
         transcript: str,
         *,
         kind: ScoresKind | None = None,
-        language: str = "en",
+        language: str | None = None,
         strict: bool = False,
     ) -> Alignment:
         """Align a frames x units matrix. `kind` defaults to the model's."""
@@ -75,8 +75,12 @@ class Aligner:
             self.recognizer.observe_scores(scores, kind=kind), self.verbalize(transcript, language), strict=strict
         )
 
-    def verbalize(self, transcript: str, language: str = "en") -> Verbalized:
-        """Cut a transcript into words, and find how each may be said. `language` says how numbers are read."""
+    def verbalize(self, transcript: str, language: str | None = None) -> Verbalized:
+        """Cut a transcript into words, and find how each may be said.
+
+        `language` says how numbers are read. It is by default the model's own, or English.
+        """
+        language = language_of(language, self.recognizer.model.languages)
         tokens = tokenize(transcript, self._segment)
         verbalizer = Verbalizer(self._form, Numbers(language), capitals_matter=not " ".join(tokens.words).isupper())
         return Verbalized(tokens, verbalizer.read_all(tokens.words), language)

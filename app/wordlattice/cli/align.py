@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wordlattice.cli.flags import Fields, InputKind, Inputs, Jobs, ModelFolder, OutputDir, Overwrite, with_options
 from wordlattice.core.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from wordlattice.corpus.kaldi_data_dir import Source
 
 app = typer.Typer()
 
@@ -41,9 +44,9 @@ def align(
     fields = context.obj
     if not dict(fields).keys() & {"format", "include"}:
         fields.append(("format", "ctm"))
-    own = _transcripts(fields, text, table, inputs)
     form = ALIGN.read_options({"transcript": "-", **dict(fields)}.items()).format  # before the model loads
     service, batch = start(inputs, kind, model, fields, jobs, aligning=True)
+    own = _transcripts(fields, text, table, inputs, batch.sources)
     with batch:
         batch.write(
             lambda given: ALIGN.run(service, ALIGN.task(fields + own(given.name), [given])), form, output_dir, overwrite
@@ -75,11 +78,11 @@ def segment(
     from wordlattice.service.service import Service
 
     fields = context.obj
-    own = _transcripts(fields, text, table, inputs)
     form = "json" if SEGMENT.read_options(fields).format == "json" else "txt"  # frame labels can't share a file
     service = Service.with_model(model)
     fields.append(("model", service.catalog.default))
     corpus = list_corpus(inputs, service.settings.limits, "scores")
+    own = _transcripts(fields, text, table, inputs, corpus.sources)
     with Batch(corpus, jobs or service.settings.threads) as batch:
         batch.write(
             lambda given: SEGMENT.run(service, SEGMENT.task(fields + own(given.name), [given])),
@@ -116,7 +119,7 @@ def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
 
 
 def _transcripts(
-    fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str]
+    fields: Fields, text: str | None, table: Path | None, inputs: Sequence[str], sources: "Sequence[Source]"
 ) -> Callable[[str], Fields]:
     """What to add to the fields for the recording of a name."""
     from wordlattice.corpus.folders import TRANSCRIPT_SUFFIXES
@@ -127,11 +130,16 @@ def _transcripts(
         raise InvalidInput("give the transcript in one way only")
     if given or text is not None:
         return lambda name: [("transcript", text)]
-    homes = [] if table else list(dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, inputs)))
+    folders = list(dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, inputs)))
+    files = {source.name: source.path for source in sources}
     rows = cache(lambda path: References(_read(path, parse_transcripts)))
 
     def find(name: str) -> Fields:
-        for path in (home / f"{name}{suffix}" for home in homes for suffix in TRANSCRIPT_SUFFIXES):
+        file = files[name]
+        own = [home for home in folders if file in (home / name, home / f"{name}{file.suffix}")] if file else []
+        homes = [] if table else own or folders  # a file's transcript is never taken from another input's folder
+        stems = [file.with_suffix("")] if file and own and homes else [home / name for home in homes]
+        for path in (Path(f"{stem}{suffix}") for stem in stems for suffix in TRANSCRIPT_SUFFIXES):
             if path.is_file():
                 return [("transcript", _read(path, bytes))]
         for path in [table] if table else (home / "text" for home in homes if (home / "text").is_file()):

@@ -84,7 +84,8 @@ def _hypotheses(inputs: Sequence[str], references: References) -> dict[str, str]
             if path.suffix.lower() in _TEXT_SUFFIXES and sniff(head) != "kaldi_text_matrix" and not _ROW.search(head):
                 return parse_transcripts(path.read_bytes())  # for its message
             return None
-        is_text = b"\0" not in head and 2 * sum(references.key(name) is not None for name in sample) > len(sample)
+        known = sum(references.key(name) is not None for name in sample)
+        is_text = b"\0" not in head and (2 * known > len(sample) or (known and not _ROW.search(head)))
         return parse_transcripts(path.read_bytes()) if is_text else None
 
 

@@ -32,6 +32,8 @@ class Comparison:
     def __init__(self, exact: bool = False, ignore: Iterable[str] = (), language: str = "en") -> None:
         self.exact, self.language = exact, language
         self._ignored = {word if exact else bare_word(word) for word in (*_SENTENCE_MARKS, *ignore)}
+        if phrases := [item for item in self._ignored if len(item.split()) > 1]:
+            raise InvalidInput(f"`ignore` takes single words, and {quoted(min(phrases))} is several")
 
     def words(self, text: str) -> list[str]:
         """A text's words as they are compared."""
@@ -56,6 +58,8 @@ def parse_transcripts(data: bytes) -> dict[str, str]:
     lines, transcripts = split_lines(decode_text(data)), dict[str, str]()
     rows = _manifest(lines) if data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b'{"') else named_columns(lines, _ID, _TEXT)
     for number, (name, text) in _unheaded(lines) if rows is None else rows:
+        if "\0" in name + text:
+            raise InvalidInput(f"line {number} holds a zero byte; save it as plain UTF-8 text")
         if not name:
             raise InvalidInput(f"line {number}: the transcript {quoted(text)} has no recording's name")
         if transcripts.setdefault(name, text.strip()) != text.strip():
@@ -120,7 +124,7 @@ def _unheaded(lines: list[str]) -> list[tuple[int, list[str]]]:
     for mark in "\t|;,":
         if mark not in (filled[0][1] if mark == "\t" else filled[0][1].split()[0]):
             continue
-        table = [row for row in records(lines, mark, filled[0][0] - 1) if any(row[1])]
+        table = [row for row in records(lines, mark, filled[0][0] - 1) if "".join(row[1]).strip()]
         if all(len(cells[0].split()) < 2 or (mark == "\t" and cells[1:]) for _, cells in table):
             rests = [list(filter(None, cells[1:])) for _, cells in table]
             if all(len(rest) > 1 and not rest[1].startswith(" ") for rest in rests):

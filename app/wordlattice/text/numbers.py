@@ -1,6 +1,7 @@
 """The ways in which digits may be said, by the Unicode CLDR's rules. The likeliest comes first; the audio chooses."""
 
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
@@ -16,14 +17,28 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*(?=$|(?!\1)[.,]\d+$)")
 MONEY = {"$": ("dollar", "cents"), "\u20ac": ("euro", "cents"), "\xa3": ("pound", "pence")}
 _ROMAN = re.compile("(XL|L?X{0,3})(IX|IV|V?I{0,3})")
 _MOST_DIGITS = 15
+_NO_RULES = "und"  # the tag of an undetermined language, in which no number has a name
 
 
 @cache
-def _engine(language: str) -> RbnfEngine:
+def _engine(language: str) -> RbnfEngine | None:
+    if language == _NO_RULES:
+        return None
     known = {name.lower(): name for name in RbnfEngine.get_supported_languages()}
     if language not in known:
         raise InvalidInput(f"numbers can't be read in the language {quoted(language)}; {suggestion(language, known)}")
     return RbnfEngine.for_language(known[language])
+
+
+def language_of(stated: str | None, models_own: Sequence[str]) -> str:
+    """The language in which numbers are read: the one stated, or else a model's only one, or else English."""
+    if stated or len(models_own) != 1:
+        return stated or "en"
+    try:
+        Numbers(models_own[0])
+    except InvalidInput:
+        return _NO_RULES
+    return models_own[0]
 
 
 def is_year(digits: str) -> bool:
@@ -145,7 +160,7 @@ class Numbers:
         return said + plain[:3] if self.loose else said
 
     def _spelled(self, number: str, purpose: FormatPurpose = FormatPurpose.CARDINAL) -> list[str]:
-        return list(_spelled(self._engine, number, purpose)) if len(number) <= _MOST_DIGITS else []
+        return list(_spelled(self._engine, number, purpose)) if self._engine and len(number) <= _MOST_DIGITS else []
 
 
 @lru_cache(4096)

@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 
 from wordlattice.align.aligner import Aligner
 from wordlattice.align.result import AlignedWord, Alignment, Phone, Stretch
-from wordlattice.core.errors import Notice
+from wordlattice.core.errors import InvalidInput, Notice
+from wordlattice.models.model import Ability
 from wordlattice.recognizer.records import UnitRun
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, TranscriptFormat
 from wordlattice.service.formats import ALSO, MEDIA_TYPE, render_formats
@@ -24,7 +25,9 @@ class AlignOptions(InputOptions):
     transcript: Annotated[str, TEXT_FILE] = Field(
         description="What was said: text as people write it, SubRip, WebVTT or a TextGrid."
     )
-    language: str = Field("en", max_length=35, description="The language in which digits are read, such as `de`.")
+    language: str | None = Field(
+        None, max_length=35, description="The language in which digits are read, such as `de`; by default the model's."
+    )
     strict: bool = Field(False, description="Leave no word out, and skip no speech.")
     include: list[Literal["phones"]] = Field(
         [], fail_fast=True, description="`phones` adds the time of each phone or letter."
@@ -50,7 +53,12 @@ class AlignReply(TypedDict):
 
 def _align(service: Service, task: Task[AlignOptions]) -> Plan[Rendered]:
     options = task.options
-    recognizer, read = observe(service, options, task.input, ["alignment"])
+    if options.include and not {"json", "textgrid"} & {options.format, *options.also}:
+        raise InvalidInput(f"{options.format} can't show phones; use the format json or textgrid")
+    needs: list[Ability] = ["alignment", "audio" if task.input.kind == "audio" else "scores"]
+    models = (recognizer.model for recognizer in service.catalog.recognizers.values())
+    picks = not options.model and any(not model.lack(needs, options.language) for model in models)
+    recognizer, read = observe(service, options, task.input, needs, options.language if picks else None)
     aligner, model = Aligner(recognizer), recognizer.model.name
     transcript = aligner.verbalize(options.transcript, options.language)
     plan = Plan(model, lambda: aligner.align(read(), transcript, strict=options.strict))

@@ -17,6 +17,7 @@ from wordlattice.service.operations.base import INPUT_KINDS, LINES_FILE, TEXT_FI
 from wordlattice.service.operations.decode import recognition
 from wordlattice.service.operations.options import RecognitionOptions
 from wordlattice.service.service import Service
+from wordlattice.text.numbers import language_of
 
 MAX_SWEPT, MAX_IGNORED = 32, 10_000
 Step = Literal["correct", "substitution", "deletion", "insertion"]
@@ -52,8 +53,7 @@ class ScoringOptions(RecognitionOptions):
 
     def comparison(self, languages: Sequence[str] = ()) -> Comparison:
         """How words are to be compared, for a model of these languages."""
-        language = self.language or (languages[0] if len(languages) == 1 else "en")
-        return Comparison(self.exact, self.ignore, language)
+        return Comparison(self.exact, self.ignore, language_of(self.language, languages))
 
 
 class EvaluateOptions(ScoringOptions):
@@ -131,6 +131,7 @@ def evaluation_reply(evaluation: Evaluation, sweep: Sweep) -> EvaluateReply:
 
 def _evaluate(service: Service, task: Task[EvaluateOptions]) -> Plan[Rendered]:
     options, plan = task.options, recognition(service, task.options, task.input)
+    options.comparison()  # refuses bad options before any work
     return plan.then(lambda result: Rendered.json(evaluation_reply(*evaluate(result, options, options.reference))))
 
 

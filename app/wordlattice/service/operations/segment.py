@@ -68,6 +68,8 @@ def _segment(service: Service, task: Task[SegmentOptions]) -> Plan[Rendered]:
     options = task.options
     if options.units and options.model:
         raise InvalidInput("`units` names the classes with no model; send either it or `model`")
+    if options.frame_shift:
+        raise InvalidInput("`frame_shift` doesn't apply, as segments are given in frames")
     given = [
         options.transcript or [],
         *([each] if isinstance(each, str) else each for each in options.candidates or ()),
