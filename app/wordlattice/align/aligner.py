@@ -94,8 +94,9 @@ class Aligner:
         skipped = skipped_speech(forced.unit == forced.filler, forced.first_pass.speech)
         may_fit = partial(transcript.may_fit, forced.first_pass)
         skipped = place_the_rest(frames, tokens.words, may_fit, skipped, emissions.frame_shift)
+        timing = self.recognizer.model.timing
         times, skipped_times = in_seconds(
-            frames, spoken, skipped, self.recognizer.model.timing, emissions.frame_shift, emissions.duration
+            frames, spoken, skipped, timing, emissions.frame_shift, emissions.duration, emissions.levels
         )
         placed = frames.start < frames.end
         status: list[Any] = ["aligned" if there else "not_in_audio" for there in placed.tolist()]

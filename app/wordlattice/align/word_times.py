@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Flags, Longs
-from wordlattice.lattice.word_times import Timing, WordTimer
+from wordlattice.lattice.word_times import Levels, Timing, WordTimer
 
 _SECONDS_PER_WORD, _SECONDS_PER_CHARACTER = 0.6, 0.3  # the most that a word which can't be checked is given
 _LEAST_SECONDS = 0.06
@@ -85,12 +85,13 @@ def in_seconds(
     timing: Timing | None,
     frame_shift: float,
     duration: float,
+    levels: Levels | None = None,
 ) -> tuple[Doubles, Doubles]:
     """The starts and ends of the words, and of the skipped speech. They are timed as one row, so none overlap."""
     placed = np.flatnonzero(words.start < words.end)
     start, end = np.append(words.start[placed], skipped.start), np.append(words.end[placed], skipped.end)
     texts, order = [spoken[at] for at in placed.tolist()] + [""] * len(skipped.start), np.argsort(start)
-    clock = WordTimer(_Row(start[order], end[order], order, texts), timing, frame_shift, duration)
+    clock = WordTimer(_Row(start[order], end[order], order, texts), timing, frame_shift, duration, levels)
     row, times, own = np.arange(len(order), dtype=np.int32), np.empty((2, len(order))), np.zeros((2, len(spoken)))
     times[:, order] = clock.times(row, row - 1, np.where(row + 1 < len(row), row + 1, -1))
     own[1, placed] = times[1, : len(placed)]
