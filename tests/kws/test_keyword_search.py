@@ -8,25 +8,14 @@ import numpy as np
 import pytest
 
 from support.folders import peak
-from support.indexes import found, said
+from support.indexes import found, paged, said
 from support.lattices import digits, table
 from support.oracles import lattice_paths
 from wordlattice import LatticeOptions, read_lattice
 from wordlattice.core.errors import InvalidInput
-from wordlattice.kws import search as searching
+from wordlattice.kws import filters
 from wordlattice.kws.passages import LEAST_PHRASE
 from wordlattice.kws.query import parse_query
-from wordlattice.kws.terms import LIKELY
-
-
-def paged(store, query, limit, **options):
-    hits, cursor = [], None
-    while True:
-        page = store.search("i", query, limit=limit, cursor=cursor, **options)
-        hits += page.hits
-        if not (cursor := page.next):
-            return hits
-        assert len(page.hits) == limit
 
 
 def random_result(rng):
@@ -57,6 +46,7 @@ def enumerated(result):
     return best
 
 
+@pytest.mark.usefixtures("tiny_segments")
 def test_words_and_phrases_match_enumeration_however_they_are_paged_or_filtered(store, monkeypatch):
     rng, wanted = np.random.default_rng(0), defaultdict(dict)
     for number in range(30):
@@ -69,15 +59,13 @@ def test_words_and_phrases_match_enumeration_however_they_are_paged_or_filtered(
         hits = store.search("i", f'"{phrase}"', min_confidence=0, limit=1000).hits
         assert {(hit.recording, hit.start): hit.posterior for hit in hits} == pytest.approx(wanted[phrase], abs=1e-5)
         assert [hit.confidence for hit in hits] == pytest.approx(sorted(wanted[phrase].values())[::-1], abs=1.1e-4)
-    likeliest = max((p for p in wanted if len(p.split()) == 4), key=lambda p: max(wanted[p].values()))
-    assert max(wanted[likeliest].values()) > LIKELY  # so that its first pages come from postings, and later ones don't
-    listed, read = (paged(store, f'"{likeliest}"', 1, min_confidence=least) for least in (LIKELY, 0))
-    assert listed == [hit for hit in read if hit.confidence >= LIKELY]
+    for phrase in (p for p in wanted if len(p.split()) > 3 and len(wanted[p]) > 4):  # their bounds order the pages
+        assert paged(store, f'"{phrase}"', 2, min_confidence=0) == paged(store, f'"{phrase}"', 1000, min_confidence=0)
     for query in ("d", '"ab d"', f'"{by_length[3][0]}"', "a*", '"a* d a*"', "ab OR d", 'ab "d d" NOT "ac ac ac"'):
         hits = store.search("i", query, min_confidence=0.02, limit=1000).hits
         assert len(hits) > 3 and paged(store, query, 3, min_confidence=0.02) == hits
-        for few in (0, 200):  # the two ways to apply a filter
-            monkeypatch.setattr(searching, "_FEW_RECORDINGS", few)
+        for few in (200, 0):  # the two ways to apply a filter
+            monkeypatch.setattr(filters, "FEW_RECORDINGS", few)
             odd = paged(store, query, 7, min_confidence=0.02, metadata={"odd": "true"})
             assert odd == [hit for hit in hits if hit.metadata["odd"]]
 
@@ -102,8 +90,10 @@ def test_a_word_under_the_best_path_is_found_once_with_its_context(store, toy):
     entry = next(entry for entry in result.index() if entry.word == "cap")
     assert (hit.start, hit.end, hit.context, result.best.text) == (entry.start, entry.end, "the cap sat", "the cat sat")
     assert hit.posterior == pytest.approx(entry.posterior) and 0.2 < hit.posterior < 0.4
-    warned = [store.search("i", word, recognizers=[toy]).warnings for word in ("qzx9", "zebra", "cat OR qzx9")]
-    assert [[notice.message[-4:] for notice in notices] for notices in warned] == [["qzx9"], [], ["qzx9"]]
+    warned = [
+        store.search("i", word, recognizers=[toy]).warnings for word in ("qzx\u0436", "zebra", "cat OR qzx\u0436")
+    ]
+    assert [[notice.message[-4:] for notice in notices] for notices in warned] == [["qzx\u0436"], [], ["qzx\u0436"]]
 
 
 def test_operators_judge_whole_recordings(store):

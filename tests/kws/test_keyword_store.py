@@ -53,7 +53,10 @@ def test_put_replace_list_and_delete(store, location):
     store.delete_index("other")
     for name in ("a", "b/2"):
         store.delete("i", name)
-    assert {name: count for name, count in row_counts(location).items() if count} == {"keyword_indexes": 1}
+    assert {name: count for name, count in row_counts(location).items() if count} == {
+        "keyword_indexes": 1,
+        "deletions": 3,
+    }
     for attempt in (lambda: store.get("i", "a"), lambda: store.delete("i", "a"), lambda: store.search("other", "a")):
         with pytest.raises(NotFound):
             attempt()
@@ -67,7 +70,7 @@ def test_an_empty_batch_changes_nothing(store, location):
 def test_a_put_that_fails_leaves_the_old_recording(store, location, monkeypatch):
     store.put("i", "r", said("old"), {"a": 1})
     before = row_counts(location)
-    monkeypatch.setattr(writing, "_COUNT", None)
+    monkeypatch.setattr(writing, "_IDS", None)
     for index in ("i", "new"):
         with pytest.raises(Exception, match="xecutable"):
             store.put(index, "r", said("new"))
@@ -129,7 +132,7 @@ def test_postgresql_frees_the_locks_of_a_writer_that_has_gone_silent(postgres, m
         with pytest.raises(DatabaseFailed), ExitStack() as silence:
             with monkeypatch.context() as patch:
                 patch.setattr("wordlattice.db.database._IDLE_SECONDS", 1)
-                writing.lock_index(silence.enter_context(lost.writing()), "i")
+                writing.IndexWriter(silence.enter_context(lost.writing()), "i")
             store.put("i", "r", said("new"))
         assert store.get("i", "r").text == "new"
 
@@ -164,7 +167,7 @@ def test_an_index_of_format_1_opens_whole(tmp_path):
         ]  # fmt: skip
         assert found(store, '"cap sat"') == [("r", "cap sat", 0.25)]
         store.delete("i", "r")
-    assert sum(row_counts(tmp_path).values()) == 1
+    assert {name for name, count in row_counts(tmp_path).items() if count} == {"keyword_indexes", "deletions"}
 
 
 def test_a_database_that_cannot_be_opened_is_named_without_its_password(tmp_path):
@@ -196,9 +199,16 @@ def test_over_http(no_models):
     page = search(q="Cap", limit=1).json()
     (later,) = search(q="Cap", cursor=page["next"]).json()["hits"]
     assert (page["hits"][0]["recording"], later["context"], later["end"]) == ("c", "cap sat", 0.03)
-    assert search(q="cap", **{"meta.agent": ["<ann>", "eve"]}).json() == {"hits": [later], "next": None, "warnings": []}
+    assert search(q="cap", **{"meta.agent": ["<ann>", "eve"]}).json() == {
+        "hits": [later],
+        "next": None,
+        "sequence": 2,
+        "warnings": [],
+    }
     assert [r["id"] for r in no_models.get(path).json()["recordings"]] == ["2027/a b", "c"]
-    assert no_models.get(f"{path}/c").json()["words"] == [{"word": "CAP", "start": 0, "end": 0.03}]
+    assert no_models.get(f"{path}/c").json()["words"] == [
+        {"word": "CAP", "start": 0, "end": 0.03, "confidence": 1, "channel": None}
+    ]
     assert no_models.post("/v1/indexes/calls/recalibrate").json() == {"recordings": 0}
     for reply, status, detail in (
         (search(), 422, "q is required"),
@@ -211,7 +221,7 @@ def test_over_http(no_models):
         (no_models.get("/v1/indexes/none/search?q=a"), 404, "no index 'none'"),
     ):
         assert (reply.status_code, detail in reply.json()["detail"]) == (status, True), reply.text
-    assert no_models.post(f"{path}/c").headers["allow"] == "GET, PUT, DELETE"
+    assert no_models.post(f"{path}/c").headers["allow"] == "GET, PUT, PATCH, DELETE"
     assert no_models.delete(f"{path}/c").status_code == 204
     assert no_models.get("/v1/indexes/calls").json() in no_models.get("/v1/indexes").json()["indexes"]
     assert (no_models.delete("/v1/indexes/calls").status_code, no_models.get(path).status_code) == (204, 404)
@@ -233,11 +243,3 @@ def test_the_commands(tmp_path):
 def test_sigkill_during_puts_loses_nothing_acknowledged_and_leaves_nothing_partial(location, tmp_path):
     """benchmarks/durability.py does the same 50 times over."""
     assert crash_repeatedly(tmp_path, location, rounds=3) > 10
-
-
-def test_a_put_that_has_waited_gives_way_to_a_later_one(store):
-    now = store.put("i", "r", said("second")).indexed_at
-    store.put("i", "r", said("first"), asked_at=now - 1)
-    assert (store.get("i", "r").text, store.index("i").recordings) == ("second", 1)
-    assert store.put("i", "r", said("third"), asked_at=now + 1).replaced
-    assert store.get("i", "r").text == "third"

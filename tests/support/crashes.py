@@ -15,6 +15,7 @@ from support.servers import started_server
 from wordlattice import KeywordStore
 from wordlattice.db import tables
 from wordlattice.db.database import Database
+from wordlattice.kws.segments import read_segments
 
 WORDS, WRITERS, NAMES = 150, 4, 5
 """Each version of a recording is so many words, all the same, over two passages. Each writer has names of its own."""
@@ -69,10 +70,7 @@ def _check(location, earlier, acknowledged, sent):
                 assert [hit.recording for hit in hits] == [name] * WORDS == [name] * len(store.get("i", name).words)
         acknowledged.update(stored)
     with closing(Database(location)) as database, database.reading() as connection:
-        for table, each in (
-            (tables.postings, 8 * WORDS - 28),
-            (tables.passages, 2),
-            (tables.vocabulary, 1),
-            (tables.tags, 1),
-        ):
+        segments = read_segments(connection, 1)
+        assert len({s.first + at for s in segments for at in s.live.nonzero()[0]}) == len(stored)
+        for table, each in ((tables.passages, 2), (tables.vocabulary, 1), (tables.fields, 1)):
             assert connection.scalar(select(func.count()).select_from(table)) == each * len(stored)

@@ -18,3 +18,13 @@ def said(*slots, seconds=0.5):
 
 def found(store, query, **options):
     return [(hit.recording, hit.text, round(hit.confidence, 3)) for hit in store.search("i", query, **options).hits]
+
+
+def paged(store, query, limit, **options):
+    hits, cursor = [], None
+    while True:
+        page = store.search("i", query, limit=limit, cursor=cursor, **options)
+        hits += page.hits
+        if not (cursor := page.next):
+            return hits
+        assert len(page.hits) == limit

@@ -7,17 +7,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import orjson
 from sqlalchemy import (
     URL,
-    BigInteger,
     Connection,
     Double,
     Table,
-    bindparam,
     cast,
     create_engine,
     event,
@@ -27,8 +26,6 @@ from sqlalchemy import (
     make_url,
     select,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
-from sqlalchemy.sql.selectable import TableValuedAlias
 
 from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.db.tables import REVISION
@@ -79,6 +76,7 @@ class Database:
             hide_parameters=True,
             connect_args={"timeout": _WAIT_SECONDS} if self.is_sqlite else {"client_encoding": "utf8"},
         )
+        self._driver_error: type[Exception] = self._engine.dialect.loaded_dbapi.DatabaseError  # from `rows_by_id`
         # Threads queue here, since SQLite would have them poll.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
@@ -136,12 +134,12 @@ class Database:
                 connection.exec_driver_sql(begin)
                 yield connection
                 connection.exec_driver_sql("COMMIT")
-        except (exc.DatabaseError, exc.InterfaceError, exc.TimeoutError) as error:
+        except (exc.DatabaseError, exc.InterfaceError, exc.TimeoutError, self._driver_error) as error:
             if isinstance(error, exc.IntegrityError | exc.DataError):
                 raise
             log.debug("the database failed", exc_info=True)
-            kind = type(getattr(error, "orig", error)).__name__
-            reason = getattr(getattr(error, "orig", None), "sqlite_errorname", kind)
+            cause = getattr(error, "orig", error)
+            reason = getattr(cause, "sqlite_errorname", type(cause).__name__)
             if reason in ("SQLITE_FULL", "DiskFull") or (reason.startswith("SQLITE_IOERR") and self._has_no_room()):
                 raise DatabaseFailed("the database's disk is full; free some space and try again") from error
             raise DatabaseFailed(f"the database failed ({reason}); it may be unreachable or busy") from error
@@ -162,8 +160,7 @@ class Database:
         if self.is_sqlite:
             self._use_log()
         with _MIGRATING, self._writing() as connection:
-            if not self.is_sqlite:  # replicas start together
-                connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
+            take_lock(connection, _MIGRATION_LOCK)  # replicas start together
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", "wordlattice.db:migrations")
             try:
@@ -185,14 +182,35 @@ class Database:
             time.sleep(0.01)
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], adding: str | None = None) -> None:
     """Insert many rows at once.
 
-    Values for every column, straight to the driver. A row whose key is there already is passed over.
+    Values for every column, straight to the driver. A row whose key is there already is passed over, or its value in
+    the column `adding` is added to the one there.
     """
     if rows:
-        values = ", ".join([_mark(connection)] * len(table.columns))
-        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({values}) ON CONFLICT DO NOTHING", list(rows))
+        values, conflict = ", ".join([_mark(connection)] * len(table.columns)), "DO NOTHING"
+        if adding:
+            key = ", ".join(column.name for column in table.primary_key)
+            conflict = f"({key}) DO UPDATE SET {adding} = {table.name}.{adding} + excluded.{adding}"
+        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({values}) ON CONFLICT {conflict}", list(rows))
+
+
+def rows_by_id(connection: Connection, table: Table, columns: str, ids: Sequence[int]) -> list[Any]:
+    """Read rows by their `id`, in its order, straight from the driver. PostgreSQL then sends blobs as they are."""
+    if not ids:
+        return []
+    driver: Any = connection.connection.driver_connection
+    start = f"SELECT id, {columns} FROM {table.name} WHERE id"
+    if connection.dialect.name == "sqlite":
+        rows = driver.execute(f"{start} IN (SELECT value FROM json_each(?))", [orjson.dumps(ids).decode()])
+    else:
+        rows = driver.execute(f"{start} = ANY (%s::bigint[])", [_array(ids)], binary=True)
+    return sorted(rows.fetchall(), key=itemgetter(0))
+
+
+def _array(values: Sequence[int]) -> str:
+    return f"{{{orjson.dumps(values).decode()[1:-1]}}}"
 
 
 def delete_rows(connection: Connection, table: Table, keys: Sequence[Sequence[Any]]) -> None:
@@ -202,11 +220,24 @@ def delete_rows(connection: Connection, table: Table, keys: Sequence[Sequence[An
         connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {same}", list(keys))
 
 
-def numbers(connection: Connection, values: list[int]) -> TableValuedAlias:
-    """A list of any length as a table with the column `value`, in one parameter."""
+def rows_among(connection: Connection, statement: str, index: int, values: Sequence[int] | Sequence[str]) -> list[Any]:
+    """Run SQL in which `$index` is an index's id, and `$among` after it tests for one of any number of values."""
+    if not values:
+        return []
     if connection.dialect.name == "sqlite":
-        return func.json_each(orjson.dumps(values).decode()).table_valued("value")
-    return func.unnest(bindparam(None, values, ARRAY(BigInteger))).table_valued("value").render_derived()
+        among, listed = "IN (SELECT value FROM json_each(?))", orjson.dumps(values).decode()
+    elif isinstance(values[0], int):
+        among, listed = "= ANY (%s::bigint[])", _array(values)  # type: ignore[arg-type]
+    else:
+        among, listed = "= ANY (%s::text[])", list(values)  # type: ignore[assignment]
+    statement = statement.replace("$index", str(index)).replace("$among", among)
+    return list(connection.exec_driver_sql(statement, (listed,) * statement.count(among)).all())
+
+
+def take_lock(connection: Connection, key: int) -> None:
+    """Wait for a lock that has any number as its name, and hold it until a writing transaction ends."""
+    if connection.dialect.name != "sqlite":  # where the transaction has the whole database
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (key,))
 
 
 def _mark(connection: Connection) -> str:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "3"
+REVISION = "4"
 """Covers the layout of the blobs, and how postings follow from them, as well as the columns."""
 schema = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -14,6 +14,10 @@ indexes = Table(
     Column("name", _NAME, nullable=False, unique=True),
     Column("recordings", BigInteger, nullable=False),
     Column("milliseconds", BigInteger, nullable=False),
+    Column("sequence", BigInteger, nullable=False, server_default="0"),  # of the newest recording that it has had
+    Column("changes", BigInteger, nullable=False, server_default="0"),  # counts the transactions that wrote to it
+    Column("languages", Text, nullable=False, server_default=""),  # those that puts named, with spaces between
+    Column("posted_to", BigInteger),  # set by a migration: recordings after this sequence have only their passages
     sqlite_autoincrement=True,
 )
 recordings = Table(
@@ -26,6 +30,13 @@ recordings = Table(
     Column("milliseconds", Integer, nullable=False),
     Column("indexed_at", Double, nullable=False),
     Column("metadata", LargeBinary, nullable=False),  # JSON
+    Column("sequence", BigInteger, nullable=False, server_default="0"),  # its number in the index, in commit order
+    Column("changed", BigInteger, nullable=False, server_default="0"),  # the index's `changes` when it got its metadata
+    Column("asked_at", Double, nullable=False, server_default="0"),  # when its put was accepted
+    Column("channels", Text, nullable=False, server_default=""),  # those that are kept apart, with spaces between
+    Column("source", Text),  # a digest of its input and options, by which `wordlattice add` resumes
+    Index("recordings_by_sequence", "index_id", "sequence", unique=True),
+    Index("recordings_by_change", "index_id", "changed"),
     Index("recordings_by_name", "index_id", "name", unique=True),
     Index("recordings_by_model", "index_id", "model"),
     sqlite_autoincrement=True,
@@ -39,33 +50,61 @@ passages = Table(
     Column("arcs", LargeBinary, nullable=False),
     Column("words", LargeBinary, nullable=False),
 )
-postings = Table(
-    "postings",
+segments = Table(  # see `kws/segments.py`
+    "segments",
     schema,
-    Column("index_id", Integer, primary_key=True),
-    Column("term", BigInteger, primary_key=True),
-    Column("rank", Integer, primary_key=True),  # 1 - confidence, in millionths
-    Column("recording", BigInteger, primary_key=True),
-    Column("start", Integer, primary_key=True),  # milliseconds
-    Column("length", Integer, nullable=False),
-    Column("posterior", Integer, nullable=False),  # in hundred-millionths
-    sqlite_with_rowid=False,
+    Column("id", Integer, primary_key=True),
+    Column("index_id", Integer, nullable=False),
+    Column("first", BigInteger, nullable=False),  # the sequence that `live` begins at
+    Column("live", LargeBinary, nullable=False),  # a bit for each sequence: whether its postings here still count
+    Column("recordings", Integer, nullable=False),  # how many were live at first
+    Column("postings", BigInteger, nullable=False),
+    Column("low", BigInteger, nullable=False),  # the least key that it answers for
+    Column("high", BigInteger, nullable=False),  # and the greatest
+    Column("target", Integer),  # the segment that it is being merged into
+    Index("segments_by_index", "index_id"),
+    sqlite_autoincrement=True,
+)
+blocks = Table(
+    "blocks",
+    schema,
+    Column("id", _SERIAL, primary_key=True, autoincrement=False),  # see `segments.block_id`
+    Column("content", LargeBinary, nullable=False),
 )
 vocabulary = Table(
     "vocabulary",
     schema,
     Column("index_id", Integer, primary_key=True),
     Column("word", _NAME, primary_key=True),
-    Column("term", BigInteger, nullable=False),
-    Column("recording", BigInteger, nullable=False),  # the first to have it
-    Index("vocabulary_by_age", "index_id", "recording"),
+    Column("sequence", BigInteger, nullable=False),  # the index's, when it gained the word
+    Column("recordings", Integer, nullable=False),  # how many have it
+    Index("vocabulary_by_age", "index_id", "sequence"),
     sqlite_with_rowid=False,
 )
-tags = Table(
-    "tags",
+aliases = Table(  # what else finds a word: its parts, and itself without accents
+    "aliases",
     schema,
     Column("index_id", Integer, primary_key=True),
-    Column("tag", BigInteger, primary_key=True),  # a hash of a metadata field's name and value
-    Column("recording", BigInteger, primary_key=True),
+    Column("alias", _NAME, primary_key=True),
+    Column("word", _NAME, primary_key=True),
+    sqlite_with_rowid=False,
+)
+fields = Table(  # each value of each recording's metadata; see `kws/metadata.py`
+    "fields",
+    schema,
+    Column("index_id", Integer, primary_key=True),
+    Column("field", BigInteger, primary_key=True),  # a hash of its name
+    Column("value", LargeBinary, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+deletions = Table(  # so that a put that was waiting doesn't bring back what was deleted
+    "deletions",
+    schema,
+    Column("index_name", BigInteger, primary_key=True),  # a hash
+    Column("recording_name", BigInteger, primary_key=True),  # a hash, or 0 for the whole index
+    Column("deleted_at", Double, nullable=False),
+    Column("sequence", BigInteger, nullable=False),  # the index's at the time
+    Index("deletions_by_age", "deleted_at"),
     sqlite_with_rowid=False,
 )

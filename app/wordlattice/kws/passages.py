@@ -3,17 +3,19 @@
 Postings follow from passages alone, so they can be found again to delete them, or made anew with other confidences.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
 
 from wordlattice.core.arrays import Doubles, Ints, Records
 from wordlattice.core.errors import TooLarge
-from wordlattice.kws.terms import folded, terms_of
+from wordlattice.kws.terms import folded, term_of, terms_of
 from wordlattice.lattice.confidence import EVIDENCE, LETTERS, Calibration, logistic, word_features
 from wordlattice.lattice.word_index import group_spans
+from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 
 PASSAGE_MS, OVERLAP_MS = 60_000, 20_000
@@ -23,7 +25,8 @@ LEAST_PHRASE = 0.005
 LEAST_SPELLED = 1e-5
 """The same for a word that was spelled out. A word of the model's vocabulary is kept however faint."""
 CONTEXT_WORDS = 5
-MOST_PASSAGES = 1 << 15
+MOST_PASSAGES, MOST_SIDES = 1 << 15, 1 << 10
+_SIDE_SHIFT = 53
 _LEAST_ARC = 1e-6
 _ROUNDED_DOWN = 1 - 2e-7  # or rounding could make a phrase more probable than a part of it
 SPAN = np.dtype(
@@ -54,17 +57,19 @@ class Passage:
     spans: PassageSpans
     arcs: PassageArcs
     words: list[str]  # folded
+    side: int = 0  # 1 + its channel, or 0 where channels weren't kept apart
 
     def row(self, recording: int) -> tuple[int, bytes, bytes, bytes, bytes]:
         """Its row in the table of passages."""
         blobs = (orjson.dumps(self.context), self.spans.tobytes(), self.arcs.tobytes(), orjson.dumps(self.words))
-        return passage_id(recording, self.number), *blobs
+        return passage_id(recording, self.side, self.number), *blobs
 
     @staticmethod
-    def of_row(number: int, context: bytes, spans: bytes, arcs: bytes, words: bytes) -> "Passage":
+    def of_row(id: int, context: bytes, spans: bytes, arcs: bytes, words: bytes) -> "Passage":
         """Read a row of the table of passages."""
         arrays = np.frombuffer(spans, SPAN), np.frombuffer(arcs, ARC)
-        return Passage(number % MOST_PASSAGES, orjson.loads(context), *arrays, orjson.loads(words))
+        _, side, number = place_of(id)
+        return Passage(number, orjson.loads(context), *arrays, orjson.loads(words), side)
 
     def calibrated(self, calibration: Calibration | None) -> "Passage":
         """The passage with another calibration's confidences. Spans with no evidence keep theirs."""
@@ -75,17 +80,60 @@ class Passage:
         return replace(self, spans=spans)
 
 
-def passage_id(recording: int, number: int) -> int:
-    """The key of a recording's passage. Those of one recording are consecutive."""
-    return recording * MOST_PASSAGES + number
+def passage_id(recording: Any, side: Any, number: Any) -> Any:
+    """The key of a passage, from numbers or arrays. Those of one side of a recording are consecutive."""
+    return (side << _SIDE_SHIFT) + recording * MOST_PASSAGES + number
 
 
-def cut_passages(result: Result) -> list[Passage]:
+def place_of(id: Any) -> tuple[Any, Any, Any]:
+    """The recording, side and number that `passage_id` was given."""
+    return id % (1 << _SIDE_SHIFT) // MOST_PASSAGES, id >> _SIDE_SHIFT, id % MOST_PASSAGES
+
+
+def cut_passages(result: Result, side: int = 0) -> list[Passage]:
     """Cut a result's lattice into passages."""
-    if result.duration * 1000 >= MOST_PASSAGES * PASSAGE_MS:
-        raise TooLarge(f"a recording in an index may last {MOST_PASSAGES * PASSAGE_MS // 3_600_000} hours")
+    _check_duration(result.duration)
     spans, words, span_of = _spans(result)
-    arcs, spoken = _arcs(result, spans, span_of), _spoken(result)
+    passages = _cut(spans, words, _arcs(result, spans, span_of), _spoken(result.best.words), side)
+    return [passage.calibrated(result.calibration) for passage in passages]
+
+
+def transcript_passages(words: Sequence[Word], duration: float, side: int = 0) -> list[Passage]:
+    """Cut the timed words of a transcript that is known to be right into passages. Each word is certain."""
+    _check_duration(duration)
+    spoken, table = _spoken(words), dict[str, int]()
+    spans, arcs = np.zeros(len(spoken), SPAN), np.ones(len(spoken), ARC)
+    spans["word"] = [table.setdefault(folded(word), len(table)) for word, _, _ in spoken]
+    spans["start"], spans["end"] = ([word[column] for word in spoken] for column in (1, 2))
+    spans["term"], spans["evidence"] = terms_of(table)[spans["word"]], np.nan
+    spans["posterior"] = spans["confidence"] = 1
+    arcs["source"] = arcs["span"] = np.arange(len(spoken))
+    arcs["target"] += arcs["source"]
+    return _cut(spans, list(table), arcs, spoken, side)
+
+
+def best_words(passage: Passage) -> list[Word]:
+    """The words of the best path that start in a passage's own minute, with their spans' confidences."""
+    spans: dict[int, list[tuple[int, int, float]]] = {}
+    for term, start, end, confidence in passage.spans[["term", "start", "end", "confidence"]].tolist():
+        spans.setdefault(term, []).append((start, end, confidence))
+    words = []
+    for word, start, end in passage.context:
+        if start // PASSAGE_MS == passage.number:
+            same = spans.get(term_of(folded(word)), ())
+            confidence = max(
+                (sure for low, high, sure in same if (low < end and start < high) or low == start), default=0
+            )
+            words.append(Word(word, start / 1000, end / 1000, start, end, round(confidence, 6)))
+    return words
+
+
+def _check_duration(seconds: float) -> None:
+    if seconds * 1000 >= MOST_PASSAGES * PASSAGE_MS:
+        raise TooLarge(f"a recording in an index may last {MOST_PASSAGES * PASSAGE_MS // 3_600_000} hours")
+
+
+def _cut(spans: PassageSpans, words: list[str], arcs: PassageArcs, spoken: Spoken, side: int) -> list[Passage]:
     starts = np.array([start for _, start, _ in spoken], np.int64)
     worded = np.flatnonzero(arcs["span"] >= 0)
     worded = worded[np.argsort(arcs["span"][worded], kind="stable")]
@@ -98,8 +146,7 @@ def cut_passages(result: Result) -> list[Passage]:
         used, own["word"] = np.unique(own["word"], return_inverse=True)
         context = spoken[max(before - CONTEXT_WORDS, 0) : after + CONTEXT_WORDS]
         joining = _joining(arcs, worded[first_worded[low] : first_worded[high]], low, high)
-        passage = Passage(number, context, own, joining, [words[word] for word in used.tolist()])
-        passages.append(passage.calibrated(result.calibration))
+        passages.append(Passage(number, context, own, joining, [words[word] for word in used.tolist()], side))
     return passages
 
 
@@ -160,8 +207,8 @@ def _joining(arcs: PassageArcs, worded: np.ndarray, low: int, high: int) -> Pass
     return arcs
 
 
-def _spoken(result: Result) -> Spoken:
-    return [(word.word, round(1000 * word.start), round(1000 * word.end)) for word in result.best.words]
+def _spoken(words: Sequence[Word]) -> Spoken:
+    return [(word.word, round(1000 * word.start), round(1000 * word.end)) for word in words]
 
 
 def _milliseconds(seconds: Doubles) -> Ints:

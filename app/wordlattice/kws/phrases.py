@@ -1,14 +1,13 @@
 """Words and phrases in passages. A phrase's posterior is that of the paths that hold its spans one after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Flags, Longs, offsets_of, readonly
 from wordlattice.jit.compile import i64, kernel
-from wordlattice.kws.passages import ARC, LEAST_PHRASE, MOST_PASSAGES, PASSAGE_MS, SPAN, PassageArcs, PassageSpans
-from wordlattice.kws.terms import LIKELY, LONGEST_LIKELY_TERM, LONGEST_TERM, followed_by
+from wordlattice.kws.passages import ARC, LEAST_PHRASE, PASSAGE_MS, SPAN, PassageArcs, PassageSpans, place_of
 
 LONGEST_PAUSE_MS = 2000
 RANKS, POSTERIOR_STEPS = 1_000_000, 100_000_000
@@ -18,14 +17,15 @@ class Pool(NamedTuple):
     """Any number of passages as one lattice, in which no arc leads from one to another."""
 
     spans: PassageSpans
-    recording: Longs  # [span]
+    recording: Longs  # [span] its sequence
+    side: Longs  # [span]
     owned: Flags  # [span] whether it starts in its passage's own minute
     arcs: PassageArcs
     first: Longs  # [node] its first arc
 
 
 class Found(NamedTuple):
-    """Occurrences of words, or of phrases of one length."""
+    """Occurrences of phrases of one length."""
 
     spans: Longs  # [occurrence, position]
     posterior: Doubles
@@ -33,16 +33,16 @@ class Found(NamedTuple):
 
 
 def pooled(rows: Sequence[tuple[int, bytes, bytes]]) -> Pool:
-    """Join passages into one pool, from each one's id, spans and arcs."""
+    """Join passages into one pool, from each one's id (made with its recording's sequence), spans and arcs."""
     ids, span_blobs, arc_blobs = zip(*rows, strict=True) if rows else ((), (), ())
     spans, arcs = np.frombuffer(b"".join(span_blobs), SPAN), np.frombuffer(bytearray().join(arc_blobs), ARC)
     span_counts, arc_counts = (
         np.fromiter(map(len, blobs), np.int64) // kind.itemsize
         for blobs, kind in ((span_blobs, SPAN), (arc_blobs, ARC))
     )
-    recording, number = np.divmod(np.repeat(np.array(ids, np.int64), span_counts), MOST_PASSAGES)
+    recording, side, number = (np.repeat(column, span_counts) for column in place_of(np.array(ids, np.int64)))
     first = _join(arcs, offsets_of(arc_counts), offsets_of(span_counts))
-    return Pool(spans, recording, spans["start"] // PASSAGE_MS == number, arcs, first)
+    return Pool(spans, recording, side, spans["start"] // PASSAGE_MS == number, arcs, first)
 
 
 @kernel
@@ -62,34 +62,31 @@ def _join(arcs: PassageArcs, arc_offsets: Longs, span_offsets: Longs) -> Longs:
     return np.cumsum(first[: nodes + 1])
 
 
-def occurrences(pool: Pool, allowed: Sequence[Flags], *, for_postings: bool = False) -> Iterator[Found]:
+def trust_of(pool: Pool) -> Doubles:
+    """[span] By how much calibration lessens its posterior."""
+    posterior, confidence = (pool.spans[name].astype(np.float64) for name in ("posterior", "confidence"))
+    return np.minimum(confidence / np.maximum(posterior, LEAST_PHRASE), 1)
+
+
+def occurrences(pool: Pool, allowed: Sequence[Flags]) -> Found:
     """Find phrases in a pool, as a factor transducer in Kaldi's keyword search would.
 
-    Those of one word, of two, and so on. `allowed` says which spans may stand in each position. A phrase's confidence
-    is its posterior, lessened for each word by as much as calibration lessens the word's own. So no phrase is more
-    confident than a part of it, which lets a search stop early.
+    `allowed` says which spans may stand in each of two or more positions. A phrase's confidence is its posterior,
+    lessened for each word by as much as calibration lessens the word's own, and rounded down to four places. So no
+    phrase is more confident than a part of it, which lets a search stop early.
     """
-    posterior, confidence = (pool.spans[name].astype(np.float64) for name in ("posterior", "confidence"))
     opening = allowed[0] & pool.owned
-    spans = np.flatnonzero(opening)
-    yield Found(spans[:, None], posterior[spans], confidence[spans])
-    trust = np.minimum(confidence / np.maximum(posterior, LEAST_PHRASE), 1)
     arcs = pool.arcs[np.append(opening, False)[pool.arcs["span"]]]
     phrase, node = (np.cumsum(opening) - 1)[arcs["span"]], arcs["target"].astype(np.int64)
-    mass, spans = arcs["posterior"].astype(np.float64), spans[:, None]
-    for length, mask in enumerate(allowed[1:], 2):
+    mass, spans = arcs["posterior"].astype(np.float64), np.flatnonzero(opening)[:, None]
+    for mask in allowed[1:]:
         order, latest = np.argsort(phrase, kind="stable"), pool.spans["end"][spans[:, -1]] + LONGEST_PAUSE_MS
         reached = (phrase[order], node[order], mass[order])
         parent, span, total, phrase, node, mass = _extend(
             pool.arcs, pool.first, pool.spans, readonly(mask), latest, *reached
         )
         spans, total = np.column_stack((spans[parent], span)), np.minimum(total, 1)
-        found = Found(spans, total, np.floor(total * trust[spans].prod(1) * 1e4 + 0.05) / 1e4)
-        if for_postings and length >= LONGEST_TERM:
-            likely = found.confidence >= LIKELY
-            phrase, node, mass = (column[likely[phrase]] for column in (phrase, node, mass))
-            found = Found._make(column[likely] for column in found) if length > LONGEST_TERM else found
-        yield found
+    return Found(spans, total, np.floor(total * trust_of(pool)[spans].prod(1) * 1e4 + 0.05) / 1e4)
 
 
 @kernel
@@ -140,30 +137,3 @@ def _extend(
                 nodes.append(i64(arcs[touched[at]].target))
                 masses.append(flow[at])
     return np.array(parents), np.array(lasts), np.array(totals), np.array(phrases), np.array(nodes), np.array(masses)
-
-
-def terms(pool: Pool, spans: Longs) -> Longs:
-    """Each occurrence's term."""
-    term = pool.spans["term"][spans[:, 0]]
-    for position in range(1, spans.shape[1]):
-        term = followed_by(term, pool.spans["term"][spans[:, position]])
-    return term
-
-
-def as_postings(pool: Pool, found: Found) -> Longs:
-    """Rows of term, rank, recording, start, length and posterior."""
-    first, last = found.spans[:, 0], found.spans[:, -1]
-    rank, start = RANKS - np.rint(found.confidence * RANKS), pool.spans["start"][first]
-    length, posterior = np.maximum(pool.spans["end"][last] - start, 0), np.rint(found.posterior * POSTERIOR_STEPS)
-    columns = (terms(pool, found.spans), rank, pool.recording[first], start, length, posterior)
-    return np.column_stack([column.astype(np.int64) for column in columns])
-
-
-def all_postings(pool: Pool) -> Longs:
-    """Every posting of a pool, in the order of their keys, in which they are quickest to insert."""
-    everything = [np.ones(len(pool.spans), np.bool_)] * LONGEST_LIKELY_TERM
-    rows = np.concatenate([as_postings(pool, found) for found in occurrences(pool, everything, for_postings=True)])
-    term, rank, recording, start, length, _ = rows.T
-    rows = rows[np.lexsort((length, rank, start, recording, term))]
-    rows = rows[np.diff(rows[:, [0, 2, 3]], axis=0, prepend=-1).any(1)]  # the best of those that start together
-    return rows[np.lexsort(rows.T[1::-1])]

@@ -1,4 +1,4 @@
-"""The query language: words, "phrases", prefix*, near~, AND, OR, NOT and brackets."""
+"""The query language: words, "phrases", prefix*, near~, AND, OR, NOT or -, and brackets."""
 
 import re
 from collections import deque
@@ -6,28 +6,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.errors import InvalidInput, Notice, TooLarge
 from wordlattice.core.text import quoted
 from wordlattice.kws.terms import folded
 
 MAX_QUERY_LENGTH, MAX_QUERY_WORDS, MAX_PHRASE_WORDS, MAX_NESTING = 2000, 100, 20, 20
 _QUOTES = re.compile("[\u201c\u201d\u201e\u00ab\u00bb]")
-_TOKEN = re.compile(r'"[^"]*"~?|[()"]|[^\s()"]+')
+_TOKEN = re.compile(r'"[^"]*"~?|[()"]|-(?=[\w"($\u20ac\xa3])|[^\s()"]+')
+_MEANT = {"or": "OR", "|": "OR", "||": "OR", "and": "AND", "&&": "AND", "not": "NOT"}
+Choices = dict[str, float]
+"""The words of an index that may stand in one position of a phrase, with their weights."""
+Form = list[Choices]
+"""One way in which a phrase may have been written down."""
 
 
 class QueryWord(NamedTuple):
     """One word of a query, and how it is to be matched."""
 
+    written: str
     text: str  # folded
     match: Literal["exact", "prefix", "near"] = "exact"
 
 
 @dataclass(eq=False)
 class Phrase:
-    """One word or several. `choices` are set against an index: each position's words, with their weights."""
+    """One word or several. Its `forms` are set against an index."""
 
     words: list[QueryWord]
-    choices: list[dict[str, float]] = field(default_factory=list)
+    forms: list[Form] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -48,7 +54,7 @@ def parse_query(text: str, *, near: bool = False) -> Query:
     """
     if len(text) > MAX_QUERY_LENGTH or len(text.split()) > MAX_QUERY_WORDS:
         raise TooLarge(f"a query may have {MAX_QUERY_LENGTH} characters and {MAX_QUERY_WORDS} words")
-    tokens = deque(_TOKEN.findall(_QUOTES.sub('"', text)))
+    tokens = deque(_tokens(text))
 
     def either(depth: int) -> Query:
         parts = [both(depth)]
@@ -74,7 +80,7 @@ def parse_query(text: str, *, near: bool = False) -> Query:
             raise InvalidInput(
                 f"the query needs a word {place}; AND, OR and NOT in capitals are operators unless quoted"
             )
-        if token == "NOT":
+        if token in ("NOT", "-"):
             return Group("NOT", [single(depth + 1)])
         if token != "(":
             return _phrase(str(token), near)
@@ -88,8 +94,18 @@ def parse_query(text: str, *, near: bool = False) -> Query:
     if tokens:
         raise InvalidInput("the query has a ) that closes nothing")
     if not is_positive(query):
-        raise InvalidInput("NOT can only narrow a search; join it to a word with AND, as in `cat NOT dog`")
+        raise InvalidInput('NOT and - can only narrow a search, as in `cat -dog`; a negative number goes in "quotes"')
     return query
+
+
+def syntax_notices(text: str) -> list[Notice]:
+    """Warn of words that stand between others, and look like operators."""
+    tokens = _tokens(text)[1:-1]
+    return [
+        Notice("query_syntax", f'`{token}` was sought as a word; the operator is {meant}, and "{token}" is the word')
+        for token in dict.fromkeys(tokens)
+        if (meant := _MEANT.get(token.lower(), token)) != token
+    ]
 
 
 def is_positive(query: Query) -> bool:
@@ -99,11 +115,6 @@ def is_positive(query: Query) -> bool:
     return query.operator != "NOT" and (all if query.operator == "OR" else any)(map(is_positive, query.parts))
 
 
-def is_local(query: Query) -> bool:
-    """Whether a hit depends on nothing else in its recording."""
-    return isinstance(query, Phrase) or (query.operator == "OR" and all(map(is_local, query.parts)))
-
-
 def phrases_of(query: Query) -> Iterator[Phrase]:
     """Every phrase of a query."""
     if isinstance(query, Phrase):
@@ -111,6 +122,10 @@ def phrases_of(query: Query) -> Iterator[Phrase]:
     else:
         for part in query.parts:
             yield from phrases_of(part)
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_QUOTES.sub('"', text))
 
 
 def _phrase(token: str, near: bool) -> Phrase:
@@ -128,4 +143,4 @@ def _word(written: str, near: bool) -> QueryWord:
     stem = written.rstrip("*~")
     if not stem or "*" in stem:
         raise InvalidInput(f"* and ~ go at the end of a word, and not as in {quoted(written)}")
-    return QueryWord(folded(stem), "prefix" if "*" in written else "near" if near or stem != written else "exact")
+    return QueryWord(stem, folded(stem), "prefix" if "*" in written else "near" if near or stem != written else "exact")

@@ -8,11 +8,12 @@ from wordlattice.core.errors import Notice
 
 @dataclass
 class IndexInfo:
-    """A keyword index. `duration` is that of all its recordings, in seconds."""
+    """A keyword index. `duration` is that of all its recordings, in seconds, and `sequence` its newest one's."""
 
     name: str
     recordings: int
     duration: float
+    sequence: int
 
 
 @dataclass
@@ -25,21 +26,31 @@ class IndexList:
 
 @dataclass
 class RecordingInfo:
-    """`indexed_at` is in seconds since 1970. For a recording that a job put, it is when the job was accepted."""
+    """`indexed_at` is when it was written, in seconds since 1970. `sequence` grows in the order of those commits.
+
+    `channels` are those that are kept apart; there are none if the put named no `channel`.
+    """
 
     id: str
     model: str | None
     duration: float
     indexed_at: float
     metadata: dict[str, Any]
+    sequence: int
+    channels: list[int]
 
 
 @dataclass
 class RecordingList:
-    """A page of recordings. `next` is the cursor of the following page, if there is one."""
+    """A page of recordings. `next` is the cursor of the following page, if there is one.
+
+    `sequence` is the newest that this page and the following ones cover: the `after` of the next poll.
+    """
 
     recordings: list[RecordingInfo]
     next: str | None
+    sequence: int
+    warnings: list[Notice]
 
 
 @dataclass
@@ -49,6 +60,8 @@ class SpokenWord:
     word: str
     start: float
     end: float
+    confidence: float
+    channel: int | None
 
 
 @dataclass
@@ -61,9 +74,13 @@ class Recording(RecordingInfo):
 
 @dataclass
 class Stored(RecordingInfo):
-    """`replaced` says whether the index had a recording with this id before."""
+    """`replaced` says whether the index had a recording with this id before.
+
+    `stored` is false, and `sequence` 0, for a job that a later put or a delete overtook while it waited.
+    """
 
     text: str
+    stored: bool
     replaced: bool
     warnings: list[Notice]
 
@@ -80,14 +97,20 @@ class Hit:
     text: str
     context: str
     metadata: dict[str, Any]
+    channel: int | None
+    sequence: int
 
 
 @dataclass
 class Page:
-    """Most confident first. `next` is the cursor of the following page, if there is one."""
+    """Most confident first. `next` is the cursor of the following page, if there is one.
+
+    `sequence` is the newest that this page and the following ones cover: the `after` of the next poll.
+    """
 
     hits: list[Hit]
     next: str | None
+    sequence: int
     warnings: list[Notice] = field(default_factory=list)
 
 

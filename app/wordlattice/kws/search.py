@@ -1,228 +1,256 @@
-"""One page of hits, from as few rows as can prove that they are the best.
+"""One page of hits, from as few recordings as can prove that they are the best.
 
-A word or a short phrase has postings in order of confidence, so its hits are simply read; and so are a longer
-phrase's, if its likely ones fill the page. Any other query has drivers: terms such that no hit is more confident
-than some posting of theirs in the same place. Passages are read and matched in the order of those postings, until
-the next one can't beat the last hit of the page.
+Short lists of postings and the summaries of long ones give each phrase's best confidence in each recording, and so the
+best that any hit there can have. Recordings are examined in that order, until the next can't beat the page's last hit.
+A form of up to three words has postings, which are its hits. A longer one is bounded by those of its parts, and then
+matched in the stored passages.
 """
 
-import heapq
-import itertools
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Select, bindparam, exists, func, select, tuple_
+from sqlalchemy import Connection
 
+from wordlattice.core.arrays import Doubles, Longs
 from wordlattice.core.errors import Unavailable
-from wordlattice.db.database import numbers
-from wordlattice.db.tables import passages, postings, recordings, tags
-from wordlattice.kws.fuzzy import MAX_PREFIX_WORDS
-from wordlattice.kws.match import Key, Match, matches, weighted
-from wordlattice.kws.passages import MOST_PASSAGES, OVERLAP_MS, PASSAGE_MS, passage_id
+from wordlattice.db.database import rows_among, rows_by_id
+from wordlattice.db.tables import passages
+from wordlattice.jit.compile import kernel
+from wordlattice.kws import match
+from wordlattice.kws.bounds import chained_ranks
+from wordlattice.kws.lists import FAINTEST, Cache, ListReader, Lists, View
+from wordlattice.kws.match import RANK, RECORDING, SIDE, START, TERM, Match, Matches
+from wordlattice.kws.passages import MOST_SIDES, OVERLAP_MS, PASSAGE_MS, passage_id, place_of
 from wordlattice.kws.phrases import RANKS, pooled
-from wordlattice.kws.query import Phrase, Query, is_local, is_positive, phrases_of
-from wordlattice.kws.terms import LIKELY, LONGEST_LIKELY_TERM, LONGEST_TERM, followed_by, terms_of
+from wordlattice.kws.postings import ranks_of
+from wordlattice.kws.query import Form, Phrase, Query, phrases_of
+from wordlattice.kws.records import Hit
+from wordlattice.kws.terms import LONGEST_TERM, key_of, phrase_term
 
-BEGINNING: Key = (-1, 0, 0, 0)
-_FEW_RECORDINGS, _FEW_MILLISECONDS = 200, 1_200_000
-"""A filter that leaves no more is quicker to read whole than to look for among a common word's postings."""
-_MOST_COUNTED, _LARGEST_BATCH, _BATCH_BYTES = 5000, 1024, 32 << 20
-Drivers = dict[int, float]
-"""Terms, with their weights."""
-_p = postings.c
-_ORDER = (_p.rank, _p.recording, _p.start)
-_POSTINGS = (
-    select(*_ORDER, _p.term, _p.length, _p.posterior)
-    .where(_p.index_id == bindparam("index"), _p.term == bindparam("term"), _p.rank <= bindparam("worst"))
-    .where(tuple_(*_ORDER) > tuple_(*(bindparam(column.name, type_=column.type) for column in _ORDER)))
-    .order_by(*_ORDER)
-    .limit(bindparam("count"))
-)
+Place = tuple[int, ...]
+"""In the order of hits: the fields of a `Match` up to its term."""
+BEGINNING: Place = (-1, 0, 0, 0, 0)
+SEARCH_SECONDS = 20.0
+_MOST_TERMS, _LARGEST_BATCH, _PASSAGES_AT_ONCE = 20_000, 1 << 16, 500
+_RECORDINGS = "SELECT sequence, id, name, metadata FROM recordings WHERE index_id = $index AND sequence $among"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class _Terms:
+    """The word sequences that some forms of up to three words can be, in order of their keys."""
+
+    def __init__(self, forms: Iterable[Form]) -> None:
+        known: dict[int, tuple[float, float, tuple[str, ...]]] = {}
+        for form in forms:
+            for words, weights in zip(product(*form), product(*(choices.values() for choices in form)), strict=True):
+                entry, key = (math.prod(weights), weights[-1], words), key_of(words)
+                known[key] = max(entry, known.get(key, entry))
+        self.keys = sorted(known)
+        self.weights, self.last_weights, self.words = ([known[key][at] for key in self.keys] for at in range(3))
+
+    def among(self, lists: Lists) -> tuple[Any, Longs]:
+        """Their postings, and for each the place of its term."""
+        return lists.of(np.array(self.keys, np.int64))
+
+
+class _Candidates(NamedTuple):
+    """Where a form with no postings may have been said."""
+
+    form: Form
+    recording: Longs
+    passage: Longs  # its id, with the recording's sequence
+    rank: Longs  # the best that it can have
+
+
 class HitSearch:
-    """The search for one page of hits."""
+    """The search for one page of a query's hits, within some views of an index."""
 
-    connection: Connection
-    index: int
-    filters: Sequence[list[int]]  # a recording needs one tag of each
-    worst: int  # the last rank that is wanted
-    after: Key
-    count: int
-    deadline: float
+    def __init__(
+        self, connection: Connection, cache: Cache, index: int, views: Sequence[View], side: int, query: Query
+    ):
+        self._connection, self._index, self._query = connection, index, query
+        self._deadline = time.monotonic() + SEARCH_SECONDS
+        self._first = min((view.first for view in views), default=0)
+        self._size = max((view.end for view in views), default=0) - self._first
+        self._recordings: dict[int, Any] = {}
+        self._texts: match.Texts = {}
+        self._windows: dict[Any, _Terms] = {}
+        self._terms = {phrase: _Terms(filter(_has_postings, phrase.forms)) for phrase in phrases_of(query)}
+        long = [(p, form, self._windows_of(form)) for p in self._terms for form in p.forms if not _has_postings(form)]
+        keys = {key for terms in (*self._terms.values(), *self._windows.values()) for key in terms.keys}
+        self._reader = ListReader(connection, cache, views, side, keys)
+        self._candidates: dict[Phrase, list[_Candidates]] = {phrase: [] for phrase in self._terms}
+        for phrase, form, windows in long:
+            if all(sizes := [sum(map(self._reader.sizes.__getitem__, window.keys)) for window in windows]):
+                self._candidates[phrase].append(self._bounded(form, windows, sizes))
 
-    def run(self, query: Query) -> list[Match]:
-        """Find the best `count` hits that come after the cursor."""
-        if (few := self._few_recordings()) is not None:
-            return self._best([], self._matches(query, self._passages_of(few)))
-        phrases = list(phrases_of(query))
-        if is_local(query) and all(map(_has_postings, phrases)):
-            hits = self._listed(phrases)
-            reached = hits[-1].rank if len(hits) == self.count else self.worst
-            if reached <= round((1 - LIKELY) * RANKS) or all(len(p.choices) <= LONGEST_TERM for p in phrases):
-                return hits
-        return self._driven(query)
-
-    def _listed(self, phrases: list[Phrase]) -> list[Match]:
-        texts = {next(iter(_terms(p.choices))): " ".join(map("".join, p.choices)) for p in phrases}
-        lists = (self._postings(term, (*self.after[:2], self.after[2] - 1), self.count + 1) for term in texts)
-        rows = (row for row in heapq.merge(*lists) if row[:4] > self.after)
-        return [Match._make((*row, texts[row[3]])) for row in itertools.islice(rows, self.count)]
-
-    def _driven(self, query: Query) -> list[Match]:
-        candidates, local = self._candidates(self._drivers(query)), is_local(query)
-        reach = OVERLAP_MS if any(len(phrase.choices) > 1 for phrase in phrases_of(query)) else 0
-        hits: list[Match] = []
-        seen, size, waiting = set[int](), self.count, next(candidates, None)
-        while waiting and not (len(hits) == self.count and hits[-1][:2] < waiting[:2]):
-            wanted = set[int]()
-            for _, _, recording, start in (waiting, *itertools.islice(candidates, size)):
-                places = (passage_id(recording, max(start - early, 0) // PASSAGE_MS) for early in (0, reach))
-                wanted.update(places if local else [recording])
-            fresh = sorted(wanted - seen)
-            hits = self._best(hits, self._matches(query, self._passages(fresh) if local else self._passages_of(fresh)))
-            seen.update(fresh)
-            size, waiting = min(4 * size, _LARGEST_BATCH), next(candidates, None)
-        return hits
-
-    def _best(self, hits: list[Match], more: Iterator[Match]) -> list[Match]:
-        """A place that two parts of the query both match counts once, with the better confidence."""
-        places: dict[tuple[int, ...], Match] = {}
-        for hit in sorted(more):
-            places.setdefault(hit[1:4], hit)
-        wanted = (hit for hit in places.values() if hit.rank <= self.worst and hit[:4] > self.after)
-        return sorted([*hits, *itertools.islice(wanted, self.count)])[: self.count]
-
-    def _matches(self, query: Query, statement: Select[Any]) -> Iterator[Match]:
-        """Recordings go into the pool whole, as many at a time as memory allows."""
-        batch, size = list[Any](), 0
-        rows: Iterable[Any] = self.connection.execute(statement)
-        for _, recording in itertools.groupby(rows, lambda row: row[0] // MOST_PASSAGES):
-            for row in recording:
-                batch.append(row)
-                size += len(row[1]) + len(row[2])
-            if size > _BATCH_BYTES:
-                yield from matches(query, pooled(batch))
-                batch, size = [], 0
-                self._check_clock()
-        yield from matches(query, pooled(batch))
-
-    def _passages(self, ids: list[int]) -> Select[Any]:
-        wanted = numbers(self.connection, ids)
-        return _PASSAGES.where(passages.c.id.in_(select(wanted.c.value)))
-
-    def _passages_of(self, ids: list[int]) -> Select[Any]:
-        first = (wanted := numbers(self.connection, [passage_id(id, 0) for id in ids])).c.value
-        joined = wanted.join(passages, passages.c.id.between(first, first + (MOST_PASSAGES - 1)))
-        return _PASSAGES.select_from(joined).execution_options(yield_per=500)  # or psycopg would fetch all at once
-
-    def _drivers(self, query: Query) -> Drivers:
-        if isinstance(query, Phrase):
-            windows = [_terms(window) for window in _windows(query.choices)]
-            if len(windows) == 1:
-                return windows[0]
-            heads = self._heads([term for window in windows for term in window])
-            return max(
-                windows, key=lambda window: min((heads.get(term, math.inf) for term in window), default=math.inf)
-            )
-        parts = [self._drivers(part) for part in query.parts if is_positive(part)]
-        if query.operator == "AND":
-            return min(parts, key=self._size)
-        return dict(sorted((item for part in parts for item in part.items()), key=lambda item: item[1]))
-
-    def _heads(self, terms: list[int]) -> dict[int, int]:
-        """The best rank of each term that has one."""
-        wanted = numbers(self.connection, terms)
-        head = select(_p.rank).where(_p.index_id == self.index, _p.term == wanted.c.value).order_by(_p.rank).limit(1)
-        rows = self.connection.execute(select(wanted.c.value, head.scalar_subquery()))
-        return {term: rank for term, rank in rows if rank is not None}
-
-    def _size(self, drivers: Drivers) -> int:
-        among = _p.term.in_(select(numbers(self.connection, list(drivers)).c.value))
-        rows = select(_p.rank).where(_p.index_id == self.index, among, _p.rank <= self.worst).limit(_MOST_COUNTED)
-        return self.connection.scalar(select(func.count()).select_from(rows.subquery())) or 0
-
-    def _candidates(self, drivers: Drivers) -> Iterator[tuple[int, int, int, int]]:
-        """The drivers' postings, best first: a bound on the rank and recording of the rest, then the posting's place.
-
-        A list is opened when its turn comes. Weighting makes some ranks equal, and their recordings are in no order.
-        """
-        heads = self._heads(list(drivers)) if len(drivers) > 1 else dict.fromkeys(drivers, 0)
-        queue = sorted((weighted(rank, drivers[term]), 0, 0, 0, term) for term, rank in heads.items())
-        opened: dict[int, Iterator[tuple[int, ...]]] = {}
-        while queue and queue[0][0] <= self.worst:
-            *_, term = candidate = heapq.heappop(queue)
-            if term in opened:
-                yield candidate[:4]
-            else:
-                opened[term] = self._postings(term, BEGINNING[:3], self.count + 2)
-            if row := next(opened[term], None):
-                weight = drivers[term]
-                heapq.heappush(queue, (weighted(row[0], weight), row[1] if weight == 1 else 0, row[1], row[2], term))
-
-    def _postings(self, term: int, after: tuple[int, ...], size: int) -> Iterator[tuple[int, ...]]:
-        statement = reduce(
-            Select.where, (_tagged(self.index, wanted, _p.recording) for wanted in self.filters), _POSTINGS
-        )
+    def run(self, worst: int, after: Place, count: int) -> list[Match]:
+        """Find the best `count` hits that come after a place and have at worst a given rank."""
+        bounds, hits = match.chances(self._query, self._bound), match.stacked([])
+        size = count + (np.count_nonzero(bounds > 1 - (after[0] - 0.5) / RANKS) if after != BEGINNING else 0)
         while True:
             self._check_clock()
-            values = {"index": self.index, "term": term, "worst": self.worst, "count": size}
-            rows = self.connection.execute(
-                statement, values | dict(zip(("rank", "recording", "start"), after, strict=True))
-            ).all()
-            yield from map(tuple, rows)
-            if len(rows) < size:
-                return
-            after, size = rows[-1][:3], min(4 * size, _LARGEST_BATCH)
+            size = min(size, _LARGEST_BATCH)
+            ranks, places = np.divmod(_best_recordings(bounds, worst, size + 1), 1 << 32)
+            order = np.argsort(places[:size])
+            found = self._examine(self._first + places[order], ranks[order])
+            hits = _first_hits(match.stacked([hits, _first_hits(found, worst, after, count)]), worst, after, count)
+            if len(places) <= size or (len(hits) == count and (*hits[-1, :2],) < (ranks[-1], self._first + places[-1])):
+                return list(map(Match._make, hits.tolist()))
+            bounds[places[:size]], size = 0, 4 * size
 
-    def _few_recordings(self) -> list[int] | None:
-        for leading in self.filters:
-            some = select(tags.c.recording).where(tags.c.index_id == self.index, tags.c.tag.in_(leading))
-            ids = self.connection.scalars(some.limit(_FEW_RECORDINGS + 1)).all()
-            if len(ids) <= _FEW_RECORDINGS:
-                fitting = (_tagged(self.index, wanted, recordings.c.id) for wanted in self.filters)
-                sized = select(recordings.c.id, recordings.c.milliseconds).where(recordings.c.id.in_(ids), *fitting)
-                rows = self.connection.execute(sized).all()
-                if sum(row[1] for row in rows) <= _FEW_MILLISECONDS:
-                    return [row[0] for row in rows]
-        return None
+    def described(self, found: Sequence[Match]) -> list[Hit]:
+        """Hits as users see them."""
+        self._read_recordings(hit.recording for hit in found)
+        return match.described(self._connection, found, self._texts, self._recordings)
+
+    def _windows_of(self, form: Form) -> list[_Terms]:
+        """The longest stretches of a form that have postings."""
+        for length in range(min(len(form), LONGEST_TERM), 0, -1):
+            stretches = (form[at : at + length] for at in range(len(form) - length + 1))
+            if fitting := list(filter(_has_postings, stretches)):
+                break
+        names = [tuple(tuple(choices.items()) for choices in stretch) for stretch in fitting]
+        for name, stretch in zip(names, fitting, strict=True):
+            self._check_clock()
+            self._windows[name] = self._windows.get(name) or _Terms([stretch])
+        return [self._windows[name] for name in names]
+
+    def _bounded(self, form: Form, windows: list[_Terms], sizes: list[int]) -> _Candidates:
+        """Chain the form's windows of three words. If some have too many spellings, its rarest window must do."""
+        self._check_clock()
+        chained = len(windows[0].words[0]) == LONGEST_TERM and len(windows) == len(form) - LONGEST_TERM + 1
+        windows = windows if chained else [windows[int(np.argmin(sizes))]]
+        lists = self._reader.read({key for window in windows for key in window.keys})
+        each, which = zip(*(window.among(lists) for window in windows), strict=True)
+        weights = [np.array(w.last_weights if at else w.weights)[which[at]] for at, w in enumerate(windows)]
+        ranks = chained_ranks(each, weights) if chained else match.weighted(ranks_of(each[0]), weights[0])
+        recording, side, start = (
+            each[0][name][ranks >= 0].astype(np.int64) for name in ("recording", "grade", "start")
+        )
+        earlier = np.array([[0] if chained else [0, OVERLAP_MS]]).T  # how long before the window the phrase may start
+        ids = passage_id(recording, side % MOST_SIDES, np.maximum(start - earlier, 0) // PASSAGE_MS).ravel()
+        return _Candidates(form, np.tile(recording, len(earlier)), ids, np.tile(ranks[ranks >= 0], len(earlier)))
+
+    def _bound(self, phrase: Phrase, upper: bool) -> Doubles:
+        """[recording] The most or the least that a phrase's best confidence there can be."""
+        terms, best = self._terms[phrase], np.zeros(self._size)
+        self._reader.raise_to_summaries(best, self._first, zip(terms.keys, terms.weights, strict=True))
+        postings, which = terms.among(self._reader.short)
+        _raise(
+            best,
+            postings["recording"] - self._first,
+            match.weighted(ranks_of(postings), np.array(terms.weights)[which]),
+        )
+        for candidates in self._candidates[phrase] if upper else ():
+            _raise(best, candidates.recording - self._first, candidates.rank)
+        return best
+
+    def _examine(self, recordings: Longs, bounds: Longs) -> Matches:
+        """All the query's hits in some recordings, which are in order. None is better than its recording's bound."""
+        if not len(recordings):
+            return match.stacked([])
+        chosen = np.zeros(self._size, np.bool_)
+        chosen[recordings - self._first] = True
+        keys = {key for terms in self._terms.values() for key in terms.keys}
+        lists = self._reader.read(keys, _narrowing(recordings, chosen, self._first))
+        found, best = {}, {}
+        for phrase, terms in self._terms.items():
+            parts = [
+                self._verified(c.form, c.passage[chosen[c.recording - self._first]]) for c in self._candidates[phrase]
+            ]
+            hits, best[phrase] = match.stacked([self._posted(terms, lists), *parts]), np.zeros(len(recordings))
+            np.maximum.at(best[phrase], recordings.searchsorted(hits[:, RECORDING]), 1 - hits[:, RANK] / RANKS)
+            wild = any(word.match != "exact" for word in phrase.words)
+            found[phrase] = match.one_in_each_place(hits, repeats=not wild)
+        hits = match.judged(self._query, found, best, recordings)
+        hits[:, RANK] = np.maximum(hits[:, RANK], bounds[recordings.searchsorted(hits[:, RECORDING])])  # for rounding
+        return hits
+
+    def _posted(self, terms: _Terms, lists: Lists) -> Matches:
+        postings, which = terms.among(lists)
+        own = np.zeros(len(terms.keys), np.int64)
+        for at in np.flatnonzero(np.bincount(which)).tolist():
+            own[at] = term = phrase_term(terms.words[at])
+            self._texts[term] = terms.words[at]
+        return match.posted_matches(postings, own[which], np.array(terms.weights)[which])
+
+    def _verified(self, form: Form, wanted: Longs) -> Matches:
+        """Match a form in some passages, whose ids have their recordings' sequences."""
+        ids, parts = np.unique(wanted).tolist(), []
+        for at in range(0, len(ids), _PASSAGES_AT_ONCE):
+            self._check_clock()
+            places = {id: place_of(id) for id in ids[at : at + _PASSAGES_AT_ONCE]}
+            self._read_recordings(place[0] for place in places.values())
+            stored = {passage_id(self._recordings[place[0]].id, *place[1:]): id for id, place in places.items()}
+            rows = rows_by_id(self._connection, passages, "spans, arcs", list(stored))
+            parts.append(match.pooled_matches(form, pooled([(stored[id], *rest) for id, *rest in rows]), self._texts))
+        return match.stacked(parts)
+
+    def _read_recordings(self, sequences: Iterable[int]) -> None:
+        unread = list(set(sequences) - self._recordings.keys())
+        self._recordings |= {row[0]: row for row in rows_among(self._connection, _RECORDINGS, self._index, unread)}
 
     def _check_clock(self) -> None:
-        if time.monotonic() > self.deadline:
+        if time.monotonic() > self._deadline:
             raise Unavailable("the search ran past its deadline; use rarer words, or a higher min_confidence")
 
 
-_PASSAGES = select(passages.c.id, passages.c.spans, passages.c.arcs).order_by(passages.c.id)
+def _has_postings(form: Form) -> bool:
+    return len(form) == 1 or (len(form) <= LONGEST_TERM and math.prod(map(len, form)) <= _MOST_TERMS)
 
 
-def _tagged(index: int, wanted: list[int], recording: Any) -> Any:
-    return exists().where(tags.c.index_id == index, tags.c.tag.in_(wanted), tags.c.recording == recording)
+def _narrowing(recordings: Longs, chosen: Any, first: int) -> Callable[[View], View]:
+    """Narrows a view to some recordings, which `chosen` marks from `first` on."""
+
+    def narrowed(view: View) -> View:
+        low, high = recordings.searchsorted((view.first, view.end)).tolist()
+        if low == high:
+            return view.between(0, 0)
+        return view.between(int(recordings[low]), int(recordings[high - 1]) + 1).among(chosen, first)
+
+    return narrowed
 
 
-def _has_postings(phrase: Phrase) -> bool:
-    return len(phrase.choices) <= LONGEST_LIKELY_TERM and all(
-        list(choices.values()) == [1] for choices in phrase.choices
-    )
+def _raise(chances: Doubles, places: np.ndarray, ranks: Longs) -> None:
+    np.maximum.at(chances, places, np.maximum((RANKS - ranks) / RANKS, FAINTEST))
 
 
-def _windows(choices: list[dict[str, float]]) -> list[list[dict[str, float]]]:
-    """The longest stretches of a phrase that have postings, and not too many spellings."""
-    for length in range(min(len(choices), LONGEST_TERM), 0, -1):
-        windows = [choices[at : at + length] for at in range(len(choices) - length + 1)]
-        if fitting := [window for window in windows if math.prod(map(len, window)) <= MAX_PREFIX_WORDS]:
-            break
-    return fitting
+def _first_hits(hits: Matches, worst: int, after: Place, count: int) -> Matches:
+    """The first `count` that are wanted, in order. A place that two parts of a query match counts once, at its best."""
+    hits = hits[hits[:, RANK] <= worst]
+    if (
+        len(later := hits[hits[:, RANK] > after[0], RANK]) > 8 * count
+    ):  # most are far from the page, and needn't be sorted
+        near = hits[hits[:, RANK] <= np.partition(later, 4 * count)[4 * count]]
+        if len(near) < len(hits) and len(page := _first_hits(near, worst, after, count)) == count:
+            return page
+    hits = hits[np.lexsort(hits[:, [match.LENGTH, RANK, TERM, SIDE, START, RECORDING]].T)]
+    hits = hits[np.diff(hits[:, RECORDING : TERM + 1], axis=0, prepend=-1).any(1)]
+    hits = hits[hits[:, RANK] >= after[0]]
+    hits = hits[np.argsort(hits[:, RANK], kind="stable")]
+    begin = bisect_right(hits, after, key=lambda hit: tuple(hit[: TERM + 1].tolist()))
+    return hits[begin : begin + count]
 
 
-def _terms(window: list[dict[str, float]]) -> Drivers:
-    terms, weights = terms_of(window[0]), np.array(list(window[0].values()))
-    for choices in window[1:]:
-        terms = followed_by(terms[:, None], terms_of(choices)).ravel()
-        weights = np.outer(weights, list(choices.values())).ravel()
-    return dict(zip(terms.tolist(), weights.tolist(), strict=True))
+@kernel
+def _best_recordings(chances: Doubles, worst: int, count: int) -> Longs:
+    """The `count` best recordings that have some chance and at worst a given rank, as 2^32 x rank + place, in order.
+
+    They gather in a buffer. Each time that it fills it is cut to the best, and the last of those raises the bar.
+    """
+    best, held, bar = np.empty(2 * count + 64, np.int64), 0, max((RANKS - worst - 0.6) / RANKS, 0.0)
+    for place in range(len(chances)):
+        if chances[place] > bar:
+            rank = RANKS - np.int64(np.rint(chances[place] * RANKS))
+            if rank <= worst:
+                best[held], held = (rank << 32) + place, held + 1
+            if held == len(best):
+                best.sort()
+                held, worst = count, (best[count - 1] >> 32) - 1
+                bar = (RANKS - worst - 0.6) / RANKS
+    return np.sort(best[:held])[:count]
