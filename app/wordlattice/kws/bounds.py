@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wordlattice.core.arrays import Doubles, Longs, offsets_of
-from wordlattice.jit.compile import inner, kernel
+from wordlattice.jit.compile import i64, inner, kernel
 from wordlattice.kws.passages import MOST_SIDES
 from wordlattice.kws.phrases import LONGEST_PAUSE_MS, RANKS
 from wordlattice.kws.postings import Postings, joined, taken
@@ -37,7 +37,7 @@ def _chain(postings: Postings, weights: Doubles, offsets: Longs) -> Longs:
     ranks, cursors = np.full(offsets[1], -1), offsets.copy()
     for first in range(offsets[1]):
         head = postings[first]
-        side, low, high = head.grade % MOST_SIDES, np.int64(head.start), np.int64(head.start) + head.length
+        side, low, high = head.grade % MOST_SIDES, i64(head.start), i64(head.start) + head.length
         bound, weight = (RANKS - head.grade // MOST_SIDES + 1) / RANKS, weights[first]
         for window in range(1, len(offsets) - 1):
             at, end = cursors[window], offsets[window + 1]
@@ -53,7 +53,7 @@ def _chain(postings: Postings, weights: Doubles, offsets: Longs) -> Longs:
                 at += 1
             if bound < 0:
                 break
-            low, weight = np.int64(postings[cursors[window]].start), weight * heaviest
+            low, weight = i64(postings[cursors[window]].start), weight * heaviest
         if bound >= 0:
             ranks[first] = RANKS - np.rint(weight * np.floor(bound * 1e4 + 0.05) * 100)
     return ranks

@@ -232,7 +232,7 @@ class IndexWriter:
             self._count(-1, rows)
         return {row.name for row in rows}
 
-    def _drop_passages(self, rows: Sequence[Row[Any]]) -> None:
+    def _drop_passages(self, rows: Sequence[Any]) -> None:
         if rows:
             self._connection.execute(delete(passages).where(_OF_SIDE), [side for row in rows for side in _sides(row)])
 

@@ -128,7 +128,7 @@ class ListReader:
     def __init__(self, connection: Connection, cache: Cache, views: Sequence[View], side: int, keys: Iterable[int]):
         self._connection, self._side, self._views = connection, side, views
         self._blocks: dict[int, bytes] = {}
-        wanted, requests, summaries = np.array(sorted(keys), np.int64), [], {}
+        wanted, requests, summaries = np.array(sorted(keys), np.int64), [], dict[int, tuple[int, int]]()
         for at, view in enumerate(views):
             limits = (view.segment.low, view.segment.high, view.first, view.end - 1)
             short, long = _short_and_long(wanted, readonly(view.directory.summarised), *limits)

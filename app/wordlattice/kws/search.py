@@ -50,7 +50,9 @@ class _Terms:
                 entry, key = (math.prod(weights), weights[-1], words), key_of(words)
                 known[key] = max(entry, known.get(key, entry))
         self.keys = sorted(known)
-        self.weights, self.last_weights, self.words = ([known[key][at] for key in self.keys] for at in range(3))
+        self.weights = [known[key][0] for key in self.keys]
+        self.last_weights = [known[key][1] for key in self.keys]
+        self.words = [known[key][2] for key in self.keys]
 
     def among(self, lists: Lists) -> tuple[Any, Longs]:
         """Their postings, and for each the place of its term."""
@@ -91,7 +93,7 @@ class HitSearch:
     def run(self, worst: int, after: Place, count: int) -> list[Match]:
         """Find the best `count` hits that come after a place and have at worst a given rank."""
         bounds, hits = match.chances(self._query, self._bound), match.stacked([])
-        size = count + (np.count_nonzero(bounds > 1 - (after[0] - 0.5) / RANKS) if after != BEGINNING else 0)
+        size = count + (int(np.count_nonzero(bounds > 1 - (after[0] - 0.5) / RANKS)) if after != BEGINNING else 0)
         while True:
             self._check_clock()
             size = min(size, _LARGEST_BATCH)

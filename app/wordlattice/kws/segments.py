@@ -9,6 +9,7 @@ takes long. Meanwhile the new segment answers for the keys that are done, and th
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -164,7 +165,7 @@ def _step(connection: Connection, sources: list[Segment], target: Segment, budge
     high = int(ahead[budget // BLOCK_POSTINGS]) if budget // BLOCK_POSTINGS < len(ahead) else HIGHEST_KEY
     parts, read = [], 0
     for source, (heads, _) in zip(sources, directories, strict=True):
-        begin, end = max(heads[:, 0].searchsorted(low) - 1, 0), heads[:, 0].searchsorted(high, "right")
+        begin, end = max(bisect_left(heads[:, 0], low) - 1, 0), bisect_right(heads[:, 0], high)
         rows = rows_by_id(connection, blocks, "content", block_id(source.id, np.arange(begin, end)).tolist())
         postings = np.frombuffer(b"".join(content for _, content in rows), POSTING)
         wanted = (
@@ -175,7 +176,7 @@ def _step(connection: Connection, sources: list[Segment], target: Segment, budge
         if high < HIGHEST_KEY:
             source.low = high + 1
             _save(connection, source, "low")
-            connection.execute(_DROP_BLOCKS, {"low": block_id(source.id, 0), "high": block_id(source.id, int(end) - 2)})
+            connection.execute(_DROP_BLOCKS, {"low": block_id(source.id, 0), "high": block_id(source.id, end - 2)})
     so_far = _EMPTY if low == LOWEST_KEY else read_directory(connection, target.id)
     _append(connection, target, so_far, in_order(joined(parts)))
     target.high = high

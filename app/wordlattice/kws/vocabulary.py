@@ -90,7 +90,7 @@ class Vocabulary:
 
     def _by_length(self) -> dict[int, list[str]]:
         """All words, of which only the new are read. Some may since have been deleted, and have no postings."""
-        newest, words = self._cache.get(("words", self._index)) or (-1, {})
+        newest, words = self._cache.get(("words", self._index)) or (-1, dict[int, list[str]]())
         if newest < self._sequence:
             gained = defaultdict[int, list[str]](list)
             for word in self._connection.scalars(_SINCE, {"index": self._index, "sequence": newest}):
