@@ -136,7 +136,9 @@ def _compare(client, requests, states):
         serial = client.request(request.get("method", "POST"), request["path"], **arguments).raise_for_status()
         if name == "put":
             stored = client.get(_PUT.format("jobs", number)).json()
-            assert state["result"] == serial.json() | {"replaced": False, "indexed_at": stored["indexed_at"]}
+            assert state["result"] == serial.json() | {"replaced": False} | {
+                k: stored[k] for k in ("indexed_at", "sequence")
+            }
             words.update(stored["text"].split()[:2])
         else:
             assert client.get(state["result_url"]).content == serial.content

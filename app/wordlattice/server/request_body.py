@@ -17,6 +17,7 @@ from wordlattice.core.errors import InvalidInput, TooLarge, UnsupportedAudio
 from wordlattice.core.limits import MAX_HINTS
 from wordlattice.core.sniff import HEAD_BYTES, sniff
 from wordlattice.core.text import decode_text, quoted
+from wordlattice.kws.metadata import unrounded
 from wordlattice.scores.read import parse_json
 from wordlattice.server.responses import speaks_openai
 from wordlattice.service.operations.base import INPUT_KINDS, Input
@@ -69,13 +70,15 @@ def _parse_whole(request: Request, kind: bytes, body: IO[bytes], settings: Setti
     empty, fields = body.tell() == 0, request.query_params.multi_items()
     body.seek(0)
     if _is_json(kind) and not empty:
-        document = parse_json(body.read(), "the body", settings.limits)
+        document = parse_json(data := body.read(), "the body", settings.limits)
         if not isinstance(document, dict):
             raise InvalidInput('a JSON body is an object, such as {"scores": [[...], ...]}')
         if "audio" in document:
             raise InvalidInput(
                 "audio can't be sent in JSON; send it as a file part named `audio`, or as the whole body"
             )
+        if "metadata" in document:
+            document["metadata"] = unrounded(document["metadata"], data)
         inputs = [Input(name, value) for name in INPUT_KINDS if (value := document.pop(name, None)) is not None]
         return [*fields, *document.items()], inputs
     if "sample_rate" not in request.query_params and sniff(body.read(HEAD_BYTES)) in ("npy", "json"):
