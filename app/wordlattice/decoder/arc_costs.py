@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.fst.decoding_graph import SPELL_UNKNOWN
+from wordlattice.fst.decoding_graph import SPELL_SCORED, SPELL_UNKNOWN
 from wordlattice.jit.compile import f32, inner, u64
 from wordlattice.lm.backoff_fsa import UNSEEN, follow
 from wordlattice.lm.on_the_fly import WORD_GAP, OnTheFlyLm, read_unit
@@ -33,8 +33,8 @@ def lm_and_bias_cost(
     """The language model's cost and the hints' for an output that isn't 0, and the states that they move to."""
     lm_cost = hint_cost = f32(0)
     hints = on_the_fly.hints
-    if output == SPELL_UNKNOWN:
-        lm_cost, lm = follow(on_the_fly.lm, lm, UNSEEN)
+    if output in (SPELL_UNKNOWN, SPELL_SCORED):
+        lm_cost, lm = follow(on_the_fly.lm, lm, column + 1 if output == SPELL_SCORED else UNSEEN)
     if output > 0:
         if output != on_the_fly.spelled_label:
             lm_cost, lm = follow(on_the_fly.lm, lm, output)

@@ -32,6 +32,8 @@ GraphFinals: TypeAlias = Records
 EPSILON = -1
 SPELL = -1
 """As an output: the arc's unit is the next piece of the current word's spelling."""
+SPELL_SCORED = -3
+"""The same as SPELL, for a language model over units, which reads the arc's column plus 1."""
 SPELL_UNKNOWN = -2
 """The same, on the first arc of a word that the language model doesn't know."""
 
