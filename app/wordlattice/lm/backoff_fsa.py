@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Longs, Records, readonly
+from wordlattice.core.arrays import Doubles, Floats, Ints, Longs, Records, readonly
 from wordlattice.jit.compile import f32, inner, kernel
 from wordlattice.jit.hashmap import pair_key, slot_of
 
@@ -55,7 +55,7 @@ def follow(automaton: BackoffFsa, state: int, symbol: int) -> tuple[float, int]:
 
 
 def pack(
-    start: int, end_symbol: int, arcs: tuple[Ints, Ints, Doubles, Ints], backoffs: tuple[Doubles, Ints]
+    start: int, end_symbol: int, arcs: tuple[Ints, Ints, Doubles | Floats, Ints], backoffs: tuple[Doubles | Floats, Ints]
 ) -> BackoffFsa:
     """Make an automaton from arcs as (source, symbol, cost, target) and each state's back-off as (cost, target)."""
     entries = np.zeros(2 * len(arcs[0]) + 1, ENTRY)
@@ -64,6 +64,40 @@ def pack(
     table = np.empty(len(backoffs[0]), BACKOFF)
     table["cost"], table["target"] = backoffs
     return BackoffFsa(int(start), int(end_symbol), readonly(entries), readonly(table))
+
+
+def from_acceptor(
+    start: int, final: Floats, arcs: tuple[Ints, Ints, Floats, Ints], end_symbol: int
+) -> tuple[BackoffFsa, Floats] | None:
+    """Read an acceptor's epsilon arcs as back-offs. Returns the automaton, and each symbol's cost at its root.
+
+    Arcs are (source, symbol, cost, target), and every symbol is below `end_symbol`. None unless it is an n-gram model:
+    each state but the root has one epsilon arc towards it, no two arcs are alike, and the root can read every symbol.
+    """
+    count, is_backoff = len(final), arcs[1] == 0
+    parent, backoff = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
+    leaving = arcs[0][is_backoff]
+    parent[leaving], backoff[leaving] = arcs[3][is_backoff], arcs[2][is_backoff]
+    root = parent
+    for _ in range(count.bit_length()):
+        if np.array_equal(further := root[root], root):
+            break
+        root = further
+    if len(leaving) != count - 1 or (root != root[0]).any() or root[0] in leaving:
+        return None
+    state, ends = np.arange(count, dtype=np.int32), np.flatnonzero(final < np.inf).astype(np.int32)
+    state[[0, root[0]]] = root[0], 0
+    source, symbol, cost, target = (
+        np.append(column[~is_backoff], more)
+        for column, more in zip(arcs, (ends, np.full_like(ends, end_symbol), final[ends], root[ends]), strict=True)
+    )
+    root_costs, at_root = np.full(end_symbol + 1, np.inf, np.float32), source == root[0]
+    root_costs[symbol[at_root]] = cost[at_root]
+    keys = np.sort(source.astype(np.int64) << 32 | symbol)
+    if (keys[1:] == keys[:-1]).any() or root_costs[symbol].max(initial=0) == np.inf:
+        return None
+    backoffs = backoff[state], state[parent[state]]
+    return pack(state[start], end_symbol, (state[source], symbol, cost, state[target]), backoffs), root_costs
 
 
 NEUTRAL = BackoffFsa(0, UNSEEN, readonly(np.zeros(1, ENTRY)), readonly(np.zeros(1, BACKOFF)))
