@@ -5,12 +5,20 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from support.graphs import WIDE
 from support.lookahead import reach_of
 from support.oracles import graph_paths
+from wordlattice import Recognizer
 from wordlattice.core.errors import TooLarge
+from wordlattice.decoder import lookahead as on_the_fly
+from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.fst import compose_lookahead as lookahead
 from wordlattice.fst.compose_lookahead import compose
-from wordlattice.fst.fst import FST_ARC, Fst
+from wordlattice.fst.fst import FST_ARC, Fst, to_graph
+from wordlattice.lattice.word_align.build import Vocabulary
+from wordlattice.lm.backoff_fsa import NEUTRAL
+from wordlattice.models.model import Model
+from wordlattice.units.units import Units
 
 
 def as_fst(arcs, finals):
@@ -78,6 +86,41 @@ def test_the_paths_are_those_of_plain_composition(seed):
     assert found.keys() == wanted.keys()
     for key, costs in wanted.items():
         assert sorted(found[key]) == pytest.approx(sorted(costs), abs=1e-4)
+
+
+def random_bigram(rng):
+    """State 1 is the root, and word 4 is unknown. Some bigrams cost more than backing off does."""
+    arcs = [(1, 1 + word, word, 10 + word, 2 * rng.random()) for word in (1, 2, 3)]
+    for state in (0, 2, 3, 4):
+        arcs += [(state, 1 + word, word, 10 + word, 3 * rng.random()) for word in (1, 2, 3) if rng.random() < 0.5]
+        arcs.append((state, 1, None, None, rng.random()))
+    return arcs, {1: 0.5, 3: 2 * rng.random()}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_an_ngram_model_on_the_fly_gives_each_sentence_its_cost_in_the_composition(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    lexicon, grammar = random_lexicon(rng), random_bigram(rng)
+    scores, units = rng.normal(size=(6, 5)).astype(np.float32), Units(tuple("abcde"), word_labels="end")
+
+    def sentences(most_composed):
+        monkeypatch.setattr(on_the_fly, "MOST_COMPOSED_ARCS", most_composed)
+        fst, lm = on_the_fly.searchable_pair(as_fst(*lexicon), reach_of(*lexicon), as_fst(*grammar))
+        assert (lm is NEUTRAL) == bool(most_composed)
+        graph = to_graph(fst, fst.arcs["input"] - 1, fst.arcs["output"])
+        space = SearchSpace(graph, Vocabulary({word: str(word) for word in (11, 12, 13)}), lm)
+        found = Recognizer(Model(None, units, space, WIDE, "log_likelihoods")).decode_scores(scores).nbest(1000)
+        return {hypothesis.text: hypothesis.cost.total for hypothesis in found}
+
+    wanted = sentences(1000)
+    assert sentences(0) == pytest.approx(wanted, abs=1e-3)
+
+
+def test_a_grammar_that_is_no_ngram_model_is_composed_whatever_its_size(monkeypatch):
+    rng = np.random.default_rng(0)
+    lexicon, grammar = random_lexicon(rng), random_grammar(rng)
+    monkeypatch.setattr(on_the_fly, "MOST_COMPOSED_ARCS", 0)
+    assert on_the_fly.searchable_pair(as_fst(*lexicon), reach_of(*lexicon), as_fst(*grammar))[1] is NEUTRAL
 
 
 def test_a_composition_past_the_limit_is_refused(monkeypatch):

@@ -1,7 +1,7 @@
 """A frame's cheapest columns, and the arcs that read them.
 
 Among thousands of word pieces, nearly all of a frame's mass lies on a few. So a state with many arcs is searched for
-those few columns, and its other arcs are never loaded. The columns are sorted into bands of cost, only as far as needed.
+those few columns, and its other arcs are never loaded. The columns are sorted into bands of cost, as far as needed.
 """
 
 import numpy as np

@@ -55,7 +55,10 @@ def follow(automaton: BackoffFsa, state: int, symbol: int) -> tuple[float, int]:
 
 
 def pack(
-    start: int, end_symbol: int, arcs: tuple[Ints, Ints, Doubles | Floats, Ints], backoffs: tuple[Doubles | Floats, Ints]
+    start: int,
+    end_symbol: int,
+    arcs: tuple[Ints, Ints, Doubles | Floats, Ints],
+    backoffs: tuple[Doubles | Floats, Ints],
 ) -> BackoffFsa:
     """Make an automaton from arcs as (source, symbol, cost, target) and each state's back-off as (cost, target)."""
     entries = np.zeros(2 * len(arcs[0]) + 1, ENTRY)
