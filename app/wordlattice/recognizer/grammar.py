@@ -6,6 +6,7 @@ the path is also compared with the best explanation of the same frames under no 
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -107,6 +108,7 @@ class GrammarRecognizer(Recognizer):
         space = replace(model.search_space, vocabulary=Vocabulary(names))
         model = replace(model, search_space=space, search=search, calibration=None, rescoring=None)
         super().__init__(model, recognizer.limits)
+        self.min_fit = model.tuning.rejection.least_fit
         self._loop = None if original.units.topology == "ctc" else Recognizer(_phone_loop(original), self.limits)
 
     @classmethod
@@ -121,6 +123,14 @@ class GrammarRecognizer(Recognizer):
         with _refusing("the phrases"):
             return cls(recognizer, phrase_rules([phrases] if isinstance(phrases, str) else phrases))
 
+    def with_min_fit(self, min_fit: float) -> "GrammarRecognizer":
+        """The same grammar with another threshold for `no_match`. With 0 the nearest sentence is always taken."""
+        if not 0 <= min_fit <= 1:
+            raise InvalidInput("min_fit must be from 0 to 1")
+        other = copy(self)
+        other.min_fit = min_fit
+        return other
+
     def decode(
         self, emissions: Emissions, *, options: SearchOptions | None = None, hints: Sequence[str] = ()
     ) -> MatchedResult:
@@ -129,11 +139,11 @@ class GrammarRecognizer(Recognizer):
         free = self._free_costs(emissions, scores)
         result = self._matched(super().decode(emissions, options=options, hints=hints), free)
         finished = not result.warns("no_final_state")
-        if finished and result.fit(result.best_arcs) >= self.model.tuning.rejection.least_fit:
+        if finished and result.fit(result.best_arcs) >= self.min_fit:
             return result
         begun = self._matched(self._beginnings.decode(emissions, options=options, hints=hints), free)
         others = tuple(notice for notice in result.warnings if notice.code != "no_final_state")
-        if begun.best.words and begun.fit(begun.best_arcs) >= self.model.tuning.rejection.least_fit:
+        if begun.best.words and begun.fit(begun.best_arcs) >= self.min_fit:
             partial = Notice("no_final_state", "the speech stops before a sentence of the grammar is complete")
             missed = Notice("no_match", f"{quoted(begun.best.text)} only begins a sentence of the grammar")
             return replace(begun, warnings=(*others, partial, missed))

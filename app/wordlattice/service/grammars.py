@@ -21,12 +21,21 @@ class GrammarCache:
         self._entries: OrderedDict[_Key, tuple[GrammarRecognizer, int]] = OrderedDict()
         self._room, self._lock = most_bytes, Lock()
 
-    def restrict(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | None) -> Recognizer:
-        """Restrict a recognizer to the phrases or the grammar; with neither, return it as it is."""
+    def restrict(
+        self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | None, min_fit: float | None = None
+    ) -> Recognizer:
+        """Restrict a recognizer to the phrases or the grammar; with neither, return it as it is.
+
+        Speech that fits less well than `min_fit` is `no_match`. By default that is the model's own threshold.
+        """
         if grammar is None and not phrases:
             return recognizer
         if grammar is not None and phrases:
             raise InvalidInput("send either `phrases` or `grammar`, and not both")
+        restricted = self._compiled(recognizer, phrases, grammar)
+        return restricted if min_fit is None else restricted.with_min_fit(min_fit)
+
+    def _compiled(self, recognizer: Recognizer, phrases: Sequence[str], grammar: str | None) -> GrammarRecognizer:
         key = recognizer, tuple(phrases) if grammar is None else grammar
         with self._lock:
             if key in self._entries:
