@@ -22,6 +22,7 @@ _SYMBOLS_MAGIC, _ADD_ON_MAGIC = 2125658996, 446681434
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
 _CONST_STATE = np.dtype([("final", "<f4"), ("first", "<u4"), ("arcs", "<u4"), ("epsilon_counts", "<u4", 2)])
 _CUT_SHORT = "the FST is cut short or damaged"
+_LENGTH, _LABEL = struct.Struct("<I").unpack_from, struct.Struct("<q").unpack_from
 NGRAM_START = 1
 MAX_ORDER = 32
 _VECTOR_VERSION, _EXPANDED_AND_MUTABLE = 2, 3
@@ -63,8 +64,17 @@ class Cursor:
             raise InvalidInput("the FST's symbol table is damaged")
         self.string()  # the table's name
         _, count = self.array("<i8", 2).tolist()
-        entries = ((self.string(), self.number("<i8")) for _ in range(count))
-        return {label: name for name, label in entries}
+        data, at, table = self.data, self.at, {}
+        try:
+            for _ in range(count):  # there may be a million, so this takes no call that it can spare
+                end = at + 4 + _LENGTH(data, at)[0]
+                table[_LABEL(data, end)[0]], at = str(data[at + 4 : end], "utf-8"), end + 8
+        except struct.error:
+            raise InvalidInput(_CUT_SHORT) from None
+        except UnicodeDecodeError:
+            raise InvalidInput("the FST's symbol table is not UTF-8 text") from None
+        self.at = at
+        return table
 
 
 class FstHeader(NamedTuple):

@@ -15,6 +15,7 @@ from wordlattice.fst.fst import Fst, to_graph
 from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.fst.io_text import parse_text_fst
 from wordlattice.lattice.word_align.build import Vocabulary
+from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa
 from wordlattice.models.cache import load_json, map_arrays, prepared, save_arrays, save_json
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.units import Units
@@ -27,14 +28,14 @@ def static_graph_space(
 ) -> SearchSpace:
     """Load a prebuilt graph whose input labels are score columns."""
 
-    def read() -> tuple[Graph, Symbols]:
+    def read() -> tuple[Graph, Symbols, BackoffFsa]:
         fst, words = read_fst(graph_file, words_file, units, by_name)
         column = _columns(fst, units, by_name, units_file.name)
         if units.blank is not None:
             _check_blank(fst, column, units, units_file.name)
         elif units.marks_words:
             _check_no_blank(fst, column, units)
-        return to_graph(fst, column, fst.arcs["output"]), words
+        return to_graph(fst, column, fst.arcs["output"]), words, NEUTRAL
 
     return cached_space(graph_file, [words_file], (units, by_name), read, cache)
 
@@ -54,27 +55,30 @@ def cached_space(
     graph_file: Path,
     others: list[Path | None],
     settings: object,
-    read: Callable[[], tuple[Graph, Symbols]],
+    read: Callable[[], tuple[Graph, Symbols, BackoffFsa]],
     cache: Path,
 ) -> SearchSpace:
     """What `read` makes of these files and settings. A large graph is read once, and mapped from then on."""
 
     def build(folder: Path) -> None:
-        graph, words = read()
+        graph, words, lm = read()
         save_arrays(folder, graph)
+        if lm is not NEUTRAL:
+            save_arrays(folder, lm)
         save_json(folder, "words", list(words.items()))
 
     files = [graph_file, *filter(None, others)]
     with errors_name_file(graph_file):
         if sum(path.stat().st_size for path in files) < _CACHED_FROM_BYTES:
-            graph, words = read()
+            graph, words, lm = read()
         else:
             folder = prepared(cache, "graph", files, settings, build)
             graph, words = map_arrays(folder, Graph), dict(load_json(folder, "words"))
-    return SearchSpace(graph, Vocabulary(words))
+            lm = map_arrays(folder, BackoffFsa) if any(folder.glob("BackoffFsa.*")) else NEUTRAL
+    return SearchSpace(graph, Vocabulary(words), lm)
 
 
-def _distinct(labels: Ints) -> np.ndarray:
+def used_labels(labels: Ints) -> np.ndarray:
     """The labels that are used, without epsilon."""
     used = np.flatnonzero(np.bincount(labels)) if labels.max(initial=0) < 1 << 24 else np.unique(labels)
     return used[used > 0]
@@ -90,7 +94,7 @@ def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str
             "it lists the units, and not words. A graph that only removes blanks, such as icefall's H.fst, "
             "isn't needed: leave `graph` and `words` out of model.toml"
         )
-    labels = _distinct(fst.arcs["output"]).tolist()
+    labels = used_labels(fst.arcs["output"]).tolist()
     for label in labels:
         if label not in table:
             raise InvalidInput(
@@ -108,7 +112,7 @@ def written_words(fst: Fst, table: Symbols | None, units: Units, graph_name: str
 
 
 def _columns(fst: Fst, units: Units, by_name: bool, units_name: str) -> Ints:
-    labels, symbols = _distinct(fst.arcs["input"]), fst.input_symbols
+    labels, symbols = used_labels(fst.arcs["input"]), fst.input_symbols
     if not len(labels):
         raise InvalidInput("no arc has an input label, so it can read no scores")
     if by_name or (symbols and fst.inputs_were_names):

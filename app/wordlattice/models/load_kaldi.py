@@ -13,10 +13,10 @@ from wordlattice.acoustic.hybrid.sat import AdaptedGmmModel
 from wordlattice.acoustic.runtime.openvino import Network, Precision
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, read_model_file
+from wordlattice.decoder.lookahead import searchable_pair
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.decoder.search_space import SearchSpace
 from wordlattice.features.mel import FbankOptions, MelFeatures
-from wordlattice.fst.compose_lookahead import compose
 from wordlattice.fst.decoding_graph import Graph, tied
 from wordlattice.fst.fst import Fst, to_graph
 from wordlattice.fst.io_binary import parse_binary_fst, parse_lookahead_fst
@@ -30,11 +30,12 @@ from wordlattice.kaldi.ivector_extractor import read_extractor
 from wordlattice.kaldi.layout import LOOKAHEAD_NAME, Layout, find_layout
 from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
+from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa
 from wordlattice.models.cache import load_json, prepared, save_json
 from wordlattice.models.config import MODEL_FILE, ModelConfig
 from wordlattice.models.fmllr_passes import FmllrPasses
 from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
-from wordlattice.models.load_graph import cached_space, read_fst, written_words
+from wordlattice.models.load_graph import cached_space, read_fst, used_labels, written_words
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.vocabulary_files import parse_unit_names
@@ -100,15 +101,15 @@ def transition_graph(fst: Fst, system: KaldiSystem) -> Graph:
 
 
 def kaldi_space(system: KaldiSystem, graph_file: Path, words_file: Path | None, cache: Path) -> SearchSpace:
-    """Load `HCLG.fst`, or compose `HCLr.fst` with `Gr.fst`."""
+    """Load `HCLG.fst`, or `HCLr.fst` with `Gr.fst`."""
     model_file = system.layout.model
 
-    def read() -> tuple[Graph, Symbols]:
+    def read() -> tuple[Graph, Symbols, BackoffFsa]:
         fst, words = read_fst(graph_file, words_file, system.units)
         check_graph(fst, system.transitions, model_file.name)
-        return transition_graph(fst, system), words
+        return transition_graph(fst, system), words, NEUTRAL
 
-    def read_pair() -> tuple[Graph, Symbols]:
+    def read_pair() -> tuple[Graph, Symbols, BackoffFsa]:
         lexicon, reach = parse_lookahead_fst(read_model_file(graph_file))
         arcs = lexicon.arcs.copy()
         arcs["input"][np.isin(arcs["input"], read_labels(disambiguation_file))] = 0
@@ -117,11 +118,12 @@ def kaldi_space(system: KaldiSystem, graph_file: Path, words_file: Path | None, 
         with errors_name_file(grammar_file):
             grammar = parse_binary_fst(read_model_file(grammar_file))
             _check_pair(lexicon, grammar, graph_file.name)
-        fst = compose(lexicon, reach, grammar)
+        fst, lm = searchable_pair(lexicon, reach, grammar)
+        del lexicon, arcs, reach, grammar
         table = fst.output_symbols or read_symbols(words_file)
         with errors_name_file(grammar_file if fst.output_symbols else words_file or grammar_file):
             words = written_words(fst, table, system.units, grammar_file.name)
-        return transition_graph(fst, system), words
+        return transition_graph(fst, system), words, lm
 
     with errors_name_file(graph_file):
         if (stated := read_labels(system.layout.beside_graph("num_pdfs"))) not in ([], [system.transitions.pdfs]):
@@ -132,13 +134,13 @@ def kaldi_space(system: KaldiSystem, graph_file: Path, words_file: Path | None, 
         return cached_space(graph_file, [words_file, model_file], "transitions", read, cache)
     grammar_file, disambiguation_file = graph_file.with_name("Gr.fst"), graph_file.with_name("disambig_tid.int")
     others = [grammar_file, disambiguation_file, words_file, model_file]
-    return cached_space(graph_file, others, "look-ahead", read_pair, cache)
+    return cached_space(graph_file, others, "on the fly", read_pair, cache)
 
 
 def _check_pair(lexicon: Fst, grammar: Fst, lexicon_name: str) -> None:
     """A grammar may have a few words that the lexicon lacks, such as `<s>`. One that wasn't relabelled has many."""
-    read = np.setdiff1d(grammar.arcs["input"], [0])
-    if (missing := len(np.setdiff1d(read, lexicon.arcs["output"]))) > len(read) // 2:
+    read = used_labels(grammar.arcs["input"])
+    if (missing := np.isin(read, used_labels(lexicon.arcs["output"]), invert=True).sum()) > len(read) // 2:
         raise InvalidInput(f"{missing} of its {len(read)} words are not in {lexicon_name}; were they built together?")
 
 
