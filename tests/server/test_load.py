@@ -137,6 +137,25 @@ def test_short_work_among_sixteen_long_ones_waits_for_no_round_of_them(clock, pi
     assert most_between / 2 <= between <= most_between  # and yet long work is never stopped altogether
 
 
+def test_work_that_proves_long_at_its_start_lets_short_work_behind_it_go_first(clock):
+    scheduler, log, arrived = Scheduler(cores=1), [], threading.Event()
+
+    def work(name, first_share):
+        arrived.wait()
+        clock[0] += 0.002
+        report_progress(first_share)
+        log.append(name)
+
+    async def scene():
+        tasks = [asyncio.create_task(scheduler.run(work, *each)) for each in [("long", 1e-4)] * 5 + [("short", 0.04)]]
+        await asyncio.sleep(0.3)
+        arrived.set()
+        await asyncio.gather(*tasks)
+
+    run_apart(scene())
+    assert log[0] == "short"
+
+
 def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
     scheduler, holding, finish = Scheduler(cores=1, memory=100), [], threading.Event()
 

@@ -124,10 +124,13 @@ class Track:
         return min((container.duration or math.inf) / av.time_base, 8 * container.size / self._stream.bit_rate)
 
     def packet_seconds(self) -> Iterator[float]:
-        """Read the track without decoding it, and yield its length so far, which leaves out any gaps."""
+        """Read the track without decoding it, and now and then yield its length so far, less any gaps."""
         ticks, tick = 0, float(self._stream.time_base or 0)
-        for packet in self._packets():
-            yield (ticks := ticks + (packet.duration or 0)) * tick
+        for number, packet in enumerate(self._packets(), 1):
+            ticks += packet.duration or 0
+            if not number % _PACKETS_AT_ONCE:
+                yield ticks * tick
+        yield ticks * tick
 
     def frames(self, stated_end: float) -> Iterator[tuple[float, av.AudioFrame]]:
         """Decode the track, and yield each frame after the seconds of silence that put it at its time.

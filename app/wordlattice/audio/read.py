@@ -20,6 +20,7 @@ from wordlattice.audio.resample import MAX_CHANNELS, MAX_RATE, MIN_RATE, Resampl
 from wordlattice.audio.samples import Samples, all_samples
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice, UnsupportedAudio
+from wordlattice.core.progress import report_progress
 from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
 
 _ACCEPTED = "send WAV, FLAC, MP3, Ogg, M4A, WMA, AMR or a video, or headerless 16-bit PCM with `sample_rate`"
 _UNMEASURED_SECONDS = 30  # a recording that proves longer than this, and than it says, has its packets counted
+_LONG_SECONDS = 600  # from here on, counting them shows how small a share of the work is done
 _TRIAL_FRAMES = 100
 _READ_SAMPLES = 1 << 18
 
@@ -265,6 +267,7 @@ class _Decoded(Recording):
                 seconds = 0.0
                 for seconds in self._open().packet_seconds():
                     self._resampler.check_estimate(seconds)
+                    report_progress(1 / seconds if seconds > _LONG_SECONDS else None)
                 self.expected_seconds = seconds
                 yield from blocks
         self.expected_seconds = self.duration

@@ -87,5 +87,6 @@ class Emissions:
         return (self.source.expected_seconds if isinstance(self.source, Recording) else self.source) / self.frame_shift
 
     def _report(self, frames: int) -> None:
+        """Opening the input counts as its first second, so that whoever watches can tell long work at once."""
         (number, parts), expected = self.part, self._expected_frames
-        report_progress((number + min(frames / expected, 1)) / parts if expected else None)
+        report_progress((number + min(max(frames, 1 / self.frame_shift) / expected, 1)) / parts if expected else None)

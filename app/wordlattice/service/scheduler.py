@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 MEMORY_BYTES_PER_CORE = 256 << 20
 _TURN_SECONDS = 0.05
+_SHORT_SECONDS = 1.0  # work that first shows itself to be longer than this gives way at once
 _LONG_SECONDS = 30.0  # work that takes longer than this is all alike
 _NEGLECT_SECONDS = 2.0  # the work that has waited longest gets a turn this often, however much shorter work there is
 _MOST_THREADS = 10_000  # no limit: the callers bound the work, and none must wait for a thread
@@ -107,8 +108,10 @@ class _Work:
         self._since = time.monotonic()
 
     def checkpoint(self, done: float | None) -> None:
+        held = time.monotonic() - self._since
+        proves_long = done and not self._share_done and held > done * _SHORT_SECONDS
         self._share_done = done or self._share_done
-        if time.monotonic() - self._since > _TURN_SECONDS:
+        if held > _TURN_SECONDS or proves_long:
             self.give_way()
         if self._is_abandoned():
             raise _Abandoned
