@@ -43,13 +43,13 @@ class ProvidedNetwork:
             )
             for port in self._session.get_inputs()
         ]
-        self._output, self._lock = self._session.get_outputs()[0].name, threading.Lock()
+        self._outputs, self._lock = [port.name for port in self._session.get_outputs()], threading.Lock()
 
-    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """Run the network, and return its first output."""
+    def run(self, inputs: Sequence[np.ndarray], output: int = 0) -> np.ndarray:
+        """Run the network, and return one of its outputs."""
         given = {port.name: np.asarray(value, port.dtype) for port, value in zip(self.inputs, inputs, strict=True)}
         with self._lock:
             try:
-                return self._session.run([self._output], given)[0]
+                return self._session.run([self._outputs[output]], given)[0]
             except Exception as error:
                 raise InferenceFailed(f"the observation model failed: {failure_reason(error)}") from None

@@ -39,8 +39,8 @@ class Runnable(Protocol):
 
     inputs: list[Port]
 
-    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """Run the network, and return its first output."""
+    def run(self, inputs: Sequence[np.ndarray], output: int = 0) -> np.ndarray:
+        """Run the network, and return one of its outputs."""
 
 
 class Network:
@@ -77,9 +77,9 @@ class Network:
         ]
         self._request, self._lock = model.create_infer_request(), threading.Lock()
 
-    def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """Run the network, and return its first output."""
-        return self.outputs(inputs)[0]
+    def run(self, inputs: Sequence[np.ndarray], output: int = 0) -> np.ndarray:
+        """Run the network, and return one of its outputs."""
+        return self.outputs(inputs)[output]
 
     def outputs(self, inputs: Sequence[np.ndarray]) -> Any:
         """Run the network, and return all its outputs, by position or by name."""
