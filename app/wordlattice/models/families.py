@@ -106,9 +106,10 @@ def _load_transducer_encoder(
     return TransducerInput(encoder, encoder.sample_rate, encoder.frame_shift, tuning.windows)
 
 
+_WAV2VEC2 = Tuning(windows=Windows(skip_silence=True, level_db=26))
 _PARAKEET_CTC = Tuning(windows=Windows(whole=30, cut_at_pauses=True, skip_silence=True))
 FAMILIES = {
-    "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2),
+    "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2, _WAV2VEC2),
     "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),
     **dict.fromkeys(TRANSDUCER_TYPES, Family(transducer_outputs, _load_transducer_encoder)),
 }
