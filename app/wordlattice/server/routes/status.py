@@ -10,6 +10,7 @@ from wordlattice.models.model import Ability
 from wordlattice.scores.validate import ScoresKind
 from wordlattice.server.responses import documented
 from wordlattice.service.catalog import Catalog
+from wordlattice.service.operations.openai import own_model_name
 
 router = APIRouter()
 _LOADING: dict[int | str, str] = {503: "The models are still loading."}
@@ -72,7 +73,10 @@ async def list_models(request: Request) -> ModelList:
 @router.get("/v1/models/{name}", responses=documented({"4XX": "There is no such model (404).", **_LOADING}))
 async def get_model(name: str, request: Request) -> ModelInfo:
     """Describe one loaded model."""
-    return _describe(request.app.state.service.catalog, name)
+    catalog: Catalog = request.app.state.service.catalog
+    if own_model_name(catalog, name) is None:  # one of OpenAI's names
+        return _describe(catalog, str(catalog.choose(None, ["audio"]).model.name))
+    return _describe(catalog, name)
 
 
 @router.get("/healthz", response_model_exclude_unset=True)
