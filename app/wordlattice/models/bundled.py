@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from wordlattice.audio.read import read_audio
+from wordlattice.core.arrays import Floats
+
 BUNDLED = ("parakeet", "parakeet-ctc", "en", "demo")
 """The bundled models, in the order in which a request that names none tries them."""
 LOADED_BY_DEFAULT = ("parakeet", "en", "demo")
@@ -18,3 +21,9 @@ def bundled_graphs() -> Path:
 def sample_speech() -> Path:
     """The bundled recording of one sentence."""
     return bundled_graphs().with_name("examples") / "speech.wav"
+
+
+def sample_samples(rate: int) -> Floats:
+    """The same, decoded at a sample rate."""
+    with sample_speech().open("rb") as file:
+        return read_audio(file, rate, max_seconds=60).mono

@@ -15,11 +15,10 @@ from wordlattice.acoustic.runtime.openvino import Network, Precision, Runnable, 
 from wordlattice.acoustic.runtime.tiles import COLUMNS
 from wordlattice.acoustic.transducer.model import TRANSDUCER_TYPES, TransducerInput, transducer_outputs
 from wordlattice.acoustic.wav2vec2.model import Wav2Vec2, sample_rate, wav2vec2_outputs
-from wordlattice.audio.read import read_audio
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, quoted
-from wordlattice.models.bundled import sample_speech
+from wordlattice.models.bundled import sample_samples
 from wordlattice.models.cache import prepared
 from wordlattice.models.config import ObservationConfig
 from wordlattice.models.tuning import Tuning
@@ -38,12 +37,6 @@ def load_network(config: ObservationConfig, usual: Precision, path: Path) -> Run
     return ProvidedNetwork(path, config.provider) if config.provider else Network(path, config.precision or usual)
 
 
-def _sample(rate: int) -> Floats:
-    """The speech from which the sizes of a network's activations are learnt."""
-    with sample_speech().open("rb") as file:
-        return read_audio(file, rate, max_seconds=60).mono
-
-
 def _windowed(
     forward: Callable[[Floats], Floats], rate: int, outputs: CheckpointOutputs, tuning: Tuning
 ) -> WindowedModel:
@@ -58,7 +51,7 @@ def _load_wav2vec2(checkpoint: Checkpoint, config: ObservationConfig, tuning: Tu
     def build(folder: Path) -> None:
         from wordlattice.acoustic.wav2vec2.export import export  # the onnx package is slow to import
 
-        export(checkpoint, folder, _sample(rate), int8)
+        export(checkpoint, folder, sample_samples(rate), int8)
 
     with errors_name_file(checkpoint.folder):
         folder = prepared(cache, "acoustic-model", checkpoint.weight_files, (checkpoint.config, int8), build)
@@ -82,7 +75,11 @@ def load_fastconformer(
             prepare_for_provider(checkpoint, head, longest, folder)
         else:
             prepare(
-                checkpoint, head, longest, _sample(log_mels(checkpoint).sample_rate) if config.int8 else None, folder
+                checkpoint,
+                head,
+                longest,
+                sample_samples(log_mels(checkpoint).sample_rate) if config.int8 else None,
+                folder,
             )
 
     form = "onnx" if config.provider else config.int8

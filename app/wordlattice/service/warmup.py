@@ -17,6 +17,7 @@ from wordlattice.core.limits import Limits
 from wordlattice.core.text import errors_name_file
 from wordlattice.fst.fst import GARBAGE
 from wordlattice.kws.warmup import warm_up_indexes
+from wordlattice.models.bundled import sample_samples
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.catalog import Catalog, load_catalog
@@ -90,11 +91,11 @@ def warm_up(recognizer: Recognizer) -> None:
         _run(service, requests)
     if observation := model.observation:
         rate, session = observation.sample_rate, Session(service, {"sample_rate": observation.sample_rate})
-        session.answer(np.random.default_rng(0).normal(0, 1000, round(2.5 * rate)).astype("<i2").tobytes())
+        speech = sample_samples(rate)[: round(2.5 * rate)]  # noise would be taken for silence, and never be scored
+        session.answer((speech.clip(-1, 1) * 32767).astype("<i2").tobytes())
         session.last_words()
-        _run(
-            service, [(DECODE, Input("audio", np.ones(rate // 2, np.float32)), {"sample_rate": rate, "max_active": 20})]
-        )
+        fields = {"sample_rate": rate, "max_active": 20, "hints": ["a"], "include": "nbest,lattice,index"}
+        _run(service, [(DECODE, Input("audio", speech[:rate]), fields)])
 
 
 def _sample_requests(columns: int, words: list[str], fields: dict[str, Any]) -> list[Request]:

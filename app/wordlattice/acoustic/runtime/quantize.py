@@ -29,12 +29,12 @@ class ActivationStats:
         rows = self._rows
 
         class Watched(Network):
-            def run(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+            def run(self, inputs: Sequence[np.ndarray], output: int = 0) -> np.ndarray:
                 outputs = self.outputs(inputs)
                 for port in list(outputs)[1:]:
                     for name in port.names:
                         rows[name].append(outputs[port][0])
-                return outputs[0]
+                return outputs[output]
 
         return Watched(path, "f32")
 
