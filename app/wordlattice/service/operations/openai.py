@@ -3,7 +3,10 @@
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from itertools import chain
 from typing import Any, Literal, NamedTuple, NotRequired
 
 import orjson
@@ -11,23 +14,30 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput, Notice
-from wordlattice.core.text import quoted
+from wordlattice.decoder.transducer.decoder import TransducerDecoder
+from wordlattice.decoder.transducer.scripts import SCRIPTS
+from wordlattice.models.model import Model, primary_language
+from wordlattice.recognizer.emissions import Emissions
+from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.recognizer.records import Word
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript, cue_words
 from wordlattice.service.catalog import Catalog
 from wordlattice.service.operations.base import Operation, Plan, Rendered, Task
 from wordlattice.service.operations.decode import recognition
+from wordlattice.service.operations.inputs import observe
 from wordlattice.service.operations.options import RecognitionOptions
 from wordlattice.service.service import Service
+from wordlattice.text.scripts import join_words, separator
 
 Granularity = Literal["word", "segment"]
-_EVENTS = "text/event-stream"
+EVENTS = "text/event-stream"
 _TEXT_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
-MEDIA_TYPES = [*dict.fromkeys(_TEXT_TYPES.values()), _EVENTS]
+MEDIA_TYPES = [*dict.fromkeys(_TEXT_TYPES.values()), EVENTS]
 _LEAST_CONFIDENCE = 1e-6
 _OPENAI_MODEL = re.compile(r"whisper-1|gpt-[\w.-]*transcribe[\w.-]*")
-_LANGUAGE = re.compile(r"([a-z]{2})([-_].*)?")
+EVENT_SINK: ContextVar[Callable[[str], object] | None] = ContextVar("event_sink", default=None)
+"""Where a request with `stream` sends the events that are ready before its reply is."""
 
 
 class Form(NamedTuple):
@@ -36,7 +46,6 @@ class Form(NamedTuple):
     format: str
     granularities: Sequence[Granularity]
     logprobs: bool
-    as_events: bool
     language: str
 
 
@@ -94,8 +103,6 @@ class Transcription(TypedDict):
 
 def _render(result: Result, form: Form) -> Rendered:
     transcript = Transcript(result.best.words, "recording", result.duration)
-    if form.as_events:
-        return Rendered.text(_events(transcript, form), _EVENTS, result.warnings)
     if form.format in _TEXT_TYPES:
         return Rendered.text(TRANSCRIPTS[form.format].write(transcript), _TEXT_TYPES[form.format], result.warnings)
     reply = Transcription(text=result.best.text, usage={"type": "duration", "seconds": math.ceil(result.duration)})
@@ -113,8 +120,8 @@ def _render(result: Result, form: Form) -> Rendered:
     return Rendered.json(reply)
 
 
-def _spaced(words: Sequence[Word]) -> str:
-    return "".join(f" {word.word}" for word in words)
+def _text(words: Sequence[Word]) -> str:
+    return join_words(word.word for word in words)
 
 
 def _logprobs(words: Sequence[Word]) -> list[TranscriptionLogprob]:
@@ -126,7 +133,8 @@ def _logprob(word: Word) -> float:
 
 
 def _segment(number: int, words: Sequence[Word]) -> TranscriptionSegment:
-    text = _spaced(words)
+    text = _text(words)
+    text = separator(text, text) + text  # clients join segments with nothing between them
     return TranscriptionSegment(
         id=number,
         seek=0,
@@ -141,14 +149,29 @@ def _segment(number: int, words: Sequence[Word]) -> TranscriptionSegment:
     )
 
 
-def _events(transcript: Transcript, form: Form) -> str:
+def _events(results: Iterable[Result], form: Form, send: Callable[[str], object] | None = None) -> Rendered:
+    """The consecutive results as server-sent events. Any `send` gets each one's at once, and the reply has the rest."""
+
     def event(kind: str, words: Sequence[Word], **content: Any) -> str:
         content |= {"logprobs": _logprobs(words)} if form.logprobs else {}
-        return f"data: {orjson.dumps({'type': f'transcript.text.{kind}'} | content).decode()}\n\n"
+        return as_event({"type": f"transcript.text.{kind}"} | content)
 
-    cues = enumerate(cue_words(transcript))
-    deltas = (event("delta", words, delta=_spaced(words)[number == 0 :]) for number, words in cues)
-    return "".join(deltas) + event("done", transcript.words, text=_spaced(transcript.words)[1:])
+    words: list[Word] = []
+    unsent: list[str] = []
+    warnings: dict[Notice, None] = {}
+    for result in results:
+        warnings |= dict.fromkeys(result.warnings)
+        for cue in cue_words(Transcript(result.best.words, "recording", result.duration)):
+            gap = separator(words[-1].word, cue[0].word) if words else ""
+            (send or unsent.append)(event("delta", cue, delta=gap + _text(cue)))
+            words += cue
+    done = event("done", words, text=_text(words), **({"warnings": list(warnings)} if warnings else {}))
+    return Rendered.text("".join(unsent) + done, EVENTS, list(warnings))
+
+
+def as_event(content: Mapping[str, Any]) -> str:
+    """Write one server-sent event."""
+    return f"data: {orjson.dumps(content).decode()}\n\n"
 
 
 class TranscriptionOptions(BaseModel):
@@ -167,7 +190,10 @@ class TranscriptionOptions(BaseModel):
     keywords: list[str] = Field(
         [], fail_fast=True, description="Words or phrases to favour, known to the model or not."
     )
-    language: str | None = Field(None, description="An ISO 639-1 code. It picks the model of that name, if one is.")
+    language: str | None = Field(None, description="An ISO 639-1 code. It picks or checks the model, and the script.")
+    languages: list[str] = Field(
+        [], max_length=200, fail_fast=True, description="The codes of those that may be spoken."
+    )
     include: list[Literal["logprobs"]] = Field(
         [], fail_fast=True, description="With `json`: each word's log confidence."
     )
@@ -181,32 +207,59 @@ class TranscriptionOptions(BaseModel):
             raise ValueError("timestamp_granularities needs response_format=verbose_json")
         if self.include and self.response_format != "json":
             raise ValueError("include=logprobs needs response_format=json")
+        if self.language and self.languages:
+            raise ValueError("send either `language` or `languages`")
         return self
 
 
-def _model_name(catalog: Catalog, options: TranscriptionOptions) -> str:
-    """A model named like a language, as `en` is, is taken to be for that language."""
-    language = _language_of(options.language)
-    wanted = options.model
-    if not wanted or (wanted not in catalog.recognizers and _OPENAI_MODEL.fullmatch(wanted)):
-        wanted = language if language in catalog.recognizers else None
-    name = str(catalog.get(wanted).model.name)
-    if language and _language_of(name) not in (None, language):
-        raise InvalidInput(f"language is {quoted(options.language)}, but the model is {quoted(name)}; see /v1/models")
-    return name
+def own_model_name(catalog: Catalog, name: str | None) -> str | None:
+    """The name of the loaded model that a client means. None stands for the default, as OpenAI's own names do."""
+    return None if not name or (name not in catalog.recognizers and _OPENAI_MODEL.fullmatch(name)) else name
 
 
-def _language_of(name: str | None) -> str | None:
-    return match[1] if (match := _LANGUAGE.fullmatch((name or "").lower())) else None
+def _choose(catalog: Catalog, options: TranscriptionOptions) -> tuple[Model, list[str]]:
+    """The model that knows the most of the languages that may be spoken, and which of those it knows."""
+    name = own_model_name(catalog, options.model)
+    wanted = list(dict.fromkeys(map(primary_language, [options.language] if options.language else options.languages)))
+    found, refusal = [], None
+    for language in wanted or [None]:
+        try:
+            model = catalog.choose(name, ["audio"], language).model
+            found.append((model, [code for code in wanted if not model.lack((), code)]))
+        except InvalidInput as error:
+            refusal = refusal or error
+    if refusal and not found:
+        raise refusal
+    return max(found, key=lambda pair: len(pair[1]))
 
 
 def _transcribe(service: Service, task: Task[TranscriptionOptions]) -> Plan[Rendered]:
-    options, name = task.options, _model_name(service.catalog, task.options)
-    own = RecognitionOptions.model_validate({"model": name, "hints": options.keywords})
-    language = _language_of(name) or _language_of(options.language) or "unknown"
+    options, (model, languages) = task.options, _choose(service.catalog, task.options)
+    in_one_script = len({SCRIPTS.get(code) for code in languages}) == 1
+    language = languages[0] if in_one_script else None
+    own = RecognitionOptions.model_validate({"model": model.name, "hints": options.keywords, "language": language})
+    spoken = languages or model.languages
     granularities = options.timestamp_granularities or ["segment"]
-    form = Form(options.response_format, granularities, bool(options.include), options.stream, language)
-    return recognition(service, own, task.input).then(lambda result: _render(result, form))
+    form = Form(
+        options.response_format, granularities, bool(options.include), spoken[0] if len(spoken) == 1 else "unknown"
+    )
+    plan = recognition(service, own, task.input)
+    if not options.stream:
+        return plan.then(lambda result: _render(result, form))
+    if not isinstance(model.decoder, TransducerDecoder):
+        return plan.then(lambda result: _events([result], form))
+    recognizer, read = observe(service, own, task.input, language=language)
+    return Plan(plan.model, lambda: _events(_by_window(recognizer, read(), own), form, EVENT_SINK.get()))
+
+
+def _by_window(recognizer: Recognizer, emissions: Emissions, options: RecognitionOptions) -> Iterator[Result]:
+    """Yield the result of each window of a transducer, and then an empty one with the recording's warnings."""
+    for window in chain(emissions.read(), [None]):
+        if window is None:
+            part = replace(emissions, blocks=[], counted=True)
+        else:
+            part = Emissions([window], emissions.frame_shift, len(window) * emissions.frame_shift, counted=True)
+        yield recognizer.decode(replace(part, language=options.language), hints=options.hints)
 
 
 class _Transcribing(Operation[TranscriptionOptions]):
