@@ -124,7 +124,7 @@ def test_a_stream_holds_only_its_unfinished_utterance(tones):
     stream, held = Stream(tones, RATE), []
     for chunk in chunks(pcm([*spoken("a cat " * 200), *pause(60)]), 32000):
         stream.feed(chunk)
-        held.append(len(stream._samples) / RATE)
+        held.append(len(stream._listener._samples) / RATE)
     assert max(held) < Endpointing().longest + 4 and held[-1] < 9
 
 

@@ -168,8 +168,20 @@ def narrower(beam: float) -> float:
 def pruned(lattice: Lattice, beam: float) -> Lattice:
     """Keep only the arcs of paths within `beam` of the best, as Kaldi's `lattice-prune` does."""
     kept = within_beam(lattice.source, lattice.target, lattice.cost, len(lattice.frame) - 1, beam)
+    return _with_arcs(lattice, kept, beam)
+
+
+def between(lattice: Lattice, first: int, last: int) -> Lattice:
+    """The part of the lattice that leads from one node to a later one. Its frames stay as they are."""
+    inside = np.flatnonzero((lattice.source >= first) & (lattice.target <= last))
+    source, target = lattice.source[inside] - first, lattice.target[inside] - first
+    kept = within_beam(source, target, lattice.cost[inside], last - first, min(lattice.beam, WIDEST_BEAM))
+    return _with_arcs(lattice, inside[kept], lattice.beam)
+
+
+def _with_arcs(lattice: Lattice, kept: Longs, beam: float) -> Lattice:
     used = np.zeros(len(lattice.frame), np.bool_)
-    used[0] = used[lattice.target[kept]] = True
+    used[lattice.source[kept[0]]] = used[lattice.target[kept]] = True
     columns, node = {name: getattr(lattice, name)[kept] for name in ARC_COLUMNS}, np.cumsum(used) - 1
     columns |= {end: node[columns[end]] for end in ("source", "target")}
     return replace(lattice, frame=lattice.frame[used], beam=min(beam, lattice.beam), **columns)

@@ -17,6 +17,7 @@ from wordlattice.units.units import Units
 
 _SPOKEN_SIGNS = "%&@#\N{PER MILLE SIGN}\N{SECTION SIGN}"  # punctuation to Unicode, but part of what was said
 _JOINERS = "'-_\N{RIGHT SINGLE QUOTATION MARK}"  # units that have only these spell plain words
+_SENTENCE_ENDS = frozenset(".?!\N{HORIZONTAL ELLIPSIS}\N{IDEOGRAPHIC FULL STOP}\uff01\uff1f")
 _TAG = re.compile(r"<[^<>]+>|\[[^\[\]]+\]")
 
 
@@ -38,6 +39,11 @@ def split_marks(written: str) -> tuple[str, str, str]:
     start = len(masked) - len(masked.lstrip(marks))
     end = max(len(masked.rstrip(marks)), start)
     return written[:start], written[start:end], written[end:]
+
+
+def ends_sentence(written: str) -> bool:
+    """Whether a word's trailing punctuation is that of a sentence's end."""
+    return not _SENTENCE_ENDS.isdisjoint(split_marks(written)[2])
 
 
 @dataclass(frozen=True, eq=False)

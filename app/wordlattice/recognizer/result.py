@@ -31,6 +31,7 @@ from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked, spa
 from wordlattice.lattice.word_times import Levels, WordTimer, neighbours
 from wordlattice.models.model import Model
 from wordlattice.recognizer.biasing import CompiledHints
+from wordlattice.recognizer.hint_spelling import as_hinted
 from wordlattice.recognizer.records import (
     CharacterEntry,
     Choice,
@@ -234,11 +235,14 @@ class Result:
         else:
             confidence = sequence_posterior(lattice, lattice.word[arcs])
         costs = (lattice.cost, lattice.graph_cost, lattice.acoustic_cost)
+        timed = list(map(Word, words, *times, _rounded(self._word_confidences(arcs), 6)))
+        if self.compiled_hints and len(lattice.forms) > 1:
+            timed = as_hinted(timed, self.compiled_hints.heard(words))
         return Hypothesis(
-            join_words(words),
+            join_words(word.word for word in timed),
             int(confidence * 1e8) / 1e8,  # rounded down, so that a list's confidences never sum to more than 1
             Cost(*(round(float(cost[path].sum()), 4) + 0.0 for cost in costs)),
-            list(map(Word, words, *times, _rounded(self._word_confidences(arcs), 6))),
+            timed,
         )
 
     def _columns(

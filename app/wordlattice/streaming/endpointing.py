@@ -34,6 +34,11 @@ class EndpointOverrides(SettingsTable):
         return rules.model_copy(update=given)
 
 
+def pause_ends(rules: Endpointing, seconds: float, ending_cost: float) -> bool:
+    """Whether so long a pause ends an utterance, where ending the sentence costs so much."""
+    return seconds >= rules.any_pause or any(seconds >= least and ending_cost <= cost for least, cost in rules.pauses)
+
+
 @dataclass(frozen=True, slots=True)
 class PartialHypothesis:
     """The best path of an utterance so far. Frames count from its start."""
@@ -67,9 +72,7 @@ class PartialHypothesis:
         if not self.spoken_until:
             return settled if settled * frame_shift >= rules.silence else None
         pause = (settled + tentative - self.spoken_until) * frame_shift
-        paused = any(pause >= seconds and self.ending_cost <= cost for seconds, cost in rules.pauses)
-        paused |= pause >= rules.any_pause
-        if paused and (settled - self.spoken_until) * frame_shift >= _TAIL_SECONDS:
+        if pause_ends(rules, pause, self.ending_cost) and (settled - self.spoken_until) * frame_shift >= _TAIL_SECONDS:
             return settled
         if (settled + tentative - self.spoken_from) * frame_shift < rules.longest:
             return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wordlattice.acoustic.silence import WithoutSilence
+from wordlattice.acoustic.silence import WithoutSilence, is_silence
 from wordlattice.acoustic.transducer.model import TransducerConfig, TransducerInput
 from wordlattice.acoustic.transducer.networks import TransducerWeights
 from wordlattice.audio.samples import Samples, all_samples
@@ -25,6 +25,7 @@ from wordlattice.lattice.nbest import best_paths
 from wordlattice.lattice.state_lattice import StateLattice
 from wordlattice.lattice.word_align.build import word_lattice
 from wordlattice.lattice.word_index import word_spans
+from wordlattice.lattice.written import orthography
 from wordlattice.lm.on_the_fly import NO_HINTS, BiasingFsa
 from wordlattice.units.units import INITIAL, SEPARATOR, Units, in_words
 
@@ -34,7 +35,6 @@ MAX_ACTIVE = 64
 """The most tokens that go through the joint together, whatever `max_active` says."""
 _WIDEST_BEAM = 60.0  # no float32 softmax tells units further apart than this
 _FEW_WORDS = 3
-_SILENCE_ENDS_SECONDS = 1.0  # what `WithoutSilence` leaves of a window that is all silence
 _LOUD = 10 ** (-15 / 10)  # of the power of a window's loud frames
 _SHORTEST_WORD_SECONDS, _MARGIN_SECONDS, _LEAST_HALVED_SECONDS = 0.3, 0.25, 3.0
 
@@ -101,10 +101,9 @@ class TransducerSearch:
 
     def window(self, samples: Floats) -> Stretch:
         """Decode frames x samples. Long silences aren't encoded, and sound that gives no words gets a second try."""
-        kept = self._sounding(samples)
-        if not samples.any() or (len(kept) < len(samples) and len(kept) * self._shift <= _SILENCE_ENDS_SECONDS):
+        sound = samples[kept := self._sounding(samples)]
+        if not sound.any() or is_silence(sound.reshape(-1), self._decoder.observation.sample_rate):
             return Stretch.silent(len(samples), self._params.blank)
-        sound = samples[kept]
         encoded = self._encode(sound)
         found = self._words(encoded)
         parts, done = [], 0
@@ -126,6 +125,9 @@ class TransducerSearch:
         weights = weights if banned is None else weights.without(banned)
         steps, tokens, narrowed = search_window(weights, params, self._hints, readonly(encoded))
         self._seconds -= time.monotonic() - began
+        if writing := orthography(self._units):  # punctuation for a word before the stretch isn't written
+            stray = writing.trails[steps["unit"]] & ~params.begins_word[steps["unit"]]
+            steps["output"][stray & tokens["wordless"][steps["source"]]] = 0
         cost = self._options.scales.total(steps["graph"], steps["acoustic"], params.begins_word[steps["unit"]])
         return Stretch.pruned(steps, cost, tokens, self._options.finite_lattice_beam, narrowed)
 

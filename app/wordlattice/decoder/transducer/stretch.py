@@ -18,7 +18,7 @@ class Stretch:
     steps: Steps
     cost: Doubles  # [step] scaled
     evidence: Doubles  # [frame, (entropy, spoken)] of the joint's output, as a mean over all paths
-    narrowed: bool = False  # whether the work budget pruned any path
+    narrowed: bool = False  # whether the cap on `max_active` pruned any path
 
     @staticmethod
     def pruned(steps: Steps, cost: Doubles, tokens: Records, beam: float, narrowed: bool) -> "Stretch":

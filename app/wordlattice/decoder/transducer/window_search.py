@@ -32,8 +32,8 @@ _ARRIVAL = np.dtype(
     align=True,
 )
 _OFFER = np.dtype([("unit", "i4"), ("hint", "i4"), ("graph", "f4"), ("acoustic", "f4"), ("cost", "f8")], align=True)
-TOKEN = np.dtype([("frame", "i4"), ("entropy", "f4"), ("spoken", "f4")], align=True)
-"""Of the joint's output at a token: its entropy, and the probability that it isn't blank."""
+TOKEN = np.dtype([("frame", "i4"), ("entropy", "f4"), ("spoken", "f4"), ("wordless", "?")], align=True)
+"""The entropy of the joint's output at a token, the probability that it isn't blank, and whether no piece came yet."""
 _NEGLIGIBLE = 16.0  # a unit this far below the best is left out of the softmax
 _ROUNDS_AT_FULL_WIDTH = 3
 """A frame's work budget: after so many times `max_active` tokens, only the best goes on reading pieces there."""
@@ -185,7 +185,7 @@ def search_window(
     """Search the encoder's projected `frames`, from the start of a sentence.
 
     Returns the steps, with dead ends among them; a TOKEN for each token but the last, where all paths end; and whether
-    a budget pruned anything.
+    the cap on `max_active` pruned anything.
     """
     blank, widest, longest = params.blank, params.max_active + _RESCUED, 1
     for duration in params.durations:
@@ -221,7 +221,7 @@ def search_window(
             cutoff = max(min(cutoff, best + params.beam), best)
             spent = token_count - first_token >= _ROUNDS_AT_FULL_WIDTH * widest
             count = _choose(cost, advance, cutoff, 1 if spent else params.max_active, chosen, scratch)
-            narrowed |= (spent or params.capped) and (cost <= cutoff).sum() > count
+            narrowed |= params.capped and (cost <= cutoff).sum() > count
             if not count:
                 break
 
@@ -242,7 +242,7 @@ def search_window(
             # Each offers its likely units, with each likely duration.
             for row in range(count):
                 token, so_far = arrivals[leaders[row]], cost[chosen[row]]
-                tokens[token_count + row].frame = frame
+                tokens[token_count + row].frame, tokens[token_count + row].wordless = frame, token.context == 0
                 depth = max(_NEGLIGIBLE, (params.beam + hints.reach[token.hint]) / params.acoustic_scale)
                 units, normaliser = _softmax(logits[row], blank + 1, depth, listed, tokens[token_count + row])
                 _skip_costs(logits[row], params, symbols + 1 < params.max_symbols, len(frames) - frame, skip_cost)
