@@ -25,7 +25,9 @@ def test_formats_metadata_and_corrections(no_models):
     assert no_models.get(f"{PATH}/a?format=srt").text.startswith("1\n00:00:00,000 --> ")
     assert [line.split()[4] for line in no_models.get(f"{PATH}/a?format=ctm").text.splitlines()] == ["NINE", "CATS"]
 
-    patched = no_models.patch(f"{PATH}/a", files={"metadata": f'{{"agent": "ann", "sim": {SIM}1}}'})
+    assert no_models.patch(f"{PATH}/a", files={"metadata": '{"a": 1}'}).json()["metadata"] == {"a": 1}
+    body = f'{{"metadata": {{"agent": "ann", "sim": {SIM}1}}}}'
+    patched = no_models.patch(f"{PATH}/a", content=body, headers={"content-type": "application/json"})
     assert (patched.json()["sequence"], f"{SIM}1" in patched.text) == (put.json()["sequence"], True)
     assert search(q="cats", **{"meta.price": "7.5"}).headers["wordlattice-warnings"] == "unknown_field"
 

@@ -168,6 +168,7 @@ class HitSearch:
             hits, best[phrase] = match.stacked([self._posted(terms, lists), *parts]), np.zeros(len(recordings))
             np.maximum.at(best[phrase], recordings.searchsorted(hits[:, RECORDING]), 1 - hits[:, RANK] / RANKS)
             wild = any(word.match != "exact" for word in phrase.words)
+            wild &= any(len(choices) > 1 for form in phrase.forms for choices in form)
             found[phrase] = match.one_in_each_place(hits, repeats=not wild)
         hits = match.judged(self._query, found, best, recordings)
         hits[:, RANK] = np.maximum(hits[:, RANK], bounds[recordings.searchsorted(hits[:, RECORDING])])  # for rounding
