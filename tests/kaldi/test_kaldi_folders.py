@@ -7,21 +7,27 @@ import numpy as np
 import pytest
 import soundfile
 
-from support.kaldi_folders import CHAIN, FLAT, GMM, MFCC, MIXTURES, SOUND, TOY, array, scores, wav, write_files
+from support.kaldi_folders import (
+    AFFINE,
+    CHAIN,
+    FLAT,
+    GMM,
+    MFCC,
+    MIXTURES,
+    NODES,
+    SOUND,
+    TOY,
+    VOSK,
+    WEIGHTS,
+    array,
+    scores,
+    wav,
+    write_files,
+)
 from support.servers import running_server
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.features.mel import MelFeatures, MfccOptions
 from wordlattice.models.load import find_model, models_in
-
-WEIGHTS = np.random.default_rng(1).normal(0, 0.1, (6, 26))
-NODES = """
-input-node name=input dim=13
-component-node name=affine component=affine input=Append(Offset(input, -2), Offset(input, 1))
-output-node name=output input=affine objective=linear
-"""
-AFFINE = {"affine": ("AffineComponent", f"<LinearParams> {array(WEIGHTS)} <BiasParams> {array(np.zeros(6))}")}
-VOSK = {f"graph/{name}": text for name, text in CHAIN.graph_files().items()}
-VOSK |= {"am/final.mdl": CHAIN.network_model(NODES, AFFINE), "conf/mfcc.conf": MFCC}
 
 
 def cepstra(samples=SOUND):
@@ -263,7 +269,7 @@ def test_a_model_file_with_any_token_wrong_loads_or_is_refused(model, load, tmp_
     assert 20 < refused < 60
 
 
-def test_the_service_serves_folders_as_they_are(tmp_path):
+def test_the_service_serves_folders_as_they_are(load, tmp_path):
     write_files(tmp_path / "graphs/vosk", VOSK)
     experiment(write_files(tmp_path / "graphs/recipe", {"conf/mfcc.conf": MFCC}), "mono")
     with running_server(tmp_path, "--graphs", tmp_path / "graphs", WORDLATTICE_CACHE=str(tmp_path / "cache")) as client:
@@ -273,3 +279,15 @@ def test_the_service_serves_folders_as_they_are(tmp_path):
             reply = client.post("/v1/decode", files={"audio": wav()}, data=options).raise_for_status().json()
             assert (reply["model"], reply["frames"], reply["path"][-1]["end_frame"]) == (name, frames, frames)
             assert {run["label"] for run in reply["path"]} <= set(TOY.phones)
+
+        def post(samples, **options):
+            return client.post("/v1/decode", files={"audio": wav(samples)}, data={"model": "recipe"} | options)
+
+        first, second = SOUND[:12000] // 8, SOUND[12000:]
+        adaptation = post(first, include="adaptation").json()["adaptation"]
+        carried, speaker = post(second, adaptation=adaptation).json(), load(tmp_path / "graphs/recipe/exp/mono")
+        pooled = speaker.for_speaker([wav(first), wav(second)]).decode_audio(wav(second)).best.cost.acoustic
+        assert carried["cost"]["acoustic"] == pytest.approx(pooled, rel=1e-5) != post(second).json()["cost"]["acoustic"]
+        assert carried["adaptation"] != adaptation
+        refused = post(second, adaptation=adaptation, model="vosk")
+        assert refused.status_code == 422 and "another model" in refused.json()["detail"]

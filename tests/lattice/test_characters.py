@@ -15,7 +15,7 @@ from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.decoder.options import SearchOptions, SearchOverrides
 from wordlattice.recognizer.lattice_input import LatticeOptions, read_lattice
 from wordlattice.units.symbols import parse_symbols
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 SEPARATORS = [" ", "-"]
 

@@ -17,7 +17,7 @@ from wordlattice.lm.files import read_ngrams
 from wordlattice.lm.scoring import LanguageModel, score_text
 from wordlattice.lm.training import Training, train
 from wordlattice.lm.writing import write_arpa
-from wordlattice.recognizer import rescoring
+from wordlattice.models import rescoring
 from wordlattice.recognizer.rescoring import rescore
 
 UNITS, WORDS = ["<pad>", "|", "a", "b"], ["a", "b", "ab", "ba"]

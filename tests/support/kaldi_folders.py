@@ -141,6 +141,15 @@ def write_files(folder, files, inside=""):
 TOY, CHAIN = Toy(), Toy("chain")
 GMM, MIXTURES = TOY.gmm_model()
 FLAT = TOY.graph_files() | {"final.mdl": GMM, "conf/mfcc.conf": MFCC}
+WEIGHTS = np.random.default_rng(1).normal(0, 0.1, (6, 26))
+NODES = """
+input-node name=input dim=13
+component-node name=affine component=affine input=Append(Offset(input, -2), Offset(input, 1))
+output-node name=output input=affine objective=linear
+"""
+AFFINE = {"affine": ("AffineComponent", f"<LinearParams> {array(WEIGHTS)} <BiasParams> {array(np.zeros(6))}")}
+VOSK = {f"graph/{name}": text for name, text in CHAIN.graph_files().items()}
+VOSK |= {"am/final.mdl": CHAIN.network_model(NODES, AFFINE), "conf/mfcc.conf": MFCC}
 
 
 def wav(samples=SOUND, rate=8000):

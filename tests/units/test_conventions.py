@@ -6,18 +6,11 @@ import numpy as np
 import pytest
 
 from support.folders import arpa_text, write_model
+from support.vocabularies import spikes
 from wordlattice import Recognizer
 from wordlattice.building.builder import build_model
 from wordlattice.building.recipe import Recipe
 from wordlattice.core.errors import InvalidInput, ModelError
-
-
-def spikes(tokens, names, blank=0):
-    """0.98 on each token for two frames, and two blanks after it."""
-    columns = [column for token in tokens for column in (names.index(token),) * 2 + (blank, blank)]
-    matrix = np.full((len(columns), len(names)), 0.02 / len(names))
-    matrix[np.arange(len(columns)), columns] += 0.98
-    return np.log(matrix)
 
 
 def arpa(words):

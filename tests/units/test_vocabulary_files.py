@@ -1,23 +1,15 @@
 """Each toolkit's vocabulary file gives the columns that its own tools read from it."""
 
 import json
-import struct
 
 import pytest
 
+from support.vocabularies import sentencepiece_model
 from wordlattice.core.errors import InvalidInput
 from wordlattice.units.blank import with_blank
 from wordlattice.units.vocabulary_files import parse_unit_names
 
 PIECES = ["<unk>", "▁the", "s", "▁"]
-
-
-def sentencepiece_model(pieces):
-    def field(key, data):
-        return bytes([key, len(data)]) + data
-
-    rows = (field(10, piece.encode()) + b"\x15" + struct.pack("<f", -n) + b"\x18\x01" for n, piece in enumerate(pieces))
-    return b"".join(field(10, row) for row in rows) + field(18, b"\x18\x02")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Kaldi's mel filterbank and MFCC features."""
 
 import math
-from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,7 +12,7 @@ from wordlattice.core.arrays import Doubles, Floats, readonly
 from wordlattice.core.errors import InvalidInput
 from wordlattice.core.memory import GrowingClaim
 from wordlattice.core.progress import report_progress
-from wordlattice.core.validation import check
+from wordlattice.core.validation import SettingsTable, check
 from wordlattice.jit.compile import f32, inner, kernel, u64
 
 Window = Literal["povey", "hamming", "hanning", "rectangular", "blackman", "sine"]
@@ -252,8 +251,7 @@ def _power(spectra: Floats) -> Floats:
     return power
 
 
-@dataclass(frozen=True, slots=True)
-class Fbank:
+class Fbank(SettingsTable):
     """Kaldi's log mel filterbank options, with its defaults except for the number of bins. There is no dither."""
 
     num_mel_bins: int = 80
@@ -273,7 +271,7 @@ class Fbank:
             "frame_shift_ms": "frame_shift",
             "preemphasis": "preemphasis_coefficient",
         }
-        values = {names.get(name, name): value for name, value in asdict(self).items() if name != "full_scale"}
+        values = {names.get(name, name): value for name, value in self if name != "full_scale"}
         return MelFeatures(
             check(FbankOptions, values | {"sample_frequency": rate, "dither": 0}, "setting"), self.full_scale
         )

@@ -83,6 +83,11 @@ def online_config(layout: Layout) -> Path | None:
     return layout.conf("online.conf") or layout.conf("online_decoding.conf")
 
 
+def decoder_configs(layout: Layout) -> list[Path]:
+    """The files of options for a live decoder, each overriding the one before."""
+    return list(filter(None, (online_config(layout), layout.conf("model.conf"))))
+
+
 def read_online(layout: Layout) -> Online:
     """Read an online folder's config; the defaults if it has none."""
     path = online_config(layout)

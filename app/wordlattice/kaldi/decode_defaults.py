@@ -8,13 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wordlattice.core.text import decode_text, errors_name_file
 from wordlattice.core.validation import check
-from wordlattice.kaldi.conf import online_config, option_values
+from wordlattice.kaldi.conf import decoder_configs, option_values
 from wordlattice.kaldi.layout import Layout, first_file
 
 _GMM = {"beam": 13, "lattice_beam": 6, "acoustic_scale": 0.1}
 _NETWORK = {"beam": 15, "lattice_beam": 8, "acoustic_scale": 0.1}
 _CHAIN = _NETWORK | {"acoustic_scale": 1, "frame_subsampling_factor": 3}
 _FLAT_VOSK = {"beam": 13, "lattice_beam": 6}
+_VOSK_GRAPH_SCALE = 0.9
 _SCRIPT_SCALE = 0.083333
 _SCRIPT_NAMES = {"acwt": "acoustic_scale", "lat_beam": "lattice_beam", "latbeam": "lattice_beam"}
 _ASSIGNMENT = re.compile(r"""(?:^|[\r\n])[ \t]*(?:export[ \t]+)?(\w+)=["']?([-+.\d][^\s"'#;]*)""")
@@ -52,6 +53,8 @@ def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
     values: dict[str, object] = dict(_CHAIN if is_chain else _GMM if is_gmm else _NETWORK)
     if is_chain and (layout.folder / "mfcc.conf").is_file():
         values |= _FLAT_VOSK
+    if layout.runs_as_vosk:
+        values["graph_scale"] = _VOSK_GRAPH_SCALE
 
     def apply(path: Path, stated: dict[str, str]) -> None:
         values.update(stated)
@@ -67,6 +70,6 @@ def read_decoding(layout: Layout, is_gmm: bool, is_chain: bool) -> Decoding:
     if path := layout.beside_model("frame_subsampling_factor"):
         with errors_name_file(path):
             apply(path, {path.name: decode_text(path.read_bytes()).strip()})
-    for path in filter(None, (online_config(layout), layout.conf("model.conf"))):
+    for path in decoder_configs(layout):
         apply(path, option_values(path))
     return Decoding.model_validate(values)

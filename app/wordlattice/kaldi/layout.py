@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wordlattice.core.errors import ModelError
+from wordlattice.core.text import COMPRESSED_SUFFIXES
 
 _MODEL_NAMES = ("am/final.mdl", "final.mdl")
 LOOKAHEAD_NAME = "HCLr.fst"
-_GRAPH_NAMES = ("HCLG.fst", "HCLG.fst.gz", LOOKAHEAD_NAME)
+_GRAPH_NAMES = ("HCLG.fst", *(f"HCLG.fst{suffix}" for suffix in COMPRESSED_SUFFIXES), LOOKAHEAD_NAME)
 
 
 def first_file(*candidates: Path | None) -> Path | None:
@@ -44,6 +45,12 @@ class Layout:
     def is_vosk(self) -> bool:
         """Whether the folder is laid out as Vosk's are."""
         return self.model.parent == self.folder / "am"
+
+    @property
+    def runs_as_vosk(self) -> bool:
+        """Whether it is a Vosk model, in either of its layouts, with no `online.conf` for Kaldi's own programs."""
+        is_flat = (self.folder / "mfcc.conf").is_file() and (self.folder / "ivector").is_dir()
+        return (self.is_vosk or is_flat) and not self.conf("online.conf")
 
     @property
     def recipe(self) -> Path | None:

@@ -10,6 +10,7 @@ from wordlattice.core.arrays import readonly
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.lazy import lazy
 from wordlattice.core.text import errors_name_file, quoted
+from wordlattice.kaldi.endpoints import silence_phones
 from wordlattice.kaldi.io import read_object
 from wordlattice.kaldi.layout import Layout
 from wordlattice.kaldi.phones import POSITIONS, Lexicon, read_align_lexicon, read_labels, read_word_boundaries
@@ -131,7 +132,13 @@ class KaldiSystem:
     @lazy
     def silence(self) -> list[int]:
         """The phones of silence and noise."""
-        return read_labels(self.layout.beside_graph("silence.csl")) or self.optional_silence
+        listed = silence_phones(self.layout) or read_labels(self.layout.beside_graph("silence.csl"))
+        return listed or self.optional_silence
+
+    @property
+    def index_lattice_beam(self) -> float:
+        """The least lattice beam for a keyword index: that of Kaldi's scripts. Vosk's small models ship a beam of 2."""
+        return 8.0 if self.transitions.is_chain else 6.0
 
     @lazy
     def fingerprint(self) -> str:

@@ -23,6 +23,7 @@ MODEL_FILE, CALIBRATION_FILE = "model.toml", "calibration.toml"
 _WORD_MARKS = ("word_separator", "word_start", "word_end", "word_join")
 _NOT_FOR_TRANSITIONS = {"blank", *_WORD_MARKS, "word_labels", "silence", "language_model"}
 MANIFEST_FILE, LEXICON_FILE, FORMAT = "build.json", "lexiconp.txt", 1
+FrontEnd = Literal["waveform", "fbank", "icefall", "wenet", "nemo"]
 TopologyName = Literal["ctc", "hmm", "kaldi"]
 
 
@@ -35,10 +36,11 @@ class ObservationConfig(SettingsTable):
     provider: str | None = None  # one of ONNX Runtime's, in place of OpenVINO
     int8: bool = False  # for a checkpoint
     # A checkpoint states the rest itself.
-    features: Literal["waveform", "fbank"] = "waveform"
+    features: FrontEnd | None = None  # by default what the file shows, or else the waveform
     sample_rate: int = Field(16000, ge=1000, le=192_000)
     normalize: bool = False
     output: ScoresKind | None = None
+    output_name: str | None = None
     fbank: Fbank = Fbank()
 
 
@@ -47,6 +49,8 @@ class LanguageModelConfig(SettingsTable):
 
     source: str
     unknown_word_cost: float = Field(3.0, ge=-100, allow_inf_nan=True)
+    over: Literal["words", "units"] | None = None  # by default, whichever its vocabulary shows
+    token_offset: int | None = Field(None, ge=0, le=1 << 19)  # it writes unit k as the character k + token_offset
 
 
 class ModelConfig(SettingsTable):

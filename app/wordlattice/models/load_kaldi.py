@@ -1,5 +1,6 @@
 """Loads a Kaldi or Vosk folder. A `model.toml` in it is optional, and overrides what the folder says."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from wordlattice.acoustic.base import ObservationModel
 from wordlattice.acoustic.hybrid.gmm import GmmScorer, Mixtures
 from wordlattice.acoustic.hybrid.model import HybridModel, TdnnScorer
 from wordlattice.acoustic.hybrid.sat import AdaptedGmmModel
+from wordlattice.acoustic.hybrid.vosk import VoskModel
 from wordlattice.acoustic.runtime.openvino import Network, Precision
 from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.core.text import errors_name_file, read_model_file
@@ -23,6 +25,7 @@ from wordlattice.fst.io_binary import parse_binary_fst, parse_lookahead_fst
 from wordlattice.kaldi.check_graph import check_graph
 from wordlattice.kaldi.conf import Online, online_config, read_online
 from wordlattice.kaldi.decode_defaults import read_decoding
+from wordlattice.kaldi.endpoints import read_endpointing
 from wordlattice.kaldi.features import feature_files, gmm_splice, read_cmvn, read_mel_options, require_width
 from wordlattice.kaldi.gmm import read_gmm_model
 from wordlattice.kaldi.io import read_object
@@ -30,15 +33,20 @@ from wordlattice.kaldi.ivector_extractor import read_extractor
 from wordlattice.kaldi.layout import LOOKAHEAD_NAME, Layout, find_layout
 from wordlattice.kaldi.phones import read_labels
 from wordlattice.kaldi.system import KaldiSystem
+from wordlattice.kaldi.unapplied import unapplied
 from wordlattice.lm.backoff_fsa import NEUTRAL, BackoffFsa
 from wordlattice.models.cache import load_json, prepared, save_json
 from wordlattice.models.config import MODEL_FILE, ModelConfig
 from wordlattice.models.fmllr_passes import FmllrPasses
-from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
+from wordlattice.models.load_am import agreed_frame_shift
 from wordlattice.models.load_graph import cached_space, read_fst, used_labels, written_words
+from wordlattice.models.load_onnx import onnx_observation
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
+from wordlattice.models.tuning import Endpointing, Tuning
 from wordlattice.units.symbols import Symbols, read_symbols
 from wordlattice.units.vocabulary_files import parse_unit_names
+
+log = logging.getLogger(__name__)
 
 _NETWORK_FILE = "network.onnx"
 _Builder = Callable[[FbankOptions], HybridModel]
@@ -52,6 +60,9 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     if layout.graph is None:
         raise ModelError(f"{folder}: it has no HCLG.fst; copy the folder that mkgraph.sh wrote into it, as graph/")
     system = KaldiSystem(layout)
+    for notice in unapplied(layout):
+        log.warning("%s", notice)
+    tuning = config.tuning.over(Tuning(endpointing=Endpointing(**read_endpointing(layout))))
     _ = system.tree  # reading it checks it
     decoding = read_decoding(layout, system.kind == "gmm", system.transitions.is_chain)
     units, kind, own = system.units, config.scores_kind or "log_likelihoods", config.observation
@@ -73,6 +84,10 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     space = kaldi_space(system, layout.graph, words or layout.beside_graph("words.txt"), cache)  # the slow part
     if isinstance(observation, HybridModel) and (adapted := _adapted_mixtures(system, observation)):
         observation = AdaptedGmmModel(observation, adapted, FmllrPasses(system, space, decoding))
+    if isinstance(observation, HybridModel) and observation.extractor and layout.runs_as_vosk:
+        table = system.transitions.table
+        silent = table["column"][np.isin(table["phone"], system.silence)]
+        observation = VoskModel(observation, np.isin(np.arange(system.transitions.pdfs), silent))
     search = config.search.over(SearchOptions(**decoding.search()))
     return Model(
         name=folder.name,
@@ -83,7 +98,7 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
         frame_shift=frame_shift,
         description=config.description,
         observation=observation,
-        tuning=config.tuning,
+        tuning=tuning,
         kaldi=system,
     )
 

@@ -16,8 +16,9 @@ from wordlattice.core.limits import Limits
 from wordlattice.core.sniff import sniff
 from wordlattice.core.text import quoted
 from wordlattice.decoder.options import SearchOptions, SearchOverrides
+from wordlattice.lattice.characters.collapse import collapsed
 from wordlattice.lattice.characters.entries import MOST_ENTRIES, best_entries
-from wordlattice.lattice.characters.lattice import Characters, from_lattice
+from wordlattice.lattice.characters.lattice import REPEAT, Characters, from_lattice
 from wordlattice.lattice.characters.overlaps import Occurrences, merged_posteriors
 from wordlattice.lattice.io.detect import read_raw_lattice
 from wordlattice.lattice.io.json import read_json
@@ -31,8 +32,9 @@ from wordlattice.lattice.word_index import MIN_POSTERIOR, WordSpans, ranked
 from wordlattice.models.model import DEFAULT_FRAME_SHIFT, Model
 from wordlattice.recognizer.records import Hypothesis, IndexEntry, UnitRun
 from wordlattice.recognizer.result import Result, pruning_notices
+from wordlattice.units.blank import usual_blank
 from wordlattice.units.symbols import Symbols
-from wordlattice.units.units import Units
+from wordlattice.units.units import Units, usual_marks
 
 LatticeSource = bytes | Mapping[str, Any] | str | PathLike[str] | RawLattice
 _FAINTEST = 1e-7  # a confidence has six places
@@ -50,6 +52,7 @@ class LatticeOptions:
     frame_shift: float | None = None
     model: Model | None = None
     limits: Limits = field(default_factory=Limits)
+    blank: str | None = None  # for a lattice of CTC units, frame by frame; by default one that has a usual name
 
 
 def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *, key: str | None = None) -> Result:
@@ -63,10 +66,10 @@ def read_lattice(source: LatticeSource, options: LatticeOptions | None = None, *
         raise InvalidInput(f"the lattice, the model and frame_shift must agree, but they say {stated}")
     shift = stated[0] if stated else DEFAULT_FRAME_SHIFT
     frames, beam = int(lattice.frame[-1]), lattice.beam
-    if options.separators:
+    if options.separators or options.blank is not None:
         if _names(raw, options) is None:
             raise InvalidInput("the lattice's characters are numbers; send their table as `symbols`")
-        return character_result(lattice, separator_words(lattice, raw, options), shift)
+        return character_result(*_characters(lattice, raw, options), shift)
     if model and model.units.phonetics and len(lattice.runs):
         lattice = _word_aligned(lattice, labels, model)
     if raw.names is not None:
@@ -108,7 +111,29 @@ def _names(raw: RawLattice, options: LatticeOptions) -> Mapping[int, str] | Sequ
     return options.model.vocabulary.names
 
 
-def separator_words(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> list[int]:
+def _characters(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> tuple[Lattice, list[int]]:
+    """A lattice of characters with no CTC blanks or repeats left, and the separators among its words."""
+    names, words, blank = _names(raw, options), lattice.words, options.blank
+    table = names if isinstance(names, Mapping) else dict(enumerate(names or ()))
+    if blank is None:
+        column = usual_blank(words[1:]) if (lattice.end_frame - lattice.start_frame).max() <= 1 else None
+        if column is None:
+            return lattice, _separator_words(lattice, raw, options)
+        blank = words[1 + column]
+    elif blank not in table.values():
+        label = max(table, default=0) if blank == "-1" else int(blank[:11]) if blank.isdecimal() else None
+        if label is None or (label and label not in table):
+            raise InvalidInput(f"the blank {quoted(blank)} is neither one of the lattice's symbols nor a label")
+        blank = table.get(label, "")
+    index = words.index(blank) if blank in words else 0
+    found = (
+        _separator_words(lattice, raw, options) if options.separators else usual_marks(Units(words, index)).separators
+    )
+    separators = [word for word in found if word]
+    return collapsed(lattice, index, separators), separators
+
+
+def _separator_words(lattice: Lattice, raw: RawLattice, options: LatticeOptions) -> list[int]:
     """Find the separators among a lattice's words.
 
     A separator need not occur in this lattice, but a symbol table must have it.
@@ -191,9 +216,14 @@ class CharacterResult(Result):
     def path(self) -> list[UnitRun]:
         """The best path's characters."""
         lattice = self.spelled
-        arcs = [arc for arc in best_paths(lattice, 1)[0].tolist() if lattice.word[arc]]
-        names = [lattice.words[word] for word in lattice.word[arcs]]
-        return list(map(UnitRun, names, lattice.start_frame[arcs].tolist(), lattice.end_frame[arcs].tolist()))
+        runs: list[UnitRun] = []
+        for arc in best_paths(lattice, 1)[0].tolist():
+            name, end = lattice.words[lattice.word[arc]], int(lattice.end_frame[arc])
+            if name == REPEAT:
+                runs[-1] = replace(runs[-1], end_frame=end)
+            elif name:
+                runs.append(UnitRun(name, int(lattice.start_frame[arc]), end))
+        return runs
 
     @lazy
     def spans(self) -> WordSpans:
@@ -240,8 +270,9 @@ def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: f
     """
     lattice = pruned_to_fit(_with_penalty_as_cost(spelled), MOST_STEPS, by_frames=True)
     units = Units(lattice.words, None, tuple(separators), silence=(0,))
-    output = -np.isin(lattice.word, [0, *separators], invert=True).astype(np.int32)
-    tokens = as_state_lattice(lattice, np.repeat(lattice.word, step_counts(lattice)), output)
+    repeats = _repeats(lattice)
+    output = -(np.isin(lattice.word, [0, *separators], invert=True) & ~repeats).astype(np.int32)
+    tokens = as_state_lattice(lattice, np.repeat(np.where(repeats, -1, lattice.word), step_counts(lattice)), output)
     words = word_lattice(tokens, units, Vocabulary({}))
     words = replace(words, runs=words.runs[:0], last_run=np.full(len(words.word), -1))
     frames, warnings = int(lattice.frame[-1]), pruning_notices(words.beam, spelled.beam)
@@ -257,12 +288,17 @@ def character_result(spelled: Lattice, separators: Sequence[int], frame_shift: f
     )
 
 
+def _repeats(lattice: Lattice) -> Flags:
+    """[arc] Whether it is more frames of the character before it."""
+    return (lattice.word == len(lattice.words) - 1) & (lattice.words[-1] == REPEAT)
+
+
 def _with_penalty_as_cost(lattice: Lattice) -> Lattice:
     """The penalty is for each character, so a word arc must carry it: in `graph_cost`, with `lm_cost` as its share."""
     scales = lattice.scales
     if scales.graph == 0 != scales.word_penalty:
         lattice, scales = replace(lattice, graph_cost=0 * lattice.graph_cost), scales._replace(graph=1.0)
-    penalty = np.where(lattice.word > 0, scales.word_penalty / (scales.graph or 1), 0.0)
+    penalty = np.where((lattice.word > 0) & ~_repeats(lattice), scales.word_penalty / (scales.graph or 1), 0.0)
     scales = scales._replace(word_penalty=0.0)
     return replace(lattice, graph_cost=lattice.graph_cost + penalty, lm_cost=penalty, scales=scales)
 
@@ -288,7 +324,7 @@ def index_lines(
     """
     raw = as_raw_lattice(content, options)
     lattice, _ = scaled_lattice(raw, options)
-    characters = from_lattice(lattice, separator_words(lattice, raw, options))
+    characters = from_lattice(*_characters(lattice, raw, options))
     found = best_entries(characters, by_character=by_character, min_posterior=0, best_only=best_only, size=size)
     starts = found.split(found.frame) if by_character else found.start[:, None].tolist()
     rows = zip(np.log(found.posterior).tolist(), found.words(characters, " "), starts, found.end.tolist(), strict=True)

@@ -1,13 +1,14 @@
 """Reads the names of score columns from the vocabulary files of the usual toolkits."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import orjson
 
 from wordlattice.core.errors import InvalidInput, TooLarge
+from wordlattice.core.protobuf import strings
 from wordlattice.core.text import decode_text, listed, quoted, split_lines
 
 _MOST_FILE_BYTES = 32 << 20
@@ -27,7 +28,7 @@ def parse_unit_names(data: bytes, languages: Sequence[str] = ()) -> list[str]:
     if len(data) > _MOST_FILE_BYTES:
         raise TooLarge(f"a file of units is limited to {_MOST_FILE_BYTES} bytes")
     if _SENTENCEPIECE_MODEL.match(data):
-        return [decode_text(dict(_fields(piece)).get(1, b"")) for tag, piece in _fields(data) if tag == 1]
+        return strings(memoryview(data), 1, 1)
     text = decode_text(data)
     if re.match(r'\s*[\[{]\s*"[^\n]*"\s*[,:\]]', text):
         return _names_from_json(text, languages)
@@ -100,28 +101,3 @@ def _tokenizer_vocabulary(tokenizer: dict[str, Any]) -> dict[str, Any]:
         return {**vocabulary, **{str(token["content"]): token["id"] for token in tokenizer.get("added_tokens") or ()}}
     except (TypeError, ValueError, KeyError):
         raise InvalidInput("it looks like a tokenizer.json, but its `vocab` or `added_tokens` is malformed") from None
-
-
-def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """The strings and inner messages of a protocol buffer, each with its field's number."""
-    at = 0
-    while at < len(message):
-        key, at = _varint(message, at)
-        if key & 7 in (0, 2):
-            size, at = _varint(message, at)
-            size *= key & 7 == 2
-        else:
-            size = 4 if key & 7 == 5 else 8
-        if (at := at + size) > len(message):
-            raise InvalidInput("this SentencePiece model is cut short")
-        if key & 7 == 2:
-            yield key >> 3, message[at - size : at]
-
-
-def _varint(message: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for place, byte in enumerate(message[at : at + 10]):
-        value |= (byte & 127) << 7 * place
-        if byte < 128:
-            return value, at + place + 1
-    raise InvalidInput("this SentencePiece model is cut short")

@@ -66,35 +66,68 @@ class IvectorExtractor:
 
     def __call__(self, features: Floats, earlier: IvectorStats | None) -> tuple[Floats, IvectorStats]:
         """The utterance's i-vector, and the evidence to carry on to the speaker's next one."""
-        normalized = self.cmvn(features, earlier.cmvn if earlier else None) if self.cmvn else features
-        counts, sums = np.zeros(len(self.background)), np.zeros((len(self.background), self.splice.width))
+        earlier = earlier or self.unheard(features.shape[1])
+        normalized, counts, sums = self.normalized(features, earlier), earlier.counts, earlier.sums
         for first in range(0, len(features), _BLOCK):
-            end = min(first + _BLOCK, len(features))
-            frames = self.splice(normalized, first, end)
-            densities = moments(frames) @ self.background.T
-            frames = frames if self.sums_normalized else self.splice(features, first, end)
-            _assign(densities, densities.max(1), frames, self.gaussians_per_frame, self.min_posterior, counts, sums)
-        heard = IvectorStats(statistics(features), self.posterior_scale * counts, self.posterior_scale * sums)
-        if earlier:
-            heard = IvectorStats(*(new + old for new, old in zip(heard, earlier, strict=True)))
-        fading = min(1, self.remembered_frames * self.posterior_scale / heard.counts.sum())
-        cmvn = heard.cmvn * min(1, self.remembered_frames / heard.cmvn[0, -1])
-        return self._solve(heard), IvectorStats(cmvn, fading * heard.counts, fading * heard.sums)
+            weights = np.ones((1, min(_BLOCK, len(features) - first)))
+            more_counts, more_sums = self.chunk_stats(features, normalized, first, weights, _BLOCK, 1)
+            counts, sums = counts + more_counts[0, 0], sums + more_sums[0, 0]
+        heard = IvectorStats(earlier.cmvn + statistics(features), counts, sums)
+        return self.solve(counts[None], sums[None])[0], self.faded(heard)
 
-    def _solve(self, heard: IvectorStats) -> Floats:
+    def normalized(self, features: Floats, earlier: IvectorStats) -> Floats:
+        """The features by which Gaussians are picked."""
+        return self.cmvn(features, earlier.cmvn) if self.cmvn else features
+
+    def chunk_stats(
+        self, features: Floats, normalized: Floats, first: int, weights: Doubles, size: int, chunks: int
+    ) -> tuple[Floats, Floats]:
+        """The counts and sums of `IvectorStats` for each weighting, and each chunk of `size` frames from `first` on.
+
+        `weights` is [weighting, frame].
+        """
+        end, shape = first + weights.shape[1], (len(weights), chunks, len(self.background))
+        frames = self.splice(normalized, first, end)
+        densities = moments(frames) @ self.background.T
+        frames = frames if self.sums_normalized else self.splice(features, first, end)
+        counts, sums = np.zeros(shape, np.float32), np.zeros((*shape, self.splice.width), np.float32)
+        weights, most = self.posterior_scale * weights, self.gaussians_per_frame
+        _assign(densities, densities.max(1), frames, weights, size, most, self.min_posterior, counts, sums)
+        return counts, sums
+
+    def faded(self, heard: IvectorStats) -> IvectorStats:
+        """The evidence to carry on, scaled down to `remembered_frames`."""
+        fading = min(1, self.remembered_frames * self.posterior_scale / max(heard.counts.sum(), 1e-9))
+        cmvn = heard.cmvn * min(1, self.remembered_frames / heard.cmvn[0, -1])
+        return IvectorStats(cmvn, fading * heard.counts, fading * heard.sums)
+
+    def solve(self, counts: np.ndarray, sums: np.ndarray) -> Floats:
+        """The i-vector for each row of counts and sums."""
         subspace, prior_mean = self.subspace, np.zeros(self.size)
         prior_mean[0] = subspace.prior_offset
-        prior = max(1, heard.counts.sum() / self.max_count) if self.max_count else 1
-        linear = heard.sums.astype(np.float32).ravel() @ subspace.linear + prior * prior_mean
-        upper = heard.counts.astype(np.float32) @ subspace.quadratic
-        return (_descend(upper, float(prior), linear, prior_mean.copy()) - prior_mean).astype(np.float32)
+        priors = np.maximum(1, counts.sum(1) / self.max_count) if self.max_count else np.ones(len(counts))
+        linear = sums.astype(np.float32).reshape(len(sums), -1) @ subspace.linear + priors[:, None] * prior_mean
+        upper = counts.astype(np.float32) @ subspace.quadratic
+        found = list(map(_descend, upper, priors.tolist(), linear, np.tile(prior_mean, (len(counts), 1))))
+        return (np.array(found) - prior_mean).astype(np.float32)
 
 
 @kernel
 def _assign(
-    densities: Floats, peaks: Floats, frames: Floats, most: int, least: float, counts: Doubles, sums: Doubles
+    densities: Floats,
+    peaks: Floats,
+    frames: Floats,
+    weights: Doubles,
+    chunk: int,
+    most: int,
+    least: float,
+    counts: Floats,
+    sums: Floats,
 ) -> None:
-    """Share each frame among its `most` likeliest Gaussians, less those with under `least` of their total."""
+    """Share each frame among its `most` likeliest Gaussians, less those with under `least` of their total.
+
+    Adds to `counts` and `sums` for each row of `weights` and each `chunk` of frames.
+    """
     picked, shares = np.empty(most + 1, np.int64), np.empty(most + 1)
     for frame in range(len(frames)):
         row, size, total = densities[frame], 0, 0.0
@@ -110,10 +143,12 @@ def _assign(
         floor = least * total
         while size > 1 and shares[size - 1] < floor:
             size, total = size - 1, total - shares[size - 1]
-        for at in range(size):
-            counts[picked[at]] += shares[at] / total
-            for column in range(frames.shape[1]):
-                sums[picked[at], column] += shares[at] / total * frames[frame, column]
+        for way in range(len(weights)):
+            for at in range(size):
+                share, summed = weights[way, frame] * shares[at] / total, sums[way, frame // chunk, picked[at]]
+                counts[way, frame // chunk, picked[at]] += share
+                for column in range(frames.shape[1]):
+                    summed[column] += share * frames[frame, column]
 
 
 @kernel

@@ -39,14 +39,16 @@ class TdnnScorer:
     subsampling: int
 
     def __call__(self, features: Floats, ivector: Floats | None) -> Iterator[Floats]:
-        frames = -(-len(features) // self.subsampling)
-        for first in range(0, frames, PIECE_FRAMES):
-            count = min(PIECE_FRAMES, frames - first)
-            last = first + count + -count % _ROUNDED_TO - 1
-            rows = with_context(
-                features, first * self.subsampling - self.left, last * self.subsampling + self.right + 1
-            )
-            yield self.network.run([rows] if ivector is None else [rows, np.tile(ivector, (len(rows), 1))])[:count]
+        rows = None if ivector is None else lambda first, end: np.tile(ivector, (end - first, 1))
+        for first in range(0, -(-len(features) // self.subsampling), PIECE_FRAMES):
+            yield self.piece(features, rows, first)
+
+    def piece(self, features: Floats, ivectors: Callable[[int, int], Floats] | None, first: int) -> Floats:
+        """The scores of one piece, from output frame `first`. `ivectors` gives those of a range of input frames."""
+        count = min(PIECE_FRAMES, -(-len(features) // self.subsampling) - first)
+        last = first + count + -count % _ROUNDED_TO - 1
+        span = first * self.subsampling - self.left, last * self.subsampling + self.right + 1
+        return self.network.run([with_context(features, *span), *([ivectors(*span)] if ivectors else [])])[:count]
 
 
 class HybridModel(ObservationModel):

@@ -16,6 +16,8 @@ from wordlattice.units.units import INITIAL, LETTER, SEPARATOR, Units
 
 NOTHING, GAP, HELD = 0, -1, -2
 """What an arc may be besides a character: epsilon, a separator, or more frames of the character before it."""
+REPEAT = "\2"
+"""The word of a lattice's arcs that are HELD."""
 NEGLIGIBLE = 1e-14
 """The share of a word's probability below which a way to go on with it is dropped."""
 
@@ -48,6 +50,8 @@ def from_lattice(lattice: Lattice, separators: Collection[int]) -> Characters:
     Each of the lattice's words is a character. `separators` are indexes into them.
     """
     symbol = np.where(np.isin(lattice.word, list(separators)), GAP, lattice.word)
+    if lattice.words[-1] == REPEAT:
+        symbol[symbol == len(lattice.words) - 1] = HELD
     return Characters(_chain(lattice.frame, lattice.source, lattice.target, symbol, lattice.summed_cost), lattice.words)
 
 
