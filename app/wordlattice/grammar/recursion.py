@@ -17,16 +17,16 @@ class Cycle(NamedTuple):
     at_start: bool
 
 
-def find_cycles(bodies: dict[str, Expansion], start: Expansion) -> dict[str, Cycle]:
+def find_cycles(bodies: dict[str, Expansion], start: Expansion, where: dict[str, str]) -> dict[str, Cycle]:
     """The cycle of each rule that `start` needs and that is in one.
 
     Refuses an undefined rule, recursion that no finite automaton can follow, and a grammar that would grow too large.
     """
     uses = {name: list(_references(body)) for name, body in bodies.items()}
     roots = list(_references(start))
-    for name in (name for names in (roots, *uses.values()) for name in names if name not in bodies):
+    for name in (name for names in (where, roots, *uses.values()) for name in names if name not in bodies):
         advice = f"; {suggestion(name, bodies)}" if len(bodies) <= _MOST_SUGGESTED else ""
-        raise InvalidInput(f"the rule {quoted(name)} is not defined{advice}")
+        raise InvalidInput(f"{where.get(name, '')}the rule {quoted(name)} is not defined{advice}")
     cycles: dict[str, Cycle] = {}
     sizes: dict[str, int] = {}
     silent = _Silence()

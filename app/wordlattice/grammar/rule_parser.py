@@ -9,6 +9,7 @@ from wordlattice.grammar.rules import (
     NULL,
     Alternatives,
     Expansion,
+    Reference,
     Repeat,
     Rules,
     check_depth,
@@ -34,7 +35,7 @@ class Parser(ABC):
         self.rules = Rules()
         self._pattern, self._text, self._end = pattern, text, start
         self._at, self.kind, self.value = start, "", ""
-        self._parts = 0
+        self._parts, self._first_uses = 0, dict[str, int]()
 
     def parse(self) -> Rules:
         """Parse the whole text. An error names its line."""
@@ -44,8 +45,13 @@ class Parser(ABC):
             while self.kind != "end":
                 self._rule()
         except InvalidInput as error:
-            raise type(error)(f"line {len(split_lines(self._text[: self._at]))}: {error}") from None
+            raise type(error)(f"{self._place(self._at)}{error}") from None
+        for name in [name for name in self._first_uses if name not in self.rules.bodies][:1]:
+            self.rules.places[name] = self._place(self._first_uses[name])
         return self.rules
+
+    def _place(self, at: int) -> str:
+        return f"line {len(split_lines(self._text[:at]))}: "
 
     @abstractmethod
     def declarations(self) -> None:
@@ -127,7 +133,9 @@ class Parser(ABC):
         elif self.kind == "quoted":
             part = self.quoted(self.advance())
         elif self.kind == "rule":
-            part = self.reference(self.advance())
+            at, part = self._at, self.reference(self.advance())
+            if isinstance(part, Reference):
+                self._first_uses.setdefault(part.name, at)
         elif self.kind == "tag":  # its meaning is the application's business
             part = NULL
             self.advance()

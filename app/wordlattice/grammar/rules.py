@@ -57,6 +57,7 @@ class Rules:
         self.bodies: dict[str, Expansion] = {}
         self.public: list[str] = []
         self.root: str | None = None
+        self.places: dict[str, str] = {}  # where an undefined rule is first used, as "line 3: ", for its message
 
     def define(self, name: str, body: Expansion, public: bool) -> None:
         """Add a rule, whose name must be new."""

@@ -30,7 +30,7 @@ class _Task(NamedTuple):
 def expand(rules: Rules, respell: Respell = lambda word: (word,)) -> Acceptor:
     """Write the rules out as one acceptor, as OpenFst's `Replace` does. `respell` gives each word's stand-ins."""
     start = rules.start()
-    writer = _Writer(rules.bodies, find_cycles(rules.bodies, start), respell)
+    writer = _Writer(rules.bodies, find_cycles(rules.bodies, start, rules.places), respell)
     return writer.write(start)
 
 
