@@ -29,6 +29,8 @@ def aligned(reference, hyp, **options):
         ("On March 5th at 10:30 a.m.", "on march fifth at ten thirty a m", "en"),
         ("IBM & the U.S. on COVID-19", "i b m and the u s on covid nineteen", "en"),
         ("That's all—Robin...a well-known café", "that's all robin a well known cafe", "en"),
+        ("Call AT&T on 555-1234", "call a t and t on five five five one two three four", "en"),
+        ("$5M or $1 at -5 in FY21", "five million dollars or a dollar at minus five in f y twenty one", "en"),
         ("twenty-five of 1,000", "twenty five of a thousand", "en"),
         ("ILIK İstanbul 250", "\u0131l\u0131k istanbul iki yüz elli", "tr"),
         ("Es sind 250.", "es sind zweihundertfünfzig", "de"),

@@ -24,6 +24,7 @@ def finds(typed, stored, language="en", sure=True):
         ("$5.50", "five dollars and fifty cents"),
         ("$1.5 million", "one point five million dollars"),
         ("2,500", "2500"),
+        ("555-1234", "five five five one two three four"),
         ("4,000", "four thousand"),
         ("105", "a hundred and five"),
         ("950", "nine fifty"),

@@ -1,7 +1,8 @@
 """Rewrites a hypothesis in the reference's way of writing, so that "$250" and its spoken words don't count as errors.
 
-The normaliser gives the other forms of the words near each error. They make a lattice, whose oracle path is the
-rewritten hypothesis. The reference stays as it is, so every system is scored against the same number of words.
+Where errors lie near digits, hyphens or the like, the normaliser gives the other forms of the words. They make a
+lattice, whose oracle path is the rewritten hypothesis. The reference stays as it is, so every system is scored against
+the same number of words.
 """
 
 import re
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wordlattice.core.arrays import offsets_of
+from wordlattice.core.arrays import Flags, offsets_of
 from wordlattice.core.progress import report_progress
 from wordlattice.scoring.edit_distance import CORRECT, DELETION, INSERTION, align
 from wordlattice.scoring.oracle import closest_path
@@ -30,9 +31,12 @@ def rewritten(hyp: Sequence[str], reference: Sequence[str], language: str) -> li
     if not any(_is_written(words, english) for words in (hyp, reference)):
         return same
     steps = align(reference, hyp)
-    wrong = offsets_of(steps != CORRECT)
-    places = np.arange(len(steps))
-    near = wrong[np.minimum(places + _CONTEXT + 1, len(steps))] > wrong[np.maximum(places - _CONTEXT, 0)]
+    wrong, written = steps != CORRECT, np.zeros(len(steps), np.bool_)
+    for words, absent in ((reference, INSERTION), (hyp, DELETION)):
+        written[steps != absent] |= np.array(
+            [_is_written(words[at : at + 2], english) for at in range(len(words))], bool
+        )
+    near = _around(wrong, _CONTEXT) & _around(written, 2 * _CONTEXT)
     ref_at, hyp_at = (offsets_of(steps != absent).tolist() for absent in (INSERTION, DELETION))
     others = [
         Variant(hyp_at[low] + start, hyp_at[low] + end, words, True)
@@ -46,16 +50,20 @@ def rewritten(hyp: Sequence[str], reference: Sequence[str], language: str) -> li
     arcs = sorted([(variant, 0.0) for variant in same] + [(variant, 1.0) for variant in others])
     source, target = np.array([variant[:2] for variant, _ in arcs], np.int32).T
     labels, cost = [variant.words for variant, _ in arcs], np.array([cost for _, cost in arcs])
-    path, _ = closest_path(source, target, cost, np.arange(len(arcs)), labels, reference, int(wrong[-1]))
+    path, _ = closest_path(source, target, cost, np.arange(len(arcs)), labels, reference, int(wrong.sum()))
     return [arcs[arc][0] for arc in path.tolist()]
+
+
+def _around(flags: Flags, reach: int) -> Flags:
+    """Whether each place is within `reach` of a flag."""
+    counts, places = offsets_of(flags), np.arange(len(flags))
+    return counts[np.minimum(places + reach + 1, len(flags))] > counts[np.maximum(places - reach, 0)]
 
 
 def _other_forms(
     hyp: Sequence[str], ref: Sequence[str], language: str, english: bool
 ) -> Iterator[tuple[int, int, Words]]:
     """Forms of the hypothesis's words that may meet the reference's. Two ways to say a number still differ."""
-    if not any(_is_written(words, english) for words in (hyp, ref)):
-        return
     report_progress()
     wanted, has_figures = set(ref), any(map(_FIGURE.fullmatch, ref))
     for start, end, words in _variants(hyp, language, english):
@@ -71,9 +79,10 @@ def _other_forms(
 
 
 def _variants(words: Sequence[str], language: str, english: bool) -> Iterator[tuple[int, int, Words]]:
+    """Words are joined by hyphens only from the other side, where that is written."""
     for start, end, other, _ in normalizer(language).variants(words, guesses=False):
         own = words[start:end]
-        if _is_written(own, english) or _is_written(other, english):
+        if other != ("-".join(own),) and (_is_written(own, english) or _is_written(other, english)):
             yield start, end, tuple(part for word in other for part in split_unspaced(word))
 
 

@@ -20,10 +20,12 @@ ABBREVIATIONS = {
 UNITS = {"am": ["a m"], "pm": ["p m"], "k": ["thousand"], "mm": ["millimeters"], "gb": ["gigabytes"]}
 """Only straight after a number."""
 FRACTIONS = {
-    **{"1/2": ["one half", "a half", "half"], "1/3": ["one third", "a third"], "2/3": ["two thirds"]},
+    **{"1/2": ["one half", "a half", "and a half", "half"], "1/3": ["one third", "a third"], "2/3": ["two thirds"]},
     **{"1/4": ["one quarter", "a quarter"], "3/4": ["three quarters"]},
 }
 SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+SHORT_SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
+"""Only after a sum of money."""
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),

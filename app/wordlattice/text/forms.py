@@ -22,6 +22,7 @@ Words = tuple[str, ...]
 _AMOUNT = re.compile(r"([$\u20ac\xa3]?)((?:[1-9]\d{0,2}(?:,\d{3}){1,4}|0|[1-9]\d{0,14})(?:\.\d{1,6})?)([%\u20ac]?)")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)|(\d\d?)[/.](\d\d?)[/.](\d{4})")
 _DIGITS_OR_LETTERS = re.compile(rf"{NUMBER}%?|[^\W\d_]+(?:'[^\W\d_]+)*")
+_MAY_HOLD_INITIALS = re.compile(r"[a-z]{1,3}(&[a-z]{1,3}|\d+[a-z]{0,2})")  # as in AT&T and FY2021
 _LONGEST_WORD, _MOST_INITIALS = 40, 7
 _SIGN_OF: dict[Words, str] = {
     **{(unit + end,): sign for sign, (unit, _) in MONEY.items() for end in ("", "s")},
@@ -112,7 +113,9 @@ class Normalizer:
         word = bare_word(written)
         if len(word) > _LONGEST_WORD:
             return []
-        ways = [way for way in self._verbalizer.read(written).ways if not re.search(r"\d", "".join(way))]
+        spellings = [written, written.upper()] if _MAY_HOLD_INITIALS.fullmatch(word) else [written]
+        said = (way for spelling in spellings for way in self._verbalizer.read(spelling).ways)
+        ways = [way for way in said if not re.search(r"\d", "".join(way))]
         ways.append((unaccented(word),))
         if written.isupper() and word.isalpha() and 1 < len(word) <= _MOST_INITIALS:
             ways.append((".".join(word),))
@@ -162,6 +165,8 @@ class Normalizer:
     def _written(self, text: str, is_value: bool) -> list[Words]:
         """The forms of digits, with any sign of money or percent."""
         ways = [(text.replace("\xba", ""),), *(self._ways(text) if is_value else ())]
+        if not is_value and text.isdecimal() and len(text) in (7, 10):  # a telephone number
+            ways.append(("-".join(filter(None, (text[:-7], text[-7:-4], text[-4:]))),))
         if not is_value or not (amount := _AMOUNT.fullmatch(text)):
             return ways + ([(text.replace(".", ","),)] if "." in text and not self._numbers.english else [])
         if not self._numbers.english and re.search(r",|\.\d{3}", text):  # 2.500 may be either of two numbers

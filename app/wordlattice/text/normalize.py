@@ -74,8 +74,10 @@ def plain_word(word: str) -> str:
 
 
 def bare_word(word: str) -> str:
-    """A word without its letter case and the punctuation around it, but with the % of a percentage."""
+    """A word without its letter case and the punctuation around it, but with a number's minus sign and %."""
     bare = plain_word(word)
+    if bare[:1].isdecimal() and word.lstrip("([").startswith("-" + bare[0]):
+        bare = "-" + bare
     return bare + "%" if "%" in word and (not bare or bare + "%" in word) else bare
 
 

@@ -91,6 +91,12 @@ class Numbers:
         ordinals = self.ordinals(number)
         return [*self._spelled(number), *ordinals, *(f"the {said}" for said in ordinals if self.english)]
 
+    def one_by_one(self, digits: str) -> list[str]:
+        """The ways to say digits one at a time, as in a telephone number."""
+        names = {digit: [*self._spelled(digit), digit][0] for digit in set(digits)}
+        said = " ".join(names[digit] for digit in digits)
+        return [said.replace("zero", "oh"), said] if self.english else [said]
+
     def cardinals(self, number: int | str) -> list[str]:
         """A number's names, in every gender and case."""
         return self._spelled(str(number))
@@ -127,10 +133,7 @@ class Numbers:
         return said
 
     def _integer(self, digits: str) -> list[str]:
-        names = {digit: [*self._spelled(digit), digit][0] for digit in set(digits)}
-        one_by_one = [" ".join(names[digit] for digit in digits)]
-        if self.english:
-            one_by_one.insert(0, one_by_one[0].replace("zero", "oh"))
+        one_by_one = self.one_by_one(digits)
         if int(digits[0]) == 0 and len(digits) > 1:
             return one_by_one + self._spelled(digits)
         said = self._whole(digits)
@@ -150,7 +153,7 @@ class Numbers:
     def _money(self, digits: str, plain: list[str], unit: str, small: str) -> list[str]:
         if not re.fullmatch(r"1(\.\d\d)?", digits):
             unit += "s"
-        said = [f"{text} {unit}" for text in plain[:6]]
+        said = [f"{text} {unit}" for text in ([*plain, "a"] if digits == "1" else plain[:6])]
         if re.search(r"\d\.\d\d$", digits):
             whole, rest = self._plain(digits[:-3])[0], self._integer(str(int(digits[-2:])))[0]
             ends = [f" and {rest} {small}", f" {rest} {small}", f" {rest}"] if int(digits[-2:]) else []

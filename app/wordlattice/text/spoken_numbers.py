@@ -6,6 +6,7 @@ digits, which are kept only if `Numbers.say` gives the same words for them. So n
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -58,9 +59,12 @@ class SpokenNumbers:
         self._add(points, _Name(_POINT))
         if numbers.english:
             self._add(["oh"], _Name(0))
+        self._may_begin = lru_cache(1 << 16)(self._begins_a_name)
 
     def read(self, words: Sequence[str]) -> list[Digits]:
         """The longest run of `words` from the first that is a number, and the longest that is a single value."""
+        if not words or not self._may_begin(words[0]):
+            return []
         texts: list[str] = []
         for word in words[:_MOST_WORDS]:
             texts.append(text := _squashed(word))
@@ -80,6 +84,10 @@ class SpokenNumbers:
             if any(digits.is_value for digits in found):
                 break
         return found
+
+    def _begins_a_name(self, word: str) -> bool:
+        text = _squashed(word)
+        return len(text) == 1 or any(text.startswith(name) or name.startswith(text) for name in self._names)
 
     def _add(self, names: Sequence[str], meaning: _Name) -> None:
         for name in filter(None, map(_squashed, names)):

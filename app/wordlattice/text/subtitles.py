@@ -15,10 +15,10 @@ from wordlattice.core.text import quoted, split_lines
 _TIME = r"(?:\d{1,3}:)?\d\d?:\d\d?[.,]\d{1,3}"
 _TIMES = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})")
 _INNER_TIME = re.compile(rf"<({_TIME})>")
-_DAMAGED_TIMES = re.compile(r"\s*[\d:.,]+\S*\s*-->")
+_DAMAGED_TIMES = re.compile(r"\s*+\d[^\s>]{0,30}\s*-->")
 _UNSPOKEN = re.compile(
-    r"\{\\[^{}]*\}|\[[^][]*\]|\([^a-z()]*[A-Z]{2}[^a-z()]*\)|^[- ]*\([^()]*\) *$"  # styles, and sounds
-    r"|^[->\u2013 ]*[A-Z][A-Z0-9 .'#-]{0,30}(?:\([^()]*\))?:(?=\s|$)|^>>+|[\u266a\u266b]",  # speakers, and music
+    r"\{\\[^{}]*+\}|\[[^][]*+\]|\((?=[^a-z()]{0,9}[A-Z]{2})[^a-z()]*+\)|^[- ]*+\([^()]*+\) *+$"  # styles, and sounds
+    r"|^[->\u2013 ]*+[A-Z][A-Z0-9 .'#-]{0,30}+(?:\([^()]*+\))?:(?=\s|$)|^>>+|[\u266a\u266b]",  # speakers, and music
     re.MULTILINE,
 )
 _LEAST_SECONDS = 1.0  # for which a cue stays up, if the next leaves room

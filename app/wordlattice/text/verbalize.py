@@ -10,7 +10,7 @@ from anyascii import anyascii
 
 from wordlattice.core.progress import report_progress
 from wordlattice.core.text import composed
-from wordlattice.text.english import ABBREVIATIONS, FRACTIONS, MONTHS, SCALES, SIGNS, UNITS
+from wordlattice.text.english import ABBREVIATIONS, FRACTIONS, MONTHS, SCALES, SHORT_SCALES, SIGNS, UNITS
 from wordlattice.text.normalize import WordLookup, bare_word, find_word, is_letter, word_parts
 from wordlattice.text.numbers import MONEY, NUMBER, Numbers
 from wordlattice.text.scripts import has_unspaced, segment_by_lexicon
@@ -20,6 +20,8 @@ _MOST_READINGS = 16
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff"))
 _NUMBER_OR_SIGN = re.compile(rf"({NUMBER}|[&%+=@/#\xa7\xb0]|(?<=\d)[-\u2013](?=\d))")
 _GLUED = re.compile(r"[^\W\d_]\d|\d(?!(st|nd|rd|th|s|[ap]m|km|kg|cm|mph)\b)[^\W\d_]", re.IGNORECASE)
+_TELEPHONE = re.compile(r"(\d{1,4}-){0,2}\d{3}-\d{4}")
+_SHORT_SUM = re.compile(r"([$\u20ac\xa3])(\d{1,3}(?:\.\d{1,3})?)([a-zA-Z]{1,2})")
 _REMARK = re.compile(r"[][<>]")  # such as [music] and <cough>
 _MARKUP = re.compile(r"</?[biu]>", re.IGNORECASE)
 
@@ -68,8 +70,6 @@ class Verbalizer:
         whole = (self._form(form) for form in dict.fromkeys((text, _trimmed(text))) if form and " " not in form)
         literal: list[SpokenForm] = [(form,) for form in whole if form]
         pieces = _NUMBER_OR_SIGN.split(unicodedata.normalize("NFKC", text).replace("\N{FRACTION SLASH}", "/"))
-        if self._numbers.english and (fraction := FRACTIONS.get("".join(pieces).strip("().,;:!?"))):
-            literal[:0] = self._phrases(fraction)
         parts: list[list[SpokenForm]] = []
         foreign = False
         for at, piece in enumerate(pieces):
@@ -82,10 +82,20 @@ class Verbalizer:
                 parts.append(self._phrases(self._numbers.say(piece)))
             else:
                 parts.append(self._phrases(self._spoken.get(piece, [""])) or [()])
+        as_a_whole = self._phrases(self._whole("".join(pieces).strip("().,;:!?")))
         joined = (sum(choice, ()) for choice in _evenly(parts))
-        ways = tuple(way for way in dict.fromkeys((*joined, *literal)) if way)
-        unknown = not literal and (not ways or foreign or bool(_GLUED.search(text)))
+        ways = tuple(way for way in dict.fromkeys((*as_a_whole, *joined, *literal)) if way)
+        unknown = not (literal or as_a_whole) and (not ways or foreign or bool(_GLUED.search(text)))
         return SpokenForms(ways, unknown or len(pieces) > 1 or bool(_REMARK.search(text)), unknown)
+
+    def _whole(self, text: str) -> list[str]:
+        """The ways to say what is more than its parts: a telephone number, a fraction, or a sum such as $5M."""
+        numbers = self._numbers
+        if _TELEPHONE.fullmatch(text):
+            return numbers.one_by_one(re.sub(r"\D", "", text))
+        if numbers.english and (short := _SHORT_SUM.fullmatch(text)) and (scale := SHORT_SCALES.get(short[3].lower())):
+            return [f"{amount} {scale} {MONEY[short[1]][0]}s" for amount in numbers.say(short[2])[:2]]
+        return FRACTIONS.get(text, []) if numbers.english else []
 
     def _has_script_of(self, run: str) -> bool:
         """Whether a run of letters can be said without putting it into Latin ones."""
