@@ -66,8 +66,7 @@ def test_with_an_ngram_model_and_hints(seed, units, load, tmp_path):
 
     files = {"units.txt": "\n".join(units), "lm.arpa": arpa_text(ngrams)}
     closed = {"source": "lm.arpa", "unknown_word_cost": math.inf}
-    tuning = {"hints": {"per_letter": 1}}
-    recognizer = load(write_model(tmp_path, files, units="units.txt", language_model=closed, tuning=tuning))
+    recognizer = load(write_model(tmp_path, files, units="units.txt", language_model=closed))
     scores = np.log(rng.dirichlet([1] * len(units), 5)).astype(np.float32)
     result = recognizer.decode_scores(scores, options=WIDE, hints=[" ".join(hint) for hint in hints])
     assert_matches_enumeration(result, list(labellings(units, scores, cost)))

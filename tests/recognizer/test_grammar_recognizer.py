@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from support.folders import LETTERS, codes, npy, peak, toy_model
+from support.graphs import model_of
 from support.oracles import ctc_words
 from support.servers import running_server
 from wordlattice import Recognizer
@@ -16,7 +17,7 @@ from wordlattice.cli.main import app
 from wordlattice.core.errors import InvalidInput
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.models.bundled import bundled_graphs
-from wordlattice.recognizer.grammar import GrammarRecognizer
+from wordlattice.recognizer.grammar import GrammarRecognizer, letters_in
 from wordlattice.scores.read import parse_matrix
 from wordlattice.service.grammars import GrammarCache
 
@@ -205,3 +206,27 @@ def test_requests_carry_phrases_and_grammars(tmp_path):
         ):
             reply = post(**fields)
             assert reply.status_code == 422 and message in reply.json()["detail"]
+
+
+def test_the_threshold_of_no_match_can_be_set(toy):
+    commands, scores = GrammarRecognizer.of_phrases(toy, ["the cat"]), peak("A | D D O G | R U N S")
+    assert codes(commands.decode_scores(scores)) == ["no_match"]
+    assert commands.with_min_fit(0).decode_scores(scores).best.text == "the cat"
+    assert codes(commands.with_min_fit(1).decode_scores(peak("T H E | C A T"))) == ["no_match"]
+    assert commands.decode_scores(peak("T H E | C A T")).best.text == "the cat"
+
+
+@pytest.mark.parametrize(
+    ("word", "letters"), [("room", 4), ("café", 4), ("кот", 3), ("한국어", 8), ("图书", 6), ("かな", 4)]
+)
+def test_a_words_length_goes_by_its_sounds_in_any_script(word, letters):
+    assert letters_in(word) == letters
+
+
+def test_a_large_vocabulary_that_imitates_unclear_speech_does_not_reject_it(load, tmp_path):
+    """The graph's rare words fit better than those that were said, but cost nearly as much as they gain."""
+    arcs = [(0, 0, 0, "said", 2), (0, 0, 1, "rare", 12), (0, 0, 2, "other", 12)]
+    scores = [[-14, 0, -40]] * 3
+    commands = GrammarRecognizer.of_phrases(load(model_of(tmp_path, arcs, {0: 0})), ["said said said", "other " * 3])
+    assert commands.decode_scores(scores).best.text == "said said said"
+    assert codes(commands.decode_scores([[-40, 0, -40]] * 3)) == ["no_match"]

@@ -43,10 +43,15 @@ def lexicon_free_space(units: Units) -> SearchSpace:
     return SearchSpace(graph, Vocabulary({}, spelled_label=1), open_vocabulary=True)
 
 
-def ngram_search(units: Units) -> SearchOptions:
-    """The search options that suit an n-gram model on these units: letters, or else word pieces or ideographs."""
+def are_pieces(units: Units) -> bool:
+    """Whether CTC units are word pieces or ideographs, and not the letters of an alphabet."""
     lengths = [len(spelling) for spelling in units.spellings if spelling]
-    return PIECE_SEARCH if len(lengths) > _MOST_LETTERS or sum(lengths) > 1.5 * len(lengths) else NGRAM_SEARCH
+    return len(lengths) > _MOST_LETTERS or sum(lengths) > 1.5 * len(lengths)
+
+
+def ngram_search(units: Units) -> SearchOptions:
+    """The search options that suit an n-gram model on these units."""
+    return PIECE_SEARCH if are_pieces(units) else NGRAM_SEARCH
 
 
 def ngram_space(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> SearchSpace:

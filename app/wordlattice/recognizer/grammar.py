@@ -4,12 +4,13 @@ A search under a grammar always finds some sentence, and its posterior is high w
 the path is also compared with the best explanation of the same frames under no grammar at all.
 """
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice
 from wordlattice.lattice.word_align.build import Vocabulary
 from wordlattice.lattice.word_index import WordSpans
 from wordlattice.models.graph_compilers import GraphCompiler
+from wordlattice.models.load_ngram import are_pieces
 from wordlattice.models.model import Model
 from wordlattice.models.tuning import Rejection
 from wordlattice.recognizer.emissions import Emissions
@@ -39,6 +41,24 @@ from wordlattice.text.normalize import sayable, unknown_notices
 _WIDER = 2.5  # under a grammar the right path has to survive costs that a free search would step around
 _LEAST_ACTIVE = 200
 _LOOP_WEIGHT = 2.0  # a phone loop pays for every phone, so beating a path by some margin means more than in CTC
+_LETTERS_IN = {"CJK": 3, "HIRAGANA": 2, "KATAKANA": 2, "ETHIOPIC": 2, "CHEROKEE": 2, "YI": 2}  # Hangul comes apart
+_GRAPH_WEIGHT = 1.5  # the same where the model's own graph stands in for the loop
+_PIECE_WEIGHT = 1.8  # a wrong word is wrong in a frame or two, where with letters it is wrong in one for each
+
+
+class _FreePath(NamedTuple):
+    """The best explanation of an input under no grammar, as its costs after each number of frames."""
+
+    acoustic: Doubles
+    graph: Doubles  # 0 unless it is a sentence of the model's own language model
+
+
+def letters_in(word: str) -> int:
+    """About how many letters the word would have in an alphabet: a syllable's sign stands for two or three."""
+    if word.isascii():
+        return len(word)
+    signs = (sign for sign in unicodedata.normalize("NFD", word) if not unicodedata.combining(sign))
+    return sum(_LETTERS_IN.get(unicodedata.name(sign, "").partition(" ")[0], 1) for sign in signs)
 
 
 def fit_features(shortfall: Doubles, letters: float) -> Doubles:
@@ -74,7 +94,7 @@ class MatchedResult(Result):
 
     @lazy
     def _letters(self) -> Ints:
-        return np.array(list(map(len, self.lattice.words)), np.int32)[self.lattice.word]
+        return np.array(list(map(letters_in, self.lattice.words)), np.int32)[self.lattice.word]
 
     @lazy
     def _shortfall(self) -> Doubles:
@@ -110,6 +130,7 @@ class GrammarRecognizer(Recognizer):
         super().__init__(model, recognizer.limits)
         self.min_fit = model.tuning.rejection.least_fit
         self._loop = None if original.units.topology == "ctc" else Recognizer(_phone_loop(original), self.limits)
+        self._loop_is_graph = self._loop is not None and self._loop.model.search_space is original.search_space
 
     @classmethod
     def of_grammar(cls, recognizer: Recognizer, grammar: str | bytes) -> "GrammarRecognizer":
@@ -136,7 +157,7 @@ class GrammarRecognizer(Recognizer):
     ) -> MatchedResult:
         """Search under the grammar, and judge whether the speech is its best sentence, begins one, or is none."""
         scores, emissions = emissions.held(len(self.model.units.names), self.limits.max_matrix_cells)
-        free = self._free_costs(emissions, scores)
+        free = self._free_path(emissions, scores)
         result = self._matched(super().decode(emissions, options=options, hints=hints), free)
         finished = not result.warns("no_final_state")
         if finished and result.fit(result.best_arcs) >= self.min_fit:
@@ -159,22 +180,33 @@ class GrammarRecognizer(Recognizer):
         graph = space.graph._replace(finals=space.graph.finals[:0])
         return Recognizer(replace(self.model, search_space=replace(space, graph=graph)), self.limits)
 
-    def _free_costs(self, emissions: Emissions, scores: Floats) -> Doubles:
-        """[frames read] The acoustic cost so far under no grammar. Only CTC units can come in any order."""
-        best = scores.max(1)
+    def _free_path(self, emissions: Emissions, scores: Floats) -> _FreePath:
+        """Find the best explanation of the frames under no grammar. Only CTC units can come in any order."""
+        best, graph = scores.max(1), np.zeros(len(scores) + 1)
         if self._loop:
             result, phonetics = self._loop.decode(emissions), self._loop.model.units.phonetics
-            unit, start, end = np.array(result.lattice.alignment(result.best_arcs), np.int64).reshape(-1, 3).T
+            lattice, arcs = result.lattice, result.best_arcs
+            unit, start, end = np.array(lattice.alignment(arcs), np.int64).reshape(-1, 3).T
             columns = np.repeat(phonetics.transitions["column"][unit] if phonetics else unit, end - start)
             best[: len(columns)] = scores[np.arange(len(columns)), columns]
-        return np.append(0, -np.cumsum(np.where(best > -np.inf, best, 0), dtype=np.float64))
+            if self._loop_is_graph:
+                so_far = np.append(0, np.cumsum(lattice.graph_cost[arcs]))
+                graph = np.interp(np.arange(len(graph)), np.append(0, lattice.end_frame[arcs]), so_far)
+        return _FreePath(np.append(0, -np.cumsum(np.where(best > -np.inf, best, 0), dtype=np.float64)), graph)
 
-    def _matched(self, result: Result, free: Doubles) -> MatchedResult:
-        lattice, scale = result.lattice, _LOOP_WEIGHT * self.model.search.acoustic_scale if self._loop else 1.0
-        excess = scale * (lattice.acoustic_cost - (free[lattice.end_frame] - free[lattice.start_frame]))
+    def _matched(self, result: Result, free: _FreePath) -> MatchedResult:
+        lattice, model = result.lattice, self.model
+        acoustic, graph = (costs[lattice.end_frame] - costs[lattice.start_frame] for costs in free)
+        excess = lattice.acoustic_cost - acoustic
+        if self._loop:  # a large vocabulary can imitate any sound, but pays for that with unlikely words
+            unlikely = np.maximum(graph - np.maximum(lattice.graph_cost, 0), 0)
+            weight = _GRAPH_WEIGHT if self._loop_is_graph else _LOOP_WEIGHT
+            excess = weight * (model.search.acoustic_scale * excess - unlikely)
+        elif are_pieces(model.units):
+            excess = _PIECE_WEIGHT * excess
         parts = result.parts()
         parts["warnings"] += unknown_notices("phrases", self.unknown_words)
-        return MatchedResult(**parts, excess=excess, rejection=self.model.tuning.rejection)
+        return MatchedResult(**parts, excess=excess, rejection=model.tuning.rejection)
 
 
 @contextmanager
