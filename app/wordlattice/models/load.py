@@ -15,13 +15,15 @@ from wordlattice.models.bundled import BUNDLED, bundled_graphs
 from wordlattice.models.cache import USED_BY
 from wordlattice.models.config import CALIBRATION_FILE, MODEL_FILE, CalibrationConfig, ModelConfig, read_config
 from wordlattice.models.families import family_of
-from wordlattice.models.load_am import agreed_frame_shift, onnx_observation
+from wordlattice.models.load_am import agreed_frame_shift
 from wordlattice.models.load_graph import static_graph_space
 from wordlattice.models.load_kaldi import load_kaldi
 from wordlattice.models.load_lexicon import find_lexicon
 from wordlattice.models.load_ngram import lexicon_free_space, ngram_search, ngram_space
+from wordlattice.models.load_onnx import onnx_observation
 from wordlattice.models.load_rescoring import load_rescoring
 from wordlattice.models.load_transducer import load_transducer
+from wordlattice.models.load_unit_ngram import UNIT_NGRAM_SEARCH, unit_ngram_space
 from wordlattice.models.load_units import described_units
 from wordlattice.models.model import Model, primary_language
 from wordlattice.units.units import Units
@@ -89,7 +91,6 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
         units, units_file, checkpoint = described_units(folder, config, cache)
         if checkpoint and checkpoint.config["model_type"] in TRANSDUCER_TYPES:
             return load_transducer(folder, config, checkpoint, units, cache)
-        units = units.for_lexicon() if config.language_model else units
         kind = config.scores_kind or ("log_likelihoods" if units.topology == "hmm" else "log_probs")
         frame_shift, tuning = config.frame_shift, config.tuning
         if checkpoint:
@@ -97,16 +98,16 @@ def _load_described(folder: Path, config: ModelConfig, cache: Path) -> Model:
             frame_shift = agreed_frame_shift(frame_shift, family.outputs(checkpoint).frame_shift)
             tuning = tuning.over(family.tuning)
         space, defaults = _search_space(config, folder, units, units_file, cache)
+        units = units.for_lexicon() if space.unigrams else units
         if config.observation is None:
             observation = None
         elif checkpoint:
             observation = family.load(checkpoint, config.observation, tuning, cache)
-        elif frame_shift:
+        else:
             observation = onnx_observation(
                 config.observation, folder, len(units.names), frame_shift, kind, tuning.windows
             )
-        else:
-            raise InvalidInput("an ONNX observation model needs `frame_shift`: the seconds between its output frames")
+            frame_shift = observation.frame_shift
     return Model(
         name=folder.name,
         units=units,
@@ -130,9 +131,12 @@ def _search_space(
         return static_graph_space(folder / config.graph, words, units, units_file, by_name, cache), SearchOptions()
     if config.language_model is None:
         return lexicon_free_space(units), SPELLING_SEARCH
+    lm_file = locate(config.language_model.source, folder)
+    if space := unit_ngram_space(lm_file, config.language_model, units, cache):
+        return space, UNIT_NGRAM_SEARCH
+    units = units.for_lexicon()
     if not units.marks_words:
         raise InvalidInput("a language model needs `word_separator` or `word_start`, to tell where words end")
-    lm_file = locate(config.language_model.source, folder)
     return ngram_space(lm_file, config.language_model.unknown_word_cost, units, cache), ngram_search(units)
 
 
