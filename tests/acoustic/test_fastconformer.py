@@ -14,6 +14,7 @@ import pytest
 from support.fastconformer import ENCODERS, GOLDEN, LENGTHS, PIECES, sound, write_ctc_checkpoint
 from wordlattice.acoustic.fastconformer import on_cores
 from wordlattice.acoustic.fastconformer.on_provider import OnProvider
+from wordlattice.acoustic.runtime.rows import rotate_rows
 from wordlattice.core.errors import ModelError
 from wordlattice.core.turns import TURN, Turn
 from wordlattice.models.load import load_model
@@ -83,6 +84,14 @@ def test_a_failed_pass_fails_its_request_and_no_later_one(tmp_path, monkeypatch)
         patch.setattr(on_cores, "run_tasks", lambda *_: 1 / 0)
         scores(model, sound(1600))
     assert scores(model, sound(1600)).shape == (2, len(PIECES) + 1)
+
+
+@pytest.mark.parametrize(("count", "spread"), [(70, 1), (192, 4), (1024, 64), (4096, 256)])
+def test_rotation_keeps_dot_products_and_spreads_an_outlier(count, spread):
+    rows = np.vstack([np.eye(1, count, 5), np.random.default_rng(0).normal(0, 1, (4, count))]).astype(np.float32)
+    rotate_rows(rotated := rows.copy())
+    assert rotated @ rotated.T == pytest.approx(rows @ rows.T, abs=0.01)
+    assert np.abs(rotated[0]).max() == spread**-0.5
 
 
 TILE_CHECK = """

@@ -18,7 +18,7 @@ ENCODERS = {
     "unbiased": {
         "hidden_size": 144,
         "num_attention_heads": 2,
-        "intermediate_size": 32,
+        "intermediate_size": 256,
         "subsampling_conv_channels": 72,
         "subsampling_factor": 4,
         "num_mel_bins": 128,

@@ -82,7 +82,7 @@ def load_fastconformer(
                 folder,
             )
 
-    form = "onnx" if config.provider else config.int8
+    form = "onnx" if config.provider else "rotated int8" if config.int8 else "f32"
     settings = (checkpoint.config, checkpoint.feature_settings, head, longest, form, COLUMNS)
     with errors_name_file(checkpoint.folder):
         folder = prepared(cache, "encoder", checkpoint.weight_files, settings, build)
@@ -104,7 +104,7 @@ def _load_transducer_encoder(
 
 
 _WAV2VEC2 = Tuning(windows=Windows(skip_silence=True, level_db=26))
-_PARAKEET_CTC = Tuning(windows=Windows(whole=30, cut_at_pauses=True, skip_silence=True))
+_PARAKEET_CTC = Tuning(windows=Windows(whole=40, cut_at_pauses=True, skip_silence=True))
 FAMILIES = {
     "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2, _WAV2VEC2),
     "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wordlattice.acoustic.fastconformer.attention import AttentionScratch, attend, attention_scratch
 from wordlattice.acoustic.runtime.atomics import count_up, current
 from wordlattice.acoustic.runtime.rows import add_product, copy, gate, quantize, rounded_up, standardize, vectorized
-from wordlattice.acoustic.runtime.tiles import COLUMNS, QUAD, ROWS, multiply_tile
+from wordlattice.acoustic.runtime.tiles import COLUMNS, QUAD, ROWS, multiply_half_tile, multiply_tile
 from wordlattice.core.arrays import Floats, Longs
 from wordlattice.jit.compile import f32, kernel
 
@@ -171,7 +171,10 @@ def _product(layers: Layers, step: np.record, work: Pass, part: int, sums: Float
             left, ahead = work.operand[tile * ROWS], panel_bytes + tile * depth * pace
             if step.int8:
                 levels = layers.levels[step.matrix + panel * panel_bytes :]
-                multiply_tile(left, stride, levels, COLUMNS, depth, sums, COLUMNS, ahead, pace)
+                if frames - tile * ROWS > ROWS // 2:
+                    multiply_tile(left, stride, levels, COLUMNS, depth, sums, COLUMNS, ahead, pace)
+                else:
+                    multiply_half_tile(left, stride, levels, COLUMNS, depth, sums, COLUMNS, ahead, pace)
             else:
                 floats = layers.floats[step.matrix + panel * depth * COLUMNS :]
                 multiply_tile(left, stride, floats, COLUMNS, depth, sums, COLUMNS, ahead, pace)

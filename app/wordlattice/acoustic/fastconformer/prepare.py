@@ -26,6 +26,7 @@ from wordlattice.acoustic.fastconformer.model import (
     log_mels,
 )
 from wordlattice.acoustic.fastconformer.subsampling import Subsampling, subsample
+from wordlattice.acoustic.runtime.rows import rotate_rows
 from wordlattice.acoustic.runtime.smoothing import smoothing_gains
 from wordlattice.acoustic.runtime.tiles import COLUMNS, in_panels
 from wordlattice.core.arrays import Floats, readonly
@@ -101,7 +102,7 @@ def _operands(step: Step, trial: Pass, shape: tuple[int, int, int, int]) -> Floa
 def _laid_out(step: Step, operands: Floats | None, shape: tuple[int, int, int, int]) -> Layers:
     """The step as a network by itself; in 8 bits if sample operands are given.
 
-    Then the operands are centred and smoothed as in SmoothQuant (Xiao et al., 2023), and each output has its own step.
+    Then the operands are centred, smoothed and rotated, and each output has its own step between levels.
     """
     width, depth = step.matrix.shape
     levels, panels, by_input = np.zeros(0, np.int8), NOTHING, []
@@ -110,7 +111,7 @@ def _laid_out(step: Step, operands: Floats | None, shape: tuple[int, int, int, i
     else:
         centre = operands.mean(0)
         gain = smoothing_gains(step.matrix.T, operands - centre)
-        scaled = step.matrix / gain
+        rotate_rows(scaled := np.ascontiguousarray(step.matrix / gain))
         scale = np.abs(scaled).max(1, initial=1e-20) / np.float32(127)
         rounded = np.rint(scaled / scale[:, None])
         levels = in_panels(rounded.astype(np.int8).T)

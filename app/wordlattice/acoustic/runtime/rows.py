@@ -9,9 +9,10 @@ from numba.extending import intrinsic
 
 from wordlattice.acoustic.runtime.tiles import TOP_LEVEL
 from wordlattice.core.arrays import Bytes, Floats
-from wordlattice.jit.compile import f32
+from wordlattice.jit.compile import f32, kernel
 
 F = TypeVar("F")
+_RUN = 16
 _int32: Any = np.int32
 
 
@@ -100,12 +101,54 @@ def exponentiate(logits: Floats, more: Floats) -> float:
     return total
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _butterfly(typing_context: Any, values: Any, at: Any, stride: Any) -> Any:
+    """Multiply four runs of `_RUN` values, `stride` apart, by the orthonormal Hadamard matrix of order 4."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        run, (array, at, stride) = ir.VectorType(ir.FloatType(), _RUN), arguments
+        data = context.make_array(signature.args[0])(context, builder, array).data
+        starts = (builder.add(at, builder.mul(stride, stride.type(number))) for number in range(4))
+        places = [builder.bitcast(builder.gep(data, [start]), run.as_pointer()) for start in starts]
+        runs = [builder.load(place, align=4) for place in places]
+        for _ in range(2):
+            runs = [combine(*pair) for combine in (builder.fadd, builder.fsub) for pair in (runs[:2], runs[2:])]
+        for result, place in zip(runs, places, strict=True):
+            builder.store(builder.fmul(result, run([0.5] * _RUN)), place, align=4)
+
+    return types.void(values, types.intp, types.intp), generate
+
+
+@vectorized
+def rotate(values: Floats) -> None:
+    """Spread each value over many, by as much of a fast Walsh-Hadamard transform as their number allows.
+
+    Dot products stay as they are if both sides are rotated, but no outlier is left to take up the range of 8 bits, as
+    in QuaRot (Ashkboos et al., 2024).
+    """
+    stride = _RUN
+    while len(values) % (4 * stride) == 0 and stride < len(values):
+        for block in range(0, len(values), 4 * stride):
+            for at in range(block, block + stride, _RUN):
+                _butterfly(values, at, stride)
+        stride *= 4
+
+
+@kernel
+def rotate_rows(matrix: Floats) -> None:
+    """Apply `rotate` to each row."""
+    for row in range(len(matrix)):
+        rotate(matrix[row])
+
+
 @vectorized
 def quantize(values: Floats, centre: Floats, gain: Floats, levels: Bytes) -> tuple[float, float]:
-    """Round `(values - centre) * gain` to evenly spaced levels. Returns the value of level 0, and the step."""
+    """Rotate `(values - centre) * gain`, and round it to even levels. Returns the value of level 0, and the step."""
     low, high = f32(0), f32(1e-20)
     for i in range(len(values)):
         values[i] = (values[i] - centre[i]) * gain[i]
+    rotate(values)
+    for i in range(len(values)):
         low, high = smaller(low, values[i]), larger(high, values[i])
     scale = f32(TOP_LEVEL) / (high - low)
     for i in range(len(values)):

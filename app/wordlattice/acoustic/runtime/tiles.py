@@ -5,6 +5,7 @@ left matrix and a panel of the right one stream past. A tile has `ROWS` rows and
 result is summed in one fixed order, so a row's result never depends on the rows beside it.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,63 +87,63 @@ def _add_quad_products(builder: Any, sums: Any, left: Any, right: Any) -> Any:
     return sums
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def multiply_tile(
-    typing_context: Any,
-    left: Any,
-    left_stride: Any,
-    right: Any,
-    right_stride: Any,
-    depth: Any,
-    out: Any,
-    out_stride: Any,
-    ahead: Any,
-    pace: Any,
-) -> Any:
-    """Write one tile of `left @ right` at the start of `out`, as floats. Only kernels can call it.
+def _address(builder: Any, start: Any, row: Any, stride: Any, column: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [builder.add(builder.mul(row, stride), column)]), kind.as_pointer())
 
-    The arrays say only where each matrix starts, and must have room for a whole tile. `depth` and the strides between
-    rows count words of 32 bits: floats, or quads if `right` is of int8, when `left` holds unsigned bytes. Meanwhile
-    the memory from `ahead` bytes past the start of `right` is fetched into the cache, `pace` bytes for each word.
-    """
-    exact = right.dtype == types.float32
-    signature = types.void(left, types.intp, right, types.intp, types.intp, out, types.intp, types.intp, types.intp)
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        word, lanes = ir.FloatType() if exact else _I32, _THIS.lanes
-        vector, floats = ir.VectorType(word, lanes), ir.VectorType(ir.FloatType(), lanes)
-        left_at, right_at, out_at = (
-            builder.bitcast(
-                context.make_array(signature.args[n])(context, builder, arguments[n]).data, word.as_pointer()
-            )
-            for n in (0, 2, 5)
-        )
-        _, left_stride, _, right_stride, depth, _, out_stride, ahead, pace = arguments
+def _generate_tile(rows: int, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    exact, lanes = signature.args[2].dtype == types.float32, _THIS.lanes
+    word = ir.FloatType() if exact else _I32
+    vector, floats = ir.VectorType(word, lanes), ir.VectorType(ir.FloatType(), lanes)
+    arrays = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 2, 5))
+    left, right, out = (builder.bitcast(array.data, word.as_pointer()) for array in arrays)
+    _, left_stride, _, right_stride, depth, _, out_stride, ahead, pace = arguments
+    address, columns = partial(_address, builder), [_I64(lanes * register) for register in range(_THIS.registers)]
+    sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in range(rows)]
+    with cgutils.for_range(builder, depth) as loop:
+        later = address(builder.bitcast(right, _I8.as_pointer()), loop.index, pace, ahead, _I8)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), later, _I32(0), _I32(2), _I32(1))
+        panel = [builder.load(address(right, loop.index, right_stride, at, vector), align=4) for at in columns]
+        for row in range(rows):
+            value = builder.load(address(left, _I64(row), left_stride, loop.index, word), align=4)
+            first = builder.insert_element(vector(None), value, _I32(0))
+            spread = builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+            for total, weights in zip(sums[row], panel, strict=True):
+                if exact:
+                    new = _call(builder, f"llvm.fmuladd.v{lanes}f32", vector, spread, weights, builder.load(total))
+                else:
+                    new = _add_quad_products(builder, builder.load(total), spread, weights)
+                builder.store(new, total)
+    for row in range(rows):
+        for total, at in zip(sums[row], columns, strict=True):
+            value = builder.load(total) if exact else builder.sitofp(builder.load(total), floats)
+            builder.store(value, address(out, _I64(row), out_stride, at, floats), align=4)
 
-        def address(start: Any, row: Any, stride: Any, column: Any, kind: Any) -> Any:
-            return builder.bitcast(
-                builder.gep(start, [builder.add(builder.mul(row, stride), column)]), kind.as_pointer()
-            )
 
-        columns = [_I64(lanes * register) for register in range(_THIS.registers)]
-        sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in range(ROWS)]
-        with cgutils.for_range(builder, depth) as loop:
-            later = address(builder.bitcast(right_at, _I8.as_pointer()), loop.index, pace, ahead, _I8)
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), later, _I32(0), _I32(2), _I32(1))
-            panel = [builder.load(address(right_at, loop.index, right_stride, at, vector), align=4) for at in columns]
-            for row in range(ROWS):
-                value = builder.load(address(left_at, _I64(row), left_stride, loop.index, word), align=4)
-                first = builder.insert_element(vector(None), value, _I32(0))
-                spread = builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
-                for total, weights in zip(sums[row], panel, strict=True):
-                    if exact:
-                        new = _call(builder, f"llvm.fmuladd.v{lanes}f32", vector, spread, weights, builder.load(total))
-                    else:
-                        new = _add_quad_products(builder, builder.load(total), spread, weights)
-                    builder.store(new, total)
-        for row in range(ROWS):
-            for total, at in zip(sums[row], columns, strict=True):
-                value = builder.load(total) if exact else builder.sitofp(builder.load(total), floats)
-                builder.store(value, address(out_at, _I64(row), out_stride, at, floats), align=4)
+def _tile(rows: int) -> Any:
+    def typed(
+        typing_context: Any,
+        left: Any,
+        left_stride: Any,
+        right: Any,
+        right_stride: Any,
+        depth: Any,
+        out: Any,
+        out_stride: Any,
+        ahead: Any,
+        pace: Any,
+    ) -> Any:
+        count = types.intp
+        return types.void(left, count, right, count, count, out, count, count, count), partial(_generate_tile, rows)
 
-    return signature, generate
+    return intrinsic(typed)
+
+
+multiply_tile, multiply_half_tile = _tile(ROWS), _tile(ROWS // 2)
+"""Write one tile of `left @ right` at the start of `out`, as floats. Only kernels can call these.
+
+The arguments are `left, left_stride, right, right_stride, depth, out, out_stride, ahead, pace`.
+The arrays say only where each matrix starts, and must have room for a whole tile. `depth` and the strides between
+rows count words of 32 bits: floats, or quads if `right` is of int8, when `left` holds unsigned bytes. Meanwhile
+the memory from `ahead` bytes past the start of `right` is fetched into the cache, `pace` bytes for each word.
+"""
