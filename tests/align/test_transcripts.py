@@ -2,8 +2,10 @@
 
 import pytest
 
-from support.folders import LETTERS, peak
+from support.folders import LETTERS, arpa_text, peak, write_model
 from wordlattice import Aligner, Recognizer
+from wordlattice.building.builder import build_model
+from wordlattice.building.recipe import Recipe
 from wordlattice.core.errors import InvalidInput
 from wordlattice.text.scripts import segment_by_lexicon
 from wordlattice.text.tokenize import tokenize
@@ -114,6 +116,29 @@ def test_chinese_is_aligned_by_character_unless_it_comes_in_words():
     assert result.write("text") == text + "\n" and not result.warnings
     result = aligner.align_scores(scores, "明天 上午 十点 我们 在 图书馆 开会")
     assert [word.start_frame for word in result.words] == [0, 4, 8, 12, 16, 18, 24]
+
+
+def test_a_built_model_aligns_unspaced_text(tmp_path):
+    words = ["我们", "在", "图书馆"]
+    names, grams = ["<pad>", *"".join(words)], {(word,): (-1, 0) for word in ("<s>", "</s>", *words)}
+    write_model(tmp_path, {"units.txt": "\n".join(names), "lm.arpa": arpa_text(grams)})
+    build_model(tmp_path / "built", Recipe(units=tmp_path / "units.txt", lm=tmp_path / "lm.arpa", static=True))
+    result = Aligner.load(tmp_path / "built").align_scores(2 * peak(list("_".join(names[1:])), names), "".join(words))
+    assert [(word.word, word.start_frame) for word in result.words] == list(
+        zip(names[1:], range(0, 12, 2), strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("units", "said", "starts"),
+    [("morn@@ ing señor", "señor morn@@ ing", [0, 1]), ("▁se <0xC3> <0xB1> or ▁morning", None, [0, 4])],
+)
+def test_pieces_of_other_conventions(units, said, starts):
+    names = ["<pad>", *units.split()]
+    result = Aligner(Recognizer.for_units(names)).align_scores(2 * peak(said or units, names), "Señor, morning!")
+    assert [(word.spoken, word.start_frame) for word in result.words] == list(
+        zip(["señor", "morning"], starts, strict=True)
+    )
 
 
 def test_a_lexicon_cuts_unspaced_text_into_its_words():

@@ -11,6 +11,7 @@ import soundfile
 from support.commands import failure, output, run
 from support.folders import npy, peak, toy_model
 from wordlattice.audio.read import read_audio
+from wordlattice.core.errors import ModelError
 from wordlattice.core.limits import Limits
 from wordlattice.corpus.kaldi_data_dir import cut
 from wordlattice.corpus.sources import list_corpus
@@ -168,3 +169,22 @@ def test_a_recording_is_aligned_with_the_transcript_in_its_own_folder():
     for name, text in {"in/one.txt": "Cat!", "in/two.txt": "the cap", "other/two.lab": "A hat."}.items():
         Path(name).write_text(text)
     assert output("align", "-m", "toy", "in/one.npy", "other", "--format", "text") == "one Cat!\ntwo A hat.\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "model"),
+    [
+        ("decode a.wav", "parakeet"),
+        ("decode a.wav --phrases yes", "en"),
+        ("decode in", "en"),
+        ("decode a.wav in", "en"),
+        ("align a.wav --text yes", "en"),
+    ],
+)
+def test_a_command_loads_only_the_model_that_it_needs(command, model, monkeypatch):
+    def load(name, **_):
+        raise ModelError(f"loading {name}")
+
+    monkeypatch.setattr(Recognizer, "load", load)
+    soundfile.write("a.wav", np.zeros(800), 8000)
+    assert failure(*command.split()) == f"loading {model}"

@@ -26,6 +26,7 @@ from wordlattice.text.numbers import Numbers, language_of
 from wordlattice.text.scripts import segment_by_lexicon, split_unspaced
 from wordlattice.text.tokenize import Tokens, tokenize
 from wordlattice.text.verbalize import SpokenForms, Verbalizer
+from wordlattice.units.alphabets import CHINESE_OR_JAPANESE
 
 
 class Verbalized(NamedTuple):
@@ -119,7 +120,9 @@ class Aligner:
         model = self.recognizer.model
         if not model.graph_compiler.spells:
             return segment_by_lexicon(text, self._form)
-        return split_unspaced(text) if model.units.unspaced else [text]
+        letters = split_unspaced(text)
+        needs_no_separator = model.units.unspaced or CHINESE_OR_JAPANESE.search(text)
+        return letters if needs_no_separator and any(map(self._form, letters)) else [text]
 
     def _form(self, word: str) -> str | None:
         form = self.recognizer.model.graph_compiler.form(word)

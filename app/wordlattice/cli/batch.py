@@ -24,8 +24,6 @@ from wordlattice.core.files import replacing
 from wordlattice.core.text import errors_name_file, listed
 from wordlattice.corpus.kaldi_data_dir import Kind, Source, cut
 from wordlattice.corpus.sources import Corpus, list_corpus
-from wordlattice.models.bundled import bundled_graphs
-from wordlattice.models.load import is_model
 from wordlattice.recognizer.recognizer import Recognizer
 from wordlattice.service.operations.base import Input, Operation, Options, Rendered, Task
 from wordlattice.service.service import Service
@@ -139,7 +137,9 @@ def start(
     recognizer, adapt, reading = service.catalog.get(None) if model else None, None, dict(fields)
     if recognizer and recognizer.model.observation:
         every = reading.get("channel") == "all"
-        how: dict[str, Any] = {name: int(reading[name]) for name in _HOW_TO_READ if reading.get(name, "all") not in ("all", "")}
+        how: dict[str, Any] = {
+            name: int(reading[name]) for name in _HOW_TO_READ if reading.get(name, "all") not in ("all", "")
+        }
         if any(source.span for source in sources):
             if every:
                 raise InvalidInput("--channel all can't be used with `segments`; give each its channel there")
@@ -184,8 +184,7 @@ def _with_default_model(sources: Sequence[Source], fields: Fields, aligning: boo
     kinds, options = {source.kind for source in sources}, dict(fields).keys()
     if "units" in options or kinds == {"lattice"}:
         return Service.with_model(None)
-    is_plain = kinds == {"audio"} and not aligning and not options & {"phrases", "grammar"}
-    if is_plain and is_model(bundled_graphs() / "parakeet"):
+    if kinds == {"audio"} and not aligning and not options & {"phrases", "grammar"}:
         try:
             return Service.with_model("parakeet")
         except DownloadFailed as error:
