@@ -129,7 +129,7 @@ def test_a_grammar_restricts_and_its_error_names_the_line(page):
     box.fill("#JSGF V1.0;\ngrammar g;\npublic <a> = <b>;")
     try_sample(page, shows="[role=alert]")
     (error,) = texts(page, "[role=alert]")
-    assert "'b' is not defined" in error and "422" not in error
+    assert "line 3" in error and "'b' is not defined" in error and "422" not in error
 
     box.fill("#JSGF V1.0;\ngrammar g;\npublic <a> = The Meeting starts at (nine | ten) in the large room;")
     press(page, "Decode")

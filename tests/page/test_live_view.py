@@ -22,7 +22,10 @@ def test_partial_words_become_captions_and_a_cut_connection_loses_none(page):
     press(page, "Stop")
     page.wait_for_function("() => streams.at(-1).readyState === WebSocket.CLOSED")
     assert texts(page, ".captions li small")[0] == "0:00" and not texts(page, ".partial") + texts(page, "[role=alert]")
-    assert len(set(texts(page, ".captions li p")[0].split()[:9]) & set(SAID.split())) >= 5
+    captions = texts(page, ".captions li p")
+    assert len(set(captions[0].split()[:9]) & set(SAID.split())) >= 5
+    page.reload()
+    assert texts(page, ".captions li p") == captions
 
 
 def test_a_grammar_that_the_service_refuses_stops_the_captions_with_the_reason(page):

@@ -1,5 +1,6 @@
 """What all the views share, and the API reference."""
 
+import json
 import os
 import subprocess
 import sys
@@ -45,12 +46,23 @@ def test_every_example_of_the_reference_runs(page, tmp_path):
     first, *examples = page.locator("pre").all_text_contents()
     assert len(examples) == page.locator(".operation").count()
     examples.sort(key=lambda text: ("PUT" not in text, "DELETE" in text, "recordings" not in text))
-    (tmp_path / ".curlrc").write_text("--fail-with-body\n--noproxy *\n")
+    (tmp_path / ".curlrc").write_text("--fail\n--noproxy *\n")
     environment = os.environ | {"CURL_HOME": str(tmp_path), "no_proxy": "*"}
     for example in (first, *examples):
         program = sys.executable if example.startswith("import") else "sh"
         done = subprocess.run([program, "-c", example], cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, (example, done.stdout, done.stderr)
+        assert "/search" not in example or json.loads(done.stdout)["hits"]
+
+
+def test_a_model_that_failed_to_load_is_named_with_the_one_that_takes_its_place(page, en_client):
+    models = en_client.get("/v1/models").json() | {"unavailable": [{"name": "parakeet", "reason": "no room"}]}
+    page.route("**/v1/models", lambda route: route.fulfill(json=models))
+    visit(page, "decode")
+    assert texts(page, ".notice") == [
+        "The model parakeet couldn't be loaded. Audio goes to en instead. The cause: no room"
+    ]
+    assert "en: English; audio, score matrices, grammars, alignment" in texts(page, ".models li")
 
 
 def test_a_phone_never_scrolls_sideways(browser, en_client, sample):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import av
 import numpy as np
 import pytest
+import soundfile
 
 from support.audio import saved
 from support.page_steps import (
@@ -130,6 +131,35 @@ def test_a_refused_index_name_has_its_reason(page):
     for name in ("my calls", "a/b"):
         open_index(page, name)
         assert "letters, digits" in texts(page, "[role=alert]")[0]
+
+
+def test_hits_have_their_channel_and_are_filtered_by_date_and_metadata(page, index, en_client, sample):
+    def found():
+        settle(page)
+        return sorted(texts(page, ".hit .id"))
+
+    put(en_client, index, "march", [{"room": 0}], date="2026-03-31T17:00:00", price=5)
+    put(en_client, index, "april", [{"room": 0}], date="2026-04-01", price=50)
+    speech, rate = soundfile.read(sample)
+    page.get_by_text("Channels, date and metadata").click()
+    page.get_by_role("combobox", name="Channels").select_option("Each by itself")
+    page.get_by_label("Date", exact=True).fill("2026-02-01")
+    page.get_by_role("textbox", name="Metadata").fill("price: 20")
+    choose(page, {"call.wav": saved(np.stack([0 * speech, speech], 1), rate)})
+    search(page, "room")
+    assert found() == ["april", "call.wav", "march"] and texts(page, ".hit .turn") == ["Channel 1"]
+
+    page.get_by_text("Filters", exact=True).click()
+    page.get_by_label("To", exact=True).fill("2026-03-31")
+    assert found() == ["call.wav", "march"]
+    press(page, "Filter by metadata")
+    page.get_by_label("Field", exact=True).fill("price")
+    page.get_by_label("Relation").select_option("is over")
+    page.get_by_label("Value").fill("10")
+    page.keyboard.press("Enter")
+    assert found() == ["call.wav"]
+    page.get_by_label("From", exact=True).fill("2026-03-01")
+    assert found() == []
 
 
 STEP_SECONDS, STEP_HERTZ = 0.2, 100

@@ -151,12 +151,14 @@ def test_alternatives_are_distinct_and_one_chunk_may_hold_several_utterances(ser
 
 
 def test_a_phrase_list_allows_its_words_in_any_order_and_names_unknown_ones(server):
-    def heard(text, *phrases):
-        return server.converse(said(text), sample_rate=RATE, phrase_list=phrases)[-1]
+    def heard(text, *phrases, **config):
+        return server.converse(said(text), sample_rate=RATE, phrase_list=phrases, **config)[-1]
 
     assert heard("zorb left zorb turn", "turn left", "zorb")["text"] == "zorb left zorb turn"
     assert heard("left xylophone turn", "turn left", "[unk]")["text"].replace("[unk] ", "") == "left turn"
-    missed = heard("xylophone", "yes", "no")
+    nearest = heard("xylophone", "yes", "no")  # as in Vosk, whose clients read no warnings
+    assert nearest["text"] and set(nearest["text"].split()) <= {"yes", "no"} and "warnings" not in nearest
+    missed = heard("xylophone", "yes", "no", min_fit=0.3)
     assert missed["text"] == "" and [warning["code"] for warning in missed["warnings"]] == ["no_match"]
     odd = heard("cat", "cat", "qzx9", 'a"); <b> \\')
     assert odd["text"] == "cat" and "qzx9" in odd["warnings"][0]["message"]

@@ -50,6 +50,12 @@ class StreamOptions(EndpointOverrides):
         [], alias="phrase_list", fail_fast=True, description="Recognise only these phrases' words, in any order."
     )
     grammar: str | None = Field(None, description="Recognise only this grammar's sentences: SRGS or JSGF.")
+    min_fit: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Speech that fits less well is `no_match`. By default the model's, but 0 with `phrase_list`.",
+    )
     hints: list[str] = Field([], fail_fast=True, description="Words or phrases to favour in final results.")
 
     @field_validator("encoding", mode="before")

@@ -68,7 +68,8 @@ class Session:
             needed: set[Ability] = {"audio"} if grammar is None else {"audio", "grammars"}
             recognizer = service.catalog.choose(options.model, needed, options.language)
             own = options.model_dump(include={"sample_rate", "hints", "encoding", "pause", "longest", "silence"})
-            self._stream = Stream(service.grammars.restrict(recognizer, (), grammar), **own)
+            min_fit = 0 if options.phrases and options.min_fit is None else options.min_fit  # Vosk rejects nothing
+            self._stream = Stream(service.grammars.restrict(recognizer, (), grammar, min_fit), **own)
         return self._stream
 
     def _final(self, finished: Sequence[Utterance]) -> str:

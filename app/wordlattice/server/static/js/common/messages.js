@@ -15,6 +15,7 @@ export const LABELS = {
   language: "Language",
   lattice_beam: "Lattice beam",
   min_confidence: "Least confidence",
+  min_fit: "Least fit",
   model: "Model",
   nbest: "N-best size",
   near: "Near spellings",

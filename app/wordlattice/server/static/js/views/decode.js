@@ -31,7 +31,7 @@ function present(outcome) {
 export function decodeView() {
   const [outcome, guide] = [new Outcome("decode", WELCOME, present), guideChoice()];
   const reading = new Options(["channel", "scores_kind", "key", "symbols", "frame_shift", "separators"]);
-  const settings = new Options([...SEARCH, "nbest", "rescore", "language", "track", "sample_rate"]);
+  const settings = new Options([...SEARCH, "min_fit", "nbest", "rescore", "language", "track", "sample_rate"]);
   const model = new ModelChoice({ onChange: showDefaults });
   const groups = [model, guide, reading, settings];
   const source = new Source({ note: "Audio in any common format, a score matrix or a lattice", onFiles });

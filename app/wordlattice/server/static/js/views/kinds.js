@@ -2,7 +2,7 @@
 
 const HEAD_BYTES = 1 << 18; // enough for the first rows of the widest matrix
 const FST_MAGIC = "\xd6\xfd\xb2\x7e";
-const NUMBER = /^[-+]?(?:[\d.]+(?:e[-+]?\d+)?|inf|infinity|nan)$/i;
+const NUMBER = /^\W?(?:[\d.]+(?:e[-+]?\d+)?|inf|infinity|nan)\W?$/i; // loosely, as the service says what is wrong with one
 const KALDI_LINE = /^(?:\d+\s+\d+(?:\s+\S+){1,3}|\S+(?:\s+\S*,\S*)?)$/; // an arc, a final state or a key
 const KALDI_WEIGHT = /\s[-+\w.]+,[-+\w.]+(?:,[\d_]*)?$/;
 
@@ -54,7 +54,7 @@ function kindOfText(text, isWhole) {
   }
   if (/^\D\S*\s+0$/.test(lines[0]) && lines.every((line) => /^\S+\s+\d+$/.test(line))) return KINDS.table;
   const rows = lines.map((line) => line.split(/[\s,;"]+/).filter(Boolean)).filter((cells) => cells.length > 0);
-  const numeric = rows.filter((cells) => cells.length > 1 && cells.every((cell) => NUMBER.test(cell)));
+  const numeric = rows.filter((cells) => cells.filter((cell) => NUMBER.test(cell)).length > Math.max(cells.length / 2, 1));
   return numeric.length > 0 && 2 * numeric.length >= rows.length ? KINDS.matrix : KINDS.text;
 }
 

@@ -2,19 +2,18 @@
 
 import { listen } from "../audio/microphone.js";
 import { silence } from "../audio/player.js";
-import { button, card, form, notice, submitButton } from "../common/controls.js";
+import { form, notice, submitButton } from "../common/controls.js";
 import { fill, h, setStyle } from "../common/dom.js";
 import { clock } from "../common/format.js";
 import { icon } from "../common/icons.js";
 import { warningNotices } from "../common/messages.js";
-import { save } from "../results/downloads.js";
+import { captionsCard } from "../results/captions.js";
 import { patiently } from "../work/jobs.js";
 import { LiveStream } from "../work/stream.js";
 import { Work } from "../work/work.js";
 import { ModelChoice } from "./models.js";
 import { guideChoice, valuesOf } from "./options.js";
 
-const WELCOME = "Press Start and speak. Words appear at once, and settle into a sentence at each pause.";
 const AWAY = ["Waiting for the service.", "Keep talking: what you say is kept, and captioned when it is back."];
 
 /** A request's fields as the config of a stream. */
@@ -23,33 +22,11 @@ function configOf(fields) {
   return { model, grammar, hints: valuesOf(fields, "hints"), phrase_list: valuesOf(fields, "phrases") };
 }
 
-/** The captions so far. Those of an earlier start stay above. */
-function captionList() {
-  const [finals, partial] = [h("ol"), h("p", { class: "partial", dir: "auto" })];
-  const element = h("div", { class: "captions", role: "log" }, h("p", { class: "empty" }, WELCOME));
-  function update(change) {
-    const following = element.scrollTop + element.clientHeight > element.scrollHeight - 40;
-    if (!finals.isConnected) fill(element, finals, partial);
-    change();
-    if (following) element.scrollTop = element.scrollHeight;
-  }
-  return {
-    element,
-    text: () => [...finals.querySelectorAll("p")].map((line) => `${line.textContent}\n`).join(""),
-    partial: (text) => update(() => fill(partial, text)),
-    final: (text, start) =>
-      update(() => {
-        fill(partial);
-        if (text) finals.append(h("li", {}, h("small", {}, clock(start, 0)), h("p", { dir: "auto" }, text)));
-      }),
-  };
-}
-
 export function liveView() {
-  const [work, model, captions] = [new Work(), new ModelChoice({ needed: "audio" }), captionList()];
+  const [away, notices] = [h("div", { class: "notices" }), h("div", { class: "notices" })];
+  const [work, model, captions] = [new Work(), new ModelChoice({ needed: "audio" }), captionsCard(notices)];
   const guide = guideChoice({ phrases: "Recognise only these words and phrases, one a line" });
   const [toggle, level, elapsed] = [submitButton(), h("span", { class: "meter level" }), h("small")];
-  const [away, notices] = [h("div", { class: "notices" }), h("div", { class: "notices" })];
   const choices = h("fieldset", { class: "options" }, h("div", { class: "row" }, guide.tabs, model.element), guide.box, model.note);
   let stop = null;
 
@@ -96,7 +73,6 @@ export function liveView() {
   addEventListener("beforeunload", (event) => stop && event.preventDefault());
   showState(false);
   const microphone = h("div", { class: "source live" }, toggle, level, elapsed);
-  const tools = [h("span", { class: "summary" }), button("Text", "download", () => save(captions.text(), "captions.txt"))];
   const request = form({ class: "card request" }, () => (stop ? stop() : work.run(start)), microphone, choices);
-  return { content: [request, work.element, away, card("Captions", tools, notices, captions.element)], model };
+  return { content: [request, work.element, away, captions.element], model };
 }

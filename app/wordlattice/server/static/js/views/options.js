@@ -64,6 +64,7 @@ const OPTIONS = {
   acoustic_scale: [number],
   word_penalty: [number],
   hint_weight: [number, isSearched],
+  min_fit: [() => number("for a grammar"), isSearched],
   nbest: [() => number(10)],
   rescore: [() => select([])],
 };
