@@ -1,18 +1,26 @@
 """OpenAI's transcription route, through the official package."""
 
 import asyncio
+import io
+import json
 import math
 import re
 
 import httpx
+import numpy as np
 import openai
 import pytest
+import soundfile
 from openai.types.audio import TranscriptionVerbose
+from websockets.sync.client import connect
 
 from support.folders import toy_model
 from support.servers import started_server
 from support.tones import pause, spoken, tone_model, wav
+from support.transducers import listening, said, transducer_folder
+from wordlattice.core.errors import InferenceFailed
 from wordlattice.server.app import create_app
+from wordlattice.service.catalog import Catalog
 from wordlattice.service.settings import Settings
 
 PATH, KEY = "/v1/audio/transcriptions", "a-test-key"
@@ -29,10 +37,13 @@ def client_of(address, key=KEY):
 def address(tmp_path_factory):
     folder = tmp_path_factory.mktemp("openai")
     for name in ("en", "fr"):
-        tone_model(folder / "graphs" / name)
+        settings = tone_model(folder / "graphs" / name) / "model.toml"
+        settings.write_text(f'languages = ["{name}"]\n' + settings.read_text())
+    tone_model(folder / "graphs/my-model")
+    transducer_folder(folder / "graphs/transducer")
     toy_model(folder / "graphs/deaf")
     flags = ("--graphs", folder / "graphs", "--cache", folder / "cache")
-    with started_server(folder, *flags, WORDLATTICE_API_KEYS=KEY, WORDLATTICE_MAX_AUDIO_SECONDS="30") as (_, address):
+    with started_server(folder, *flags, WORDLATTICE_API_KEYS=KEY, WORDLATTICE_MAX_AUDIO_SECONDS="60") as (_, address):
         yield address
 
 
@@ -124,8 +135,54 @@ def test_silence_is_an_empty_transcript(transcribe):
     assert (reply.text, reply.segments) == ("", [])
 
 
-def test_the_language_picks_the_model_of_that_name(transcribe):
+def test_the_language_picks_a_model_that_states_it_and_no_name_is_guessed_from(transcribe):
     assert transcribe(language="fr", response_format="verbose_json").language == "fr"
+    assert transcribe(extra_body={"languages": ["de", "fr"]}, response_format="verbose_json").language == "fr"
+    assert transcribe(model="my-model", language="en").text == TEXT
+
+
+def babble(seconds):
+    samples = np.random.default_rng(0).normal(0, 0.1, 8000 * seconds) * np.sin(np.arange(8000 * seconds) / 450)
+    soundfile.write(file := io.BytesIO(), samples, 8000, format="FLAC")
+    return "babble.flac", file.getvalue()
+
+
+def test_a_transducers_events_add_up_to_its_text(transcribe):
+    *deltas, done = transcribe(model="transducer", file=(file := babble(45)), stream=True)
+    assert "".join(event.delta for event in deltas) == done.text == transcribe(model="transducer", file=file).text != ""
+
+
+def test_a_transducer_sends_a_windows_text_before_it_decodes_the_next(load, tmp_path):
+    windows = []
+
+    def fails_later(samples):
+        windows.append(len(samples))
+        if len(windows) > 1:
+            raise InferenceFailed("the second window failed")
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
+            return await client.post(PATH, files={"file": ("a.wav", file.getvalue())}, data={"stream": "true"})
+
+    soundfile.write(file := io.BytesIO(), said("▁The _ ▁cat _ . _ " * 100), 16000, format="WAV")
+    app, recognizer = (
+        create_app(Settings(data=tmp_path)),
+        listening(load(transducer_folder(tmp_path / "m")), fails_later),
+    )
+    app.state.service.open(Catalog({"m": recognizer}, "m", 0))
+    reply = asyncio.run(ask())
+    *deltas, last = (json.loads(event.removeprefix("data: ")) for event in reply.text.strip().split("\n\n"))
+    assert reply.status_code == 200 and [event["delta"] for event in deltas[:2]] == ["The cat.", " The cat."]
+    assert last["error"]["type"] == "server_error"
+
+
+def test_openais_model_names_are_found_and_its_realtime_api_points_to_the_stream(address):
+    with client_of(address) as client:
+        assert client.models.retrieve("whisper-1").id == "en"
+        with pytest.raises(openai.NotFoundError, match="/v1/stream"):
+            client.post("/realtime/client_secrets", cast_to=object)
+    with connect(f"{address.replace('http', 'ws')}/v1/realtime?api_key={KEY}", proxy=None) as socket:
+        assert "/v1/stream" in json.loads(socket.recv(60))["error"]["message"]
 
 
 @pytest.mark.parametrize(
@@ -135,12 +192,13 @@ def test_the_language_picks_the_model_of_that_name(transcribe):
         ({"timestamp_granularities": ["word"]}, 400, "needs response_format=verbose_json"),
         ({"response_format": "diarized_json"}, 400, "response_format"),
         ({"response_format": "text", "include": ["logprobs"]}, 400, "needs response_format=json"),
-        ({"language": "de"}, 400, "the model is 'en'"),
+        ({"model": "en", "language": "de"}, 400, "model 'en' is for en"),
+        ({"model": "fr", "extra_body": {"languages": ["de", "es"]}}, 400, "model 'fr' is for fr"),
         ({"file": ("a.wav", b"this is no audio")}, 400, "not audio"),
         ({"file": ("a.wav", b"")}, 400, "empty"),
         ({"model": "deaf"}, 400, "no observation model"),
         ({"model": "em"}, 404, "no model 'em'"),
-        ({"file": ("a.wav", wav(pause(40), 8000))}, 413, "longer than the limit"),
+        ({"file": ("a.wav", wav(pause(61), 8000))}, 413, "longer than the limit"),
     ],
 )
 def test_errors_have_openais_shape(transcribe, options, status, cause):
