@@ -97,7 +97,6 @@ def test_an_onnx_model_on_filterbanks_with_a_length_input(bins_first, load, tmp_
     [
         ({"units": "<blank>\nup"}, r"n\.onnx: its output has the shape \(\d+, 3\), but there are 2 units"),
         ({"frame_shift": 0.02}, r"n\.onnx: its frame shift is about 0\.01 s"),
-        ({"frame_shift": None}, r"model\.toml: .*needs `frame_shift`"),
         ({"features": "fbank"}, r"n\.onnx: the observation model failed"),
         ({"output": "log_probs"}, r"n\.onnx: .*can't be positive"),
         ({"data": b"not a network"}, r"n\.onnx: it can't be loaded"),

@@ -254,6 +254,8 @@ class Recognizer:
         For an index, an n-gram or transducer search goes deeper: a transcript needs no faint word, but a query may.
         """
         options = self.model.search
+        if emissions.for_index and (kaldi := self.model.kaldi):
+            return replace(options, lattice_beam=max(options.lattice_beam, kaldi.index_lattice_beam))
         deepens = self.model.search_space.unigrams or isinstance(self.model.decoder, TransducerDecoder)
         if not (emissions.for_index and deepens):
             return options
@@ -288,6 +290,8 @@ class Recognizer:
         tokens = decoder(space, model.units, options, blocks(), self.limits.max_search_seconds, compiled.hints)
         begin_stage("lattice")
         lattice = word_lattice(tokens, model.units, space.vocabulary)
+        if model.rescoring:
+            lattice = model.rescoring.after_search(lattice, space, tokens.finished)
         warnings = (*tokens.notices, *emissions.warnings, *pruning_notices(lattice.beam, options.lattice_beam))
         begin_stage("reply")
         return Result(

@@ -209,7 +209,9 @@ def _reading(service: Service, options: RecognitionOptions, given: Input) -> Pla
     if options.rescore:
         check_rescoring(model, options.rescore)
     limits = service.settings.limits
-    reading = LatticeOptions(options.symbols, options.separators, options, options.frame_shift, model, limits)
+    reading = LatticeOptions(
+        options.symbols, options.separators, options, options.frame_shift, model, limits, options.blank
+    )
 
     def run() -> Result:
         if isinstance(lattice := given.read(), bytes):

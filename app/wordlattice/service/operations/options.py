@@ -67,8 +67,8 @@ class InputOptions(MatrixOptions):
     units: Annotated[list[str], SCORES, FromFile(parse_unit_names)] = Field(
         [], fail_fast=True, description="The score columns' names, to decode CTC scores with no model."
     )
-    blank: Annotated[str | None, SCORES] = Field(
-        None, description="With `units`: the blank's name, or its column (-1 is the last)."
+    blank: Annotated[str | None, NOT_AUDIO] = Field(
+        None, description="With `units` or a CTC lattice: the blank's name, or its number (-1 is the last)."
     )
     separators: Annotated[list[str], NOT_AUDIO] = Field(
         [], fail_fast=True, description="With `units` or a character lattice: the symbols that end a word."
