@@ -190,7 +190,7 @@ def _results(service: Service, options: RecognitionOptions, given: Input, for_in
 def _search(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[list[Result]]:
     needs: list[Ability] = ["grammars"] if options.phrases or options.grammar else []
     recognizer, read = observe_channels(service, options, given, needs, options.language)
-    recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar)
+    recognizer = service.grammars.restrict(recognizer, options.phrases, options.grammar, options.min_fit)
     check_hints(options.hints)
     if options.rescore:
         check_rescoring(recognizer.model, options.rescore)

@@ -100,6 +100,9 @@ class RecognitionOptions(SearchOverrides, InputOptions):
     grammar: Annotated[str | None, NOT_LATTICE, FromFile(grammar_text)] = Field(
         None, description="Recognise only this grammar's sentences: the text of SRGS (ABNF or XML) or JSGF."
     )
+    min_fit: Annotated[float | None, NOT_LATTICE] = Field(
+        None, ge=0, le=1, description="With `phrases` or `grammar`: speech that fits less well is `no_match`."
+    )
     rescore: str | None = Field(None, description="The name of one of the model's extra language models.")
     symbols: Annotated[Symbols | None, LATTICE, FromFile(parse_symbols), WithJsonSchema({"type": "string"})] = Field(
         None, description="The words of a Kaldi lattice's labels: lines of a symbol and its number."
