@@ -71,6 +71,13 @@ def test_any_form_named_wav_gives_the_same_words_at_the_same_times(en_client, sa
         assert [w[edge] for w in other["words"]] == pytest.approx([w[edge] for w in plain["words"]], abs=0.04)
 
 
+@pytest.mark.parametrize("decibels", [-35, -50])
+def test_a_quiet_speaker_between_loud_ones_is_heard(en, sample, decibels):
+    loud = soundfile.read(sample, dtype="float32")[0]
+    text = en.decode_audio(np.r_[loud, loud * 10 ** (decibels / 20), loud], sample_rate=16000).best.text
+    assert text.split() == 3 * en.decode_audio(sample).best.text.split()
+
+
 def test_twenty_minutes_take_little_more_memory_than_their_samples(load, tmp_path):
     tones, peaks = load(tone_model(tmp_path)), {}
     said = [*spoken("the cat sat"), *pause(2.94)]  # 3.9 s, so that words fall across the edges of windows
