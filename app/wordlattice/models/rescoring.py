@@ -9,7 +9,7 @@ import numpy as np
 
 from wordlattice.core.arrays import Doubles, Longs
 from wordlattice.decoder.search_space import SearchSpace
-from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice, pruned, pruned_to_fit
+from wordlattice.lattice.lattice import ARC_COLUMNS, Lattice, as_listed, pruned, pruned_to_fit
 from wordlattice.lm.backoff_fsa import UNSEEN
 from wordlattice.lm.const_arpa import ConstArpa
 from wordlattice.lm.rescore import LmScorer, replace_lm
@@ -71,9 +71,10 @@ class Rescoring:
         self, lattice: Lattice, own: LanguageModel, in_graph: bool, other: LanguageModel, finished: bool
     ) -> Lattice:
         while True:
-            scorers = self._scorers(own, in_graph, other, lattice.words)
+            listed = as_listed(lattice, own.labels)  # the lattice's own words have no capitals
+            scorers = self._scorers(own, in_graph, other, listed.words)
             max_arcs = MAX_ARCS if lattice.beam else 64 * len(lattice.word)  # one path always fits in that
-            if found := replace_lm(lattice.first_arc, lattice.target, lattice.word, *scorers, finished, max_arcs):
+            if found := replace_lm(lattice.first_arc, lattice.target, listed.word, *scorers, finished, max_arcs):
                 break
             lattice = pruned_to_fit(lattice, len(lattice.word) // 2)
         columns: dict[str, Any] = {column: getattr(lattice, column).take(found.arc) for column in ARC_COLUMNS}

@@ -6,6 +6,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from wordlattice.core.errors import InvalidInput
+from wordlattice.core.limits import MAX_WORD_LENGTH
 from wordlattice.core.text import quoted
 from wordlattice.lattice.io.raw import END, LARGEST_COST, EmptyLattice, RawLattice, check_arc_count
 from wordlattice.lattice.lattice import Lattice, Scales
@@ -16,6 +17,7 @@ LatticeArc = TypedDict(
         "from": int,
         "to": int,
         "word": str | None,
+        "written": NotRequired[str],  # the word with its capitals and punctuation; on silence, the punctuation
         "graph_cost": float,
         "acoustic_cost": float,
         "lm_cost": NotRequired[float],
@@ -67,6 +69,8 @@ def write_json(lattice: Lattice, frame_shift: float) -> LatticeJson:
     if lattice.lm_cost.any():
         for arc, cost in zip(arcs, lattice.lm_cost.round(5).tolist(), strict=True):
             arc["lm_cost"] = cost
+    for at in np.flatnonzero(lattice.form).tolist():
+        arcs[at]["written"] = lattice.forms[lattice.form[at]]
     return LatticeJson(
         version=1,
         frame_shift=frame_shift,
@@ -112,6 +116,10 @@ def read_json(document: Any) -> RawLattice:
         raise InvalidInput("in the lattice, each arc's `word` must be a string, or null for silence")
     table = {"": 0}
     label = np.array([*(table.setdefault(word or "", len(table)) for word in words), 0])
+    written, forms = [arc.get("written", "") for arc in arcs], {"": 0}
+    if set(map(type, written)) != {str} or max(map(len, written)) > MAX_WORD_LENGTH:
+        raise InvalidInput(f"in the lattice, an arc's `written` is a string of up to {MAX_WORD_LENGTH} characters")
+    form = np.array([*(forms.setdefault(text, len(forms)) for text in written), 0])
     *scales, shift = (
         float(_numbers([document[name]], f"`{name}`", *limits)[0]) if document.get(name) is not None else default
         for name, (default, *limits) in _SETTINGS.items()
@@ -127,6 +135,8 @@ def read_json(document: Any) -> RawLattice:
         names=list(table),
         log_mass=log_mass,
         lm_cost=lm,
+        form=form,
+        forms=tuple(forms),
         scales=Scales(*scales),  # type: ignore[arg-type]
         frame_shift=shift,
         first_frame=int(frame[0]),

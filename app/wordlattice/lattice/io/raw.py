@@ -40,6 +40,8 @@ class RawLattice:
     units: Ints | None = None  # each arc's Kaldi input labels, one for each frame, laid end to end
     log_mass: Doubles | None = None
     lm_cost: Doubles | None = None
+    form: Longs | None = None  # [arc] index into `forms`, as in a `Lattice`
+    forms: tuple[str, ...] = ("",)
     scales: Scales | None = None
     frame_shift: float | None = None
     first_frame: int = 0
@@ -105,6 +107,8 @@ def as_lattice(
         words=words,
         scales=scales,
         beam=np.inf,
+        form=(nothing if raw.form is None else raw.form[arcs]).astype(np.int32),
+        forms=raw.forms,
     )
     return lattice, labels
 
@@ -112,7 +116,7 @@ def as_lattice(
 def _with_leading_silence(raw: RawLattice) -> RawLattice:
     start = int(max(raw.source.max(), raw.target.max())) + 1
     arc = {"source": start, "target": raw.start, "length": raw.first_frame}
-    columns = ("source", "target", "length", "label", "graph_cost", "acoustic_cost", "log_mass", "lm_cost")
+    columns = ("source", "target", "length", "label", "graph_cost", "acoustic_cost", "log_mass", "lm_cost", "form")
     longer: dict[str, Any] = {
         name: np.append(column, arc.get(name, 0)) for name in columns if (column := getattr(raw, name)) is not None
     }
@@ -120,6 +124,8 @@ def _with_leading_silence(raw: RawLattice) -> RawLattice:
 
 
 def _is_void(raw: RawLattice, arc: int) -> bool:
+    if raw.form is not None and raw.form[arc]:
+        return False
     return not (raw.label[arc] or raw.length[arc] or raw.graph_cost[arc] or raw.acoustic_cost[arc])
 
 
