@@ -228,14 +228,13 @@ class _Decoded(Recording):
         self._track, self._is_chosen, self._resampler = self._open(), track is not None, resampler
         self._stated_end = self._track.stated_end(head)
         self.expected_seconds = self._stated_end or self._track.uncompressed_seconds()
-        resampler.check_estimate(self.expected_seconds)
         blocks = self._measured(resampler.blocks(self._track.frames(self._stated_end)))
         if (first := next(blocks, None)) is None:
             if sniff(head) != "audio" and not raw_rate:
                 raise UnreadableHeader
             is_damaged = self._track.damaged
             raise InvalidInput("the audio is too damaged to be decoded" if is_damaged else "the file holds no sound")
-        resampler.check_estimate(self.expected_seconds)  # now that the samples in a second are known
+        resampler.check_estimate(self.expected_seconds)
         self.rate, self.source_rate, self.channels = resampler.rate, resampler.source_rate, len(first)
         self.blocks = chain([first], blocks)
 
