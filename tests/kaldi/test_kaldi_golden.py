@@ -9,10 +9,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.kaldi_folders import FLAT, SOUND, Toy, array, scores, wav, write_files
+from support.folders import arpa_text
+from support.kaldi_folders import FLAT, SOUND, VOSK, Toy, array, scores, wav, write_files
 from support.kaldi_outputs import archive, ctm, samples
+from support.ngrams import random_ngrams
+from support.oracles import backoff_log10
 from support.paths import ROOT
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, ModelError
 from wordlattice.features.mel import MelFeatures
 from wordlattice.kaldi.features import read_mel_options
 from wordlattice.recognizer.adaptation import adaptation_of, resume_speaker
@@ -301,3 +304,35 @@ def test_any_adaptation_is_refused_or_gives_a_result(adapted_system):
         else:
             assert np.isfinite(speaker.decode_audio(recordings["b"][6]).best.cost.total)
     assert 3 <= refused < 21
+
+
+@pytest.mark.parametrize("unknown", ["", "aab"])
+def test_vosks_const_arpa_takes_the_place_of_the_graphs_own_model(unknown, recorded, load, tmp_path):
+    """The graph charges 1 for each word, and so does `G.fst`. With an `unknown` word, `G.carpa` lacks "b"."""
+    label = {"a": 1, "ab": 2, "b": 3, "aab": 4, "<s>": 6, "</s>": 7}
+    ngrams = random_ngrams(np.random.default_rng(3), ["a", "ab", "aab"] + ["b"] * (not unknown), 4)
+    for gram in sorted(ngrams, key=len, reverse=True):  # Kaldi wants every history listed
+        ngrams |= {gram[:size]: (-0.7, -0.2) for size in range(1, len(gram)) if gram[:size] not in ngrams}
+    numbered = {tuple(str(label[word]) for word in gram): values for gram, values in ngrams.items()}
+    files = {"big": arpa_text(numbered), "rescore/G.fst": "".join(f"0 0 {n} {n} 1\n" for n in range(1, 5)) + "0\n"}
+    write_files(tmp_path / "plain", VOSK)
+    script = (
+        f"arpa-to-const-arpa --bos-symbol=6 --eos-symbol=7 --unk-symbol={label.get(unknown, -1)} big rescore/G.carpa"
+    )
+    write_files(tmp_path, VOSK | files)
+    recorded(f"carpa/{unknown or 'closed'}", script, "rescore/G.carpa")
+    plain, rescoring, matrix = load(tmp_path / "plain"), load(tmp_path), np.random.default_rng(0).normal(0, 1, (6, 6))
+    options = replace(plain.model.search, beam=99, lattice_beam=99)
+    before, after = (each.decode_scores(matrix, options=options).nbest(1000) for each in (plain, rescoring))
+
+    def total(hypothesis):
+        words = [unknown if word == "b" and unknown else word for word in hypothesis.text.split()]
+        words = ["<s>", *words, "</s>"]
+        log10 = sum(backoff_log10(ngrams, tuple(words[max(at - 3, 0) : at]), words[at]) for at in range(1, len(words)))
+        return hypothesis.cost.total + 0.9 * (-log10 * np.log(10) - len(hypothesis.words))
+
+    assert 100 < len(before) < 1000
+    assert {each.text: each.cost.total for each in after} == pytest.approx({h.text: total(h) for h in before}, abs=2e-3)
+    (carpa := tmp_path / "rescore/G.carpa").write_bytes(carpa.read_bytes()[:-90])
+    with pytest.raises(ModelError, match=r"G\.carpa: it is cut short"):
+        load(tmp_path)

@@ -36,6 +36,7 @@ class Decoding(BaseModel):
     max_active: int = Field(7000, gt=0)
     min_active: int = Field(200, ge=0)
     frame_subsampling_factor: int = Field(1, ge=1, le=100)
+    frames_per_chunk: int = Field(24, ge=6, le=10_000)  # how often Vosk updates its i-vector
     # The passes that estimate fMLLR.
     first_beam: float = Field(10, gt=0)
     first_max_active: int = Field(2000, gt=0)

@@ -27,7 +27,7 @@ _APPLIED = {
         "online_alignment_model",
     ),
 }
-_WITHOUT_EFFECT = {"frames_per_chunk", "print_args", "verbose", "hash_ratio", "prune_interval", "beam_delta", "max_mem"}
+_WITHOUT_EFFECT = {"print_args", "verbose", "hash_ratio", "prune_interval", "beam_delta", "max_mem"}
 _WITHOUT_EFFECT |= {"determinize_max_delay", "determinize_min_chunk_size", "determinize_lattice", "minimize"}
 
 

@@ -7,7 +7,6 @@ from wordlattice.acoustic.checkpoint import Checkpoint, open_checkpoint
 from wordlattice.acoustic.hub import download_checkpoint
 from wordlattice.core.errors import InvalidInput
 from wordlattice.models.config import ObservationConfig
-from wordlattice.models.load_onnx import onnx_observation as onnx_observation
 
 _STATED_BY_CHECKPOINTS = {"features", "sample_rate", "normalize", "output", "output_name", "fbank"}
 

@@ -87,7 +87,8 @@ def load_kaldi(folder: Path, config: ModelConfig, cache: Path) -> Model:
     if isinstance(observation, HybridModel) and observation.extractor and layout.runs_as_vosk:
         table = system.transitions.table
         silent = table["column"][np.isin(table["phone"], system.silence)]
-        observation = VoskModel(observation, np.isin(np.arange(system.transitions.pdfs), silent))
+        is_silence = np.isin(np.arange(system.transitions.pdfs), silent)
+        observation = VoskModel(observation, is_silence, decoding.frames_per_chunk)
     search = config.search.over(SearchOptions(**decoding.search()))
     return Model(
         name=folder.name,
