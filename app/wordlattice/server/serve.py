@@ -14,7 +14,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-from wordlattice.audio.read import limit_decoder_memory
+from wordlattice.audio.container import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.server.app import create_app
 from wordlattice.server.http_protocol import Connection

@@ -4,7 +4,7 @@ import logging
 import signal
 import time
 
-from wordlattice.audio.read import limit_decoder_memory
+from wordlattice.audio.container import limit_decoder_memory
 from wordlattice.core.errors import InvalidInput
 from wordlattice.service.jobs.manager import Jobs
 from wordlattice.service.logs import structure_logs
