@@ -33,6 +33,7 @@ class Vocabulary:
     names: Sequence[str] | Mapping[int, str]
     spelled_label: int = 0  # the label that stands for whatever the units spelled
     recase: Callable[[str], str] = str  # brings a spelled word to the letter case of the others
+    as_spelled: bool = False  # whether every word is what the units spelled, with their capitals and punctuation
 
     @lazy
     def labels(self) -> dict[str, int]:
@@ -108,7 +109,9 @@ def _assemble(
         empty["frame"], empty["last_run"] = segments["frame"][left_over], -1
         segments[left_over] = empty
     label = arcs["label"]
-    name = np.where((label == 0) | (label == vocabulary.spelled_label), -segments["spelling"], label)
+    name = np.where(
+        (label == 0) | (label == vocabulary.spelled_label) | vocabulary.as_spelled, -segments["spelling"], label
+    )
 
     cost: Doubles = scales.total(segments["graph"], segments["acoustic"], name != 0)
     kept = within_beam(arcs["source"], arcs["target"], cost, END, beam)
