@@ -37,7 +37,7 @@ from wordlattice.models.acceptors import read_acceptor
 from wordlattice.models.load import load_model
 from wordlattice.scores.read import parse_matrix
 from wordlattice.scoring.references import Comparison, parse_transcripts
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 LIMITS = Limits(max_audio_seconds=2, max_frames=2000, max_matrix_cells=100_000, max_text_bytes=1 << 20)
 SCORES, AUDIO = peak("A | C A T"), wav(SOUND[9000:9600])

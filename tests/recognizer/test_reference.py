@@ -11,7 +11,7 @@ from wordlattice.core.limits import Limits
 from wordlattice.decoder.options import SearchOptions
 from wordlattice.fst.io_binary import parse_binary_fst
 from wordlattice.scores.read import parse_matrix
-from wordlattice.units.units import parse_unit_names
+from wordlattice.units.vocabulary_files import parse_unit_names
 
 
 @pytest.mark.parametrize("suffix", [".fst", ".txt"])
