@@ -22,7 +22,7 @@ args = parser.parse_args()
 recognizer, rng = Recognizer.load("en"), np.random.default_rng(1)
 language = recognizer.model.search_space
 words = [word for word in language.vocabulary.names if recognizer.model.units.spell(word)]
-ranked = [words[at] for at in np.argsort(language.unigrams.costs(gapped("\n".join(words).upper())), kind="stable")]
+ranked = [words[at] for at in np.argsort(language.unigrams.costs(gapped("\n".join(words))), kind="stable")]
 common, lexicon = set(ranked[:10_000]), np.array(ranked[10_000:])
 
 

@@ -106,6 +106,35 @@ def test_units_and_model_may_differ_in_letter_case(units_case, lm_case, load, tm
     assert recognizer.decode_scores(peak(units_case("T H E | C A T"), units)).best.text == lm_case("the cat")
 
 
+WRITTEN_LETTERS = ["<pad>", "|", *"abcdefghijklmnopqrstuvwxyzTCSZ,.?-\"'"]
+WRITTEN_PIECES = ["<pad>", "▁The", "▁the", "▁Ca", "▁ca", "▁sa", "▁Zo", '▁"', "rb", "t?", *'▁tp,.-"cehnasibrlfgu']
+
+
+@pytest.mark.parametrize("lm_case", [str.lower, str.upper])
+@pytest.mark.parametrize(
+    ("units", "frames", "text"),
+    [
+        (WRITTEN_LETTERS, "T h e | c a t , , | s a t . _ . _ .", "The cat, sat..."),
+        (WRITTEN_LETTERS, '" T h e | c a t - c a p ? " | Z Z o o r r b b .', '"The cat-cap?" Zorb.'),
+        (WRITTEN_PIECES, "▁The ▁Ca t , , _ ▁the ▁sa t?", "The Cat, the sat?"),
+        (WRITTEN_PIECES, '▁the ▁" c a t " ▁Zo ▁Zo ▁Zo rb rb rb .', 'the "cat" Zorb.'),
+    ],
+)
+def test_capitals_and_marks_that_the_ngram_model_lacks_are_kept(units, frames, text, lm_case, load, tmp_path):
+    recognizer = load(toy_model(tmp_path, units, [lm_case(word) for word in TOY_WORDS]))
+    assert recognizer.decode_scores(peak(frames, units)).best.text == text
+
+
+def test_the_ngram_model_scores_a_written_word_as_its_plain_one(load, tmp_path):
+    recognizer = load(toy_model(tmp_path, WRITTEN_LETTERS))
+    plain, written = (
+        recognizer.decode_scores(peak([*frames.split(), {"t": 0.45, "x": 0.55}, *end], WRITTEN_LETTERS))
+        for frames, end in (("t h e | c a", ""), ("T h e , | C a", "?"))
+    )
+    assert (plain.best.text, written.best.text) == ("the cat", "The, Cat?")
+    assert written.best.cost.graph == pytest.approx(plain.best.cost.graph, abs=1e-3)
+
+
 def test_a_model_in_another_script_is_refused(load, tmp_path):
     with pytest.raises(ModelError, match=r"lm\.arpa.*can spell only 0"):
         load(toy_model(tmp_path, words=["кот", "дом"]))

@@ -1,6 +1,10 @@
+from dataclasses import replace
+from string import ascii_lowercase
+
+import numpy as np
 import pytest
 
-from support.folders import LETTERS, codes, peak
+from support.folders import LETTERS, TOY_WORDS, codes, peak, toy_model
 from support.graphs import model_of
 from wordlattice import Recognizer
 from wordlattice.core.errors import TooLarge
@@ -61,3 +65,62 @@ def test_a_thousand_hints_leave_the_other_words_alone(toy):
 def test_limits(toy, hints):
     with pytest.raises(TooLarge):
         toy.decode_scores(ZORB, hints=hints)
+
+
+SENTENCE = "the cat sat in the hat turn right turn left"
+
+
+def clearly(text):
+    return peak([frame for letter in text.upper().replace(" ", "|") for frame in (letter, letter, "_")])
+
+
+@pytest.mark.parametrize("pruning", [{}, {"beam": 4}, {"max_active": 4}])
+@pytest.mark.parametrize(
+    "hint",
+    ["the cat sat quixotic", "quixotic cat sat in", SENTENCE + " a", SENTENCE.replace("hat", "cab"), "thecatsatin" * 9],
+)
+def test_a_hint_that_is_partly_said_changes_nothing(toy, hint, pruning):
+    options = replace(toy.model.search, **pruning)
+    plain, hinted = (toy.decode_scores(clearly(SENTENCE), options=options, hints=hints) for hints in ([], [hint]))
+    assert (hinted.best.text, hinted.hints_heard) == (SENTENCE, [])
+    assert hinted.best.cost.total == pytest.approx(plain.best.cost.total, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_hints_that_are_never_completed_prune_no_path(toy, seed):
+    rng = np.random.default_rng(seed)
+    scores = np.log(rng.dirichlet([0.1] * len(LETTERS), 25) + 1e-9)
+    options = replace(toy.model.search, beam=8, hint_weight=10)
+    plain = toy.decode_scores(scores, options=options).best
+    hints = [f"{a}{b}{'q' * 30}" for a in ascii_lowercase for b in ascii_lowercase]
+    assert toy.decode_scores(scores, options=options, hints=hints).best.cost.total <= plain.cost.total + 1e-3
+
+
+def test_a_hinted_path_outlives_the_beam_and_its_weight_can_be_set(toy):
+    def heard(**options):
+        scores = peak("T H E | C A T")
+        return toy.decode_scores(scores, options=replace(toy.model.search, **options), hints=["The Cob"]).hints_heard
+
+    assert (heard(), heard(hint_weight=5, beam=3)) == ([], ["The Cob"])
+
+
+def test_a_hint_that_ends_inside_a_word_of_pieces_does_not_prune_that_word(load, tmp_path):
+    units = ["<pad>", "▁the", "▁cat", "alog", *ascii_lowercase]
+    scores = peak("▁the ▁cat _ _ _ alog alog alog alog alog alog", units)
+    recognizer = load(toy_model(tmp_path, units, [*TOY_WORDS, "catalog"]))
+    options = replace(recognizer.model.search, beam=5, hint_weight=2)
+    assert recognizer.decode_scores(scores, options=options, hints=["cat"]).best.text == "the catalog"
+
+
+def test_hints_match_in_any_case_and_across_punctuation():
+    units = ["<pad>", "▁New", "▁new", "▁York", "▁Fork", ",", *"newyork"]
+    scores = peak(["▁New", ",", {"▁York": 0.3, "▁Fork": 0.7}], units)
+    result = Recognizer.for_units(units).decode_scores(scores, hints=["new york", "york new"])
+    assert result.hints_heard == ["new york"]
+
+
+def test_hints_match_inside_a_script_without_spaces():
+    units = ["<pad>", *"在图书馆管开"]
+    scores = peak(["在", "图", "书", {"馆": 0.3, "管": 0.7}, "开"], units)
+    result = Recognizer.for_units(units).decode_scores(scores, hints=["图书馆"])
+    assert (result.best.text, result.hints_heard) == ("在图书馆开", ["图书馆"])

@@ -14,7 +14,7 @@ _STEPS = 100  # costs are kept in hundredths
 
 
 class Unigrams(NamedTuple):
-    """Unigram costs by spelling."""
+    """Unigram costs by spelling, in lower case."""
 
     table: Longs  # from a spelling's hash to its cost
 
@@ -23,7 +23,7 @@ class Unigrams(NamedTuple):
         """Make the table. Where words share a spelling, the likeliest one's cost counts."""
         table, order = new_map(len(spellings)), np.argsort(costs)
         steps = np.maximum(costs[order] * _STEPS, 0).round().astype(np.int64)
-        _fill(table, _hashes(gapped("\n".join(spellings)))[order], steps)
+        _fill(table, _hashes(gapped("\n".join(spellings).lower()))[order], steps)
         return Unigrams(readonly(table))
 
     def costs(self, symbols: Ints) -> Doubles:

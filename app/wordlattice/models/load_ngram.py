@@ -8,7 +8,8 @@ import numpy as np
 
 from wordlattice.compiler.prefix_tree.ctc_expand import ctc_graph
 from wordlattice.compiler.prefix_tree.oov import any_spelling, likely_spelling, spelling_costs, spelling_model
-from wordlattice.compiler.prefix_tree.tree import lexicon_tree, union
+from wordlattice.compiler.prefix_tree.plain_reading import plain_reading
+from wordlattice.compiler.prefix_tree.tree import lexicon_tree, marks_tree, union
 from wordlattice.core.arrays import Doubles
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.limits import MAX_UNIT_PAIRS
@@ -28,7 +29,7 @@ _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.uppe
 _MARKERS = (SENTENCE_START, SENTENCE_END, UNKNOWN)
 _LEAST_SPELLABLE_SHARE = 0.2
 _MOST_LETTERS = 500
-_LAYOUT = 2  # of what `ngram_space` prepares
+_LAYOUT = 3  # of what `ngram_space` prepares
 
 
 def lexicon_free_space(units: Units) -> SearchSpace:
@@ -55,30 +56,36 @@ def ngram_search(units: Units) -> SearchOptions:
 
 
 def ngram_space(lm_file: Path, unknown_word_cost: float, units: Units, cache: Path) -> SearchSpace:
-    """The model's words, and at `unknown_word_cost` any other. Those take the letter case of the known ones."""
+    """The model's words, and at `unknown_word_cost` any other. Those take the letter case of the known ones.
+
+    Capitals and punctuation that the units have and the model lacks are kept as they were spelled.
+    """
 
     def build(folder: Path) -> None:
         ngrams = read_ngrams(lm_file)
         labels, spellings = _spell_vocabulary(ngrams, units)
-        costs = ngrams.unigram_costs()[labels]
-        tree = lexicon_tree(spellings, np.array(labels), costs, units)
-        if unknown_word_cost < math.inf:
-            tree = union(tree, likely_spelling(units, spellings, len(ngrams.words), unknown_word_cost))
-        assert units.blank is not None
-        save_arrays(folder, ctc_graph(tree, units, [units.blank]))
-        save_arrays(folder, compile_ngrams(ngrams))
-        save_arrays(folder, Unigrams.of(spellings, costs))
-        known = "".join(ngrams.words[label] for label in labels)
+        costs, known = ngrams.unigram_costs()[labels], "".join(ngrams.words[label] for label in labels)
         case = "lower" if known.islower() else "upper" if known.isupper() else "mixed"
         if case == "mixed" and "".join(units.spellings).isupper():
             case = "lower"
-        save_json(folder, "words", {"names": ngrams.words, "case": case})
+        plain = plain_reading(units, spellings, costs, _CASES[case])
+        tree = lexicon_tree(list(map(plain.fold, spellings)), np.array(labels), costs, units, plain.pieces)
+        if plain.marks is not None:
+            tree = union(tree, marks_tree(plain.marks))
+        if unknown_word_cost < math.inf:
+            tree = union(tree, likely_spelling(units, spellings, len(ngrams.words), unknown_word_cost))
+        assert units.blank is not None
+        save_arrays(folder, ctc_graph(tree, units, [units.blank], plain.marks))
+        save_arrays(folder, compile_ngrams(ngrams))
+        save_arrays(folder, Unigrams.of(spellings, costs))
+        folds, as_spelled = plain.fold is not str, plain.fold is not str or plain.marks is not None
+        save_json(folder, "words", {"names": ngrams.words, "case": "mixed" if folds else case, "spelled": as_spelled})
 
     _require_letters(units)
     with errors_name_file(lm_file):
         folder = prepared(cache, "language-model", [lm_file], (units, unknown_word_cost, _LAYOUT), build)
         words = load_json(folder, "words")
-        vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]])
+        vocabulary = Vocabulary(words["names"], len(words["names"]), _CASES[words["case"]], words["spelled"])
         graph, lm, unigrams = map_arrays(folder, Graph), map_arrays(folder, BackoffFsa), map_arrays(folder, Unigrams)
     return SearchSpace(graph, vocabulary, lm, unigrams, unknown_word_cost < math.inf)
 

@@ -27,6 +27,7 @@ class HintRewards(SettingsTable):
     most_letters: int = Field(12, ge=1)
     rare_cost: float = 12.0
     most_for_others: float = Field(15.0, ge=0)
+    per_tenfold: float = Field(5.0, ge=0)  # taken off each reward, for each tenfold of hints beyond 100
 
     def per_letter_under(self, scales: Scales) -> float:
         """The reward for each letter: 1 unless it is stated, or more where graph costs count for little."""

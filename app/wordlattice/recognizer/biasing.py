@@ -22,6 +22,7 @@ from wordlattice.text.scripts import is_unspaced
 from wordlattice.units.units import INITIAL, SEPARATOR
 
 _LISTS_REMEMBERED, _LONGEST_REMEMBERED = 16, 100_000  # clients tend to send the same list with every request
+_FEW_HINTS = 100
 _KEPT_MARKS = "'#%&@"  # Unicode calls them punctuation, but they are part of what is said
 _SPARE_SPACES = re.compile(r" (?= |$)|^ +", re.MULTILINE)
 
@@ -151,7 +152,7 @@ class HintCompiler:
             return space.vocabulary.find(word)
         spelling = self._units.spell(word)
         if spelling and not space.open_vocabulary and space.unigrams:
-            return spelling if space.unigrams.costs(gapped(spelling))[0] < np.inf else None
+            return spelling if space.unigrams.costs(gapped(spelling.lower()))[0] < np.inf else None
         return spelling
 
     def _by_labels(self, text: str, weight: float) -> BiasingFsa:
@@ -163,7 +164,7 @@ class HintCompiler:
         return compile_hints(symbols, offsets, rewards, rewards / np.diff(offsets))
 
     def _by_letters(self, text: str, weight: float) -> BiasingFsa:
-        symbols, tuning = gapped(text), self._tuning
+        symbols, tuning = gapped(text.lower()), self._tuning
         lengths = np.diff(np.flatnonzero(symbols == WORD_GAP)) - 1
         breaks = np.flatnonzero(lengths == 0)  # two gaps in a row end one phrase and begin the next
         lengths, firsts = lengths[lengths > 0], np.append(0, breaks - np.arange(len(breaks)))
@@ -186,8 +187,11 @@ class HintCompiler:
     def _phrase_rewards(self, costs: Doubles, lengths: Longs, firsts: Longs) -> Doubles:
         """Each phrase's reward: that of its dearest word, and a bounded sum for how rare the others are.
 
-        The sum of its words' rewards would let those that were clearly said pay for one that wasn't.
+        The sum of its words' rewards would let those that were clearly said pay for one that wasn't. In a long
+        list, each hint is less likely to be said, and earns less.
         """
         rewards, rarity = self._word_rewards(costs, lengths), np.maximum(costs - self._tuning.rare_cost, 0)
         others = np.add.reduceat(rarity, firsts) - np.maximum.reduceat(rarity, firsts)
-        return np.maximum.reduceat(rewards, firsts) + np.minimum(others, self._tuning.most_for_others)
+        crowding = self._tuning.per_tenfold * max(0.0, np.log10(len(firsts) / _FEW_HINTS))
+        total = np.maximum.reduceat(rewards, firsts) + np.minimum(others, self._tuning.most_for_others)
+        return np.maximum(total - crowding, self._tuning.least)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wordlattice.compiler.prefix_tree.tree import PrefixTree
-from wordlattice.core.arrays import Longs, Records, offsets_of, ranges, records
+from wordlattice.core.arrays import Flags, Longs, Records, offsets_of, ranges, records
 from wordlattice.fst.decoding_graph import ARC, EPSILON, FINAL, SORTED, Graph, GraphArcs, GraphFinals, graph_of, lay_out
 from wordlattice.units.units import INITIAL, SEPARATOR, Units
 
@@ -55,11 +55,13 @@ class _Builder:
         return graph_of(_GAP, states, arcs, finals)
 
 
-def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
+def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int], marks: Flags | None = None) -> Graph:
     """Add CTC's blanks and repeats to a prefix tree, and loop from the end of each word back to its root.
 
-    `blanks` are the columns that spell nothing and part two equal units.
+    `blanks` are the columns that spell nothing and part two equal units. Words may end before and begin after the
+    units that are `marks`, with no separator.
     """
+    loose, abut = (units.loose, units.words_abut) if marks is None else (units.loose | marks, True)
     tree = _closed(tree, units) if units.closes.any() else tree
     edges = tree.edges[np.argsort(tree.edges["source"], kind="stable")]
     width, build = len(units.names), _Builder(tree.nodes)
@@ -70,7 +72,7 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     degree = np.bincount(edges["source"], minlength=tree.nodes)
     first = offsets_of(degree)
 
-    waits = np.unique(node[degree[node] > 0] if units.words_abut else node)  # where a blank can come inside a word
+    waits = np.unique(node[degree[node] > 0] if abut else node)  # where a blank can come inside a word
     build.connect(np.append(waits, _GAP), blanks, np.append(waits, _GAP))
     may_wait = np.isin(node, waits)
     build.connect(holding[may_wait], blanks, node[may_wait])
@@ -90,7 +92,7 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     build.connect(np.array([_GAP]), gaps, _GAP)
     low, high = (node.searchsorted(tree.endings["node"], side) for side in ("left", "right"))
     last, endings = ranges(low, high - low), np.repeat(tree.endings, high - low)
-    if not units.words_abut:  # a separator ends the word, or the end of the input does
+    if not abut:  # a separator ends the word, or the end of the input does
         ends, endings = np.concatenate((holding[last], tree.endings["node"])), np.append(endings, tree.endings)
         build.connect(ends, gaps, _GAP, endings["label"], endings["weight"])
         finals = records(FINAL, ends, endings["label"], endings["weight"])
@@ -99,7 +101,7 @@ def ctc_graph(tree: PrefixTree, units: Units, blanks: Sequence[int]) -> Graph:
     # A word may end after any of its last pieces. Blanks may follow, and then a separator or a word's first piece:
     # any piece, if the last one was such as ends a word.
     entries, after, rests = moves[: degree[0]], np.zeros(width, np.int64), [_GAP]
-    opens, frees = (units.roles == INITIAL) | units.loose, units.closes | units.loose
+    opens, frees = (units.roles == INITIAL) | loose, units.closes | loose
     for lasts, firsts in ((~frees, opens), (frees, np.ones(width, np.bool_))):
         if lasts.any():
             rest = build.new_states(1)

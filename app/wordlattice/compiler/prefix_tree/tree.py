@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordlattice.core.arrays import Doubles, Ints, Records, code_points, records
+from wordlattice.core.arrays import Doubles, Flags, Ints, Records, code_points, ranges, records
 from wordlattice.fst.decoding_graph import SPELL
 from wordlattice.jit.trie import Trie, build_trie
 from wordlattice.units.units import INITIAL, Units
@@ -35,12 +35,20 @@ def union(one: PrefixTree, other: PrefixTree) -> PrefixTree:
     )
 
 
-def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units) -> PrefixTree:
+def marks_tree(marks: Flags) -> PrefixTree:
+    """Spell each of these units by itself, at no cost and as no word."""
+    return PrefixTree(2, records(EDGE, 0, 1, np.flatnonzero(marks), SPELL, 0), records(ENDING, np.ones(1), 0, 0))
+
+
+def lexicon_tree(
+    spellings: Sequence[str], labels: Ints, unigram_costs: Doubles, units: Units, pieces: Sequence[tuple[int, str]]
+) -> PrefixTree:
     """Build the prefix tree of a vocabulary, with unigram look-ahead.
 
     A tree of characters, in which a word piece jumps several levels: any way to cut a word into pieces is allowed. On
     the way down, a path is charged the unigram cost of the likeliest word below it, so that the beam can judge a word
     before it ends. The ending refunds that, and the language model then charges the true cost.
+    `pieces` are the units, each with a text that it may stand for in `spellings`.
     """
     tree = build_trie(*code_points(spellings))
     ahead = np.full(len(tree.parent), np.inf)
@@ -48,19 +56,19 @@ def lexicon_tree(spellings: Sequence[str], labels: Ints, unigram_costs: Doubles,
     for nodes in reversed(tree.depths()):
         np.minimum.at(ahead, tree.parent[nodes], ahead[nodes])
     ahead[0] = 0
-    source, target, unit = _piece_edges(tree, units)
+    source, target, unit = _piece_edges(tree, units, pieces)
     edges = records(EDGE, source, target, unit, SPELL, ahead[target] - ahead[source])
     return PrefixTree(len(ahead), edges, records(ENDING, tree.ends, labels, -ahead[tree.ends]))
 
 
-def _piece_edges(tree: Trie, units: Units) -> tuple[Ints, Ints, Ints]:
+def _piece_edges(tree: Trie, units: Units, pieces: Sequence[tuple[int, str]]) -> tuple[Ints, Ints, Ints]:
     """Climb from every node at once, reading upwards in a trie of the pieces spelled backwards."""
-    spelling = np.flatnonzero([bool(text) for text in units.spellings])
-    pieces = build_trie(*code_points([units.spellings[unit][::-1] for unit in spelling]))
-    keys = pieces.parent[1:].astype(np.int64) << 32 | pieces.symbol[1:]
+    backwards = build_trie(*code_points([text[::-1] for _, text in pieces]))
+    keys = backwards.parent[1:].astype(np.int64) << 32 | backwards.symbol[1:]
     by_key = np.argsort(keys)
-    unit_at = np.full((3, len(pieces.parent)), -1)  # pieces that come anywhere, that begin a word, and that end one
-    unit_at[np.where(units.roles == INITIAL, 1, 2 * units.closes)[spelling], pieces.ends] = spelling
+    by_end = np.array([unit for unit, _ in pieces])[np.argsort(backwards.ends, kind="stable")]
+    ending_at = np.bincount(backwards.ends, minlength=len(backwards.parent))  # several units may spell one text
+    first = np.cumsum(ending_at) - ending_at
 
     target = source = np.arange(1, len(tree.parent))
     piece, found = np.zeros(len(target), np.int64), []
@@ -69,7 +77,8 @@ def _piece_edges(tree: Trie, units: Units) -> tuple[Ints, Ints, Ints]:
         place = by_key[np.minimum(np.searchsorted(keys, wanted, sorter=by_key), len(keys) - 1)]
         matches = keys[place] == wanted
         target, source, piece = target[matches], tree.parent[source[matches]], place[matches] + 1
-        for unit in (unit_at[0, piece], np.where(source == 0, unit_at[1, piece], -1), unit_at[2, piece]):
-            found.append(np.stack((source, target, unit))[:, unit >= 0])
+        count = ending_at[piece]
+        edges = np.stack((source.repeat(count), target.repeat(count), by_end[ranges(first[piece], count)]))
+        found.append(edges[:, (edges[0] == 0) | (units.roles[edges[2]] != INITIAL)])
         target, source, piece = target[source > 0], source[source > 0], piece[source > 0]
     return tuple(np.concatenate(found, axis=1))
