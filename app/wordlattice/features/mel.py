@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from wordlattice.audio.read import MIN_RATE
+from wordlattice.audio.resample import MIN_RATE
 from wordlattice.audio.samples import Samples, Sound, all_samples
 from wordlattice.core.arrays import Doubles, Floats, readonly
 from wordlattice.core.errors import InvalidInput
