@@ -7,7 +7,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from wordlattice.audio.read import MAX_CHANNELS, check_rate, wav_header
+from wordlattice.audio.chunks import wav_header
+from wordlattice.audio.resample import MAX_CHANNELS, check_rate
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, UnsupportedAudio
 from wordlattice.core.sniff import sniff

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator
 
 from wordlattice.audio.pcm_stream import Encoding
-from wordlattice.audio.read import MAX_RATE, MIN_RATE
+from wordlattice.audio.resample import MAX_RATE, MIN_RATE
 from wordlattice.core.errors import InvalidInput, TooLarge
 from wordlattice.core.text import quoted
 from wordlattice.core.validation import check
