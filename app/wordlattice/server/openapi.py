@@ -122,7 +122,8 @@ def _describe_stream() -> dict[str, Any]:
     return {
         "operationId": "stream",
         "description": "Recognise audio while it arrives, in the protocol of vosk-server. `/` takes it too.\n\n"
-        "A key goes in `Authorization`, or from a browser in the query as `api_key`. So may any config key but a list.",
+        "An API key goes in `Authorization`, or from a browser in the query as `api_key`. "
+        "Config keys that aren't lists may be in the query too.",
         **code_samples(STREAM, "Python"),
         "messages": {
             "The client sends": table(_SENT),

@@ -19,6 +19,7 @@ from wordlattice.text.scripts import join_words
 
 _BINARY_COMMAND = re.compile(rb'\s*\{\s*"(eof|reset|keepalive)"\s*:\s*(1|true)\s*\}\s*')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_STREAM_ARGUMENTS = {"sample_rate", "encoding", "language", "hints", "pause", "longest", "silence"}
 _PHRASE_WEIGHT = 4
 _MOST_BRACKETS = 500  # which limits the nesting too
 
@@ -67,7 +68,7 @@ class Session:
             grammar = _loop(options.phrases) or options.grammar
             needed: set[Ability] = {"audio"} if grammar is None else {"audio", "grammars"}
             recognizer = service.catalog.choose(options.model, needed, options.language)
-            own = options.model_dump(include={"sample_rate", "hints", "encoding", "pause", "longest", "silence"})
+            own = options.model_dump(include=_STREAM_ARGUMENTS)
             min_fit = 0 if options.phrases and options.min_fit is None else options.min_fit  # Vosk rejects nothing
             self._stream = Stream(service.grammars.restrict(recognizer, (), grammar, min_fit), **own)
         return self._stream

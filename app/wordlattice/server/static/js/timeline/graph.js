@@ -9,7 +9,12 @@ function append(lists, key, item) {
   else lists.set(key, [item]);
 }
 
-/** Sets each word arc's `span`. The best path's words are gathered first, and then the likeliest arcs that are left. */
+const total = (arcs) => arcs.reduce((sum, arc) => sum + arc.posterior, 0);
+
+/**
+ * Sets each word arc's `span`. The best path's words are gathered first, and then the likeliest arcs that are left, each
+ * at the frame where most of its word is.
+ */
 function gatherSpans(arcs, bestWords, frameShift) {
   const spoken = arcs.filter((arc) => arc.word !== null).sort((a, b) => b.posterior - a.posterior);
   const covering = new Map(); // frame -> the arcs that cover it
@@ -21,11 +26,15 @@ function gatherSpans(arcs, bestWords, frameShift) {
   const spans = [];
   const gather = ({ word, start_frame, end_frame }, best) => {
     const span = { word, best, start: start_frame * frameShift, end: end_frame * frameShift, posterior: 0 };
-    for (const arc of covering.get(Math.floor((start_frame + end_frame) / 2)) ?? []) {
-      if (arc.span || bare(arc.word) !== bare(word)) continue;
-      arc.span = span;
-      span.posterior = Math.min(span.posterior + arc.posterior, 1);
+    const [name, middle] = [bare(word), Math.floor((start_frame + end_frame) / 2)];
+    const freeAt = (frame) => (covering.get(frame) ?? []).filter((arc) => !arc.span && arc.name === name);
+    let own = freeAt(middle);
+    for (let frame = start_frame; frame < end_frame; frame++) {
+      const others = freeAt(frame);
+      if (total(others) > total(own)) own = others;
     }
+    for (const arc of own) arc.span = span;
+    span.posterior = Math.min(total(own), 1);
     spans.push(span);
   };
   bestWords.forEach(gather);
@@ -46,7 +55,7 @@ function gatherLinks(arcs, nodes, first, last) {
   next[nodes - 1].set(last, 1);
   for (let node = nodes - 1; node >= 0; node--) {
     const out = leaving.get(node) ?? [];
-    const through = out.reduce((sum, arc) => sum + arc.posterior, 0);
+    const through = total(out);
     for (const { span, to, posterior } of out) {
       if (span) add(next[node], span, posterior / through);
       if (span && !flows.has(span)) flows.set(span, new Map());
@@ -66,7 +75,7 @@ export function wordGraph(lattice, bestWords) {
   const { node_frames: frames, frame_shift: shift } = lattice;
   const arcs = lattice.arcs
     .filter((arc) => arc.posterior > 0)
-    .map((arc) => ({ ...arc, start_frame: frames[arc.from], end_frame: frames[arc.to] }));
+    .map((arc) => ({ ...arc, name: bare(arc.word), start_frame: frames[arc.from], end_frame: frames[arc.to] }));
   const spans = gatherSpans(arcs, bestWords, shift);
   spans.sort((a, b) => (a.best ?? bestWords.length) - (b.best ?? bestWords.length) || b.posterior - a.posterior);
   const node = (frame, best) => ({ word: "", best, start: frame * shift, end: frame * shift, posterior: 1 });

@@ -40,6 +40,7 @@ function drawSpan({ span, left, right, figure, labelled }, y, onclick) {
 /** `choose(place)` is called for a click on a word of the best path. Returns the element and its timeline. */
 export function latticeCard({ lattice, words, channel }, player, choose, onScroll) {
   const graph = wordGraph(lattice, words);
+  graph.ends[1].start = graph.ends[1].end = Math.min(graph.ends[1].end, player.duration); // the last frame may run over
   const slider = h("input", { type: "range", min: 0, max: FLOORS.length - 1, "aria-label": "Prune below" });
   const [floorText, summary] = [h("output"), h("span", { class: "summary" })];
   slider.value = graph.spans.length - words.length > FEW_RIVALS ? FLOORS.indexOf(USUAL_FLOOR) : 0;

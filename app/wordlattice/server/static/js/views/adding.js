@@ -55,7 +55,7 @@ export function addingPanel({ currentIndex, model, lasting, onAdded, onEnd }) {
       const fields = [...model.fields(kind), ...options.fields(kind), ...(table && kind.isNumbered ? [["symbols", table.file]] : [])];
       fields.push(["metadata", JSON.stringify({ date: date.value || dayOf(file), ...shared })]);
       try {
-        if (!kind.input) throw notAnInput(input);
+        if (!kind.input) throw notAnInput(input, "It");
         checkWords(kind, fields);
         queue.add({ file, kind, indexName: index.name, request: index.addRequest(input, fields) });
       } catch (error) {

@@ -13,9 +13,9 @@ import { kindOf } from "./kinds.js";
 
 export const SAMPLE = { name: "speech.wav", text: "The meeting starts at 9, in the large room." };
 
-export function notAnInput({ file, kind }) {
+export function notAnInput({ file, kind }, subject = file.name) {
   const what = kind.isTable ? "a word table, which goes with a Kaldi lattice" : file.size ? "text, and not a recording" : "empty";
-  return new Error(`${file.name} is ${what}.`);
+  return new Error(`${subject} is ${what}.`);
 }
 
 export class Source {
