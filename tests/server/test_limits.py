@@ -80,12 +80,12 @@ def with_huge_index(count=10_000_000):
 
 READ_AND_MEASURE = """
 import io, re, sys
-from wordlattice.audio import read as audio
+from wordlattice.audio import container, read as audio
 
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
 
-audio.limit_decoder_memory()
+container.limit_decoder_memory()
 data, before = sys.stdin.buffer.read(), peak()
 try:
     audio.read_audio(io.BytesIO(data), 16000, max_seconds=60)

@@ -15,9 +15,10 @@ from support.folders import LETTERS, npy, peak
 from support.servers import started_server
 from wordlattice.core.memory import claim_memory
 from wordlattice.core.progress import report_progress
-from wordlattice.service.memory_budget import FREE_BYTES
+from wordlattice.service.memory_budget import FREE_BYTES, MODEST_BYTES, MemoryBudget
 from wordlattice.service.scheduler import Scheduler
 
+UNIT = MODEST_BYTES
 SHORT = {"files": {"scores": npy(peak("C A T"))}, "data": {"units": LETTERS}}
 NOISE = np.log(np.random.default_rng(0).dirichlet([0.3] * 400, 60_000)).astype(np.float16)
 LONG = {"files": {"scores": npy(NOISE)}, "data": {"units": [*LETTERS, *map(chr, range(0x400, 0x400 + 371))]}}
@@ -157,10 +158,10 @@ def test_work_that_proves_long_at_its_start_lets_short_work_behind_it_go_first(c
 
 
 def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
-    scheduler, holding, finish = Scheduler(cores=1, memory=100), [], threading.Event()
+    scheduler, holding, finish = Scheduler(cores=1, memory=100 * UNIT), [], threading.Event()
 
     def large(size):
-        claim_memory(FREE_BYTES + size)
+        claim_memory(size * UNIT)
         holding.append(size)
         while not finish.wait(0.01):
             report_progress()
@@ -173,7 +174,7 @@ def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
             await eventually(lambda: len(holding) == count)  # noqa: B023
         waiting, abandoned = (asyncio.create_task(scheduler.run(large, size)) for size in (20, 50))
         await asyncio.sleep(0.3)
-        assert await scheduler.run(claim_memory, FREE_BYTES) is None
+        assert await asyncio.gather(*(scheduler.run(claim_memory, size) for size in (1, MODEST_BYTES))) == [None, None]
         abandoned.cancel()
         await asyncio.wait([abandoned])
         assert holding == [10**9, 60, 30]
@@ -185,12 +186,11 @@ def test_memory_is_shared_by_what_work_claims_and_a_waiter_holds_no_core():
 
 
 def test_work_that_grows_past_the_budget_side_by_side_all_ends():
-    scheduler = Scheduler(cores=2, memory=100)
+    scheduler = Scheduler(cores=2, memory=100 * UNIT)
 
     def grow():
-        claim_memory(FREE_BYTES)
-        for _ in range(30):
-            claim_memory(10)
+        for step in range(30):
+            claim_memory(UNIT // 4 if step < 10 else 10 * UNIT)
             time.sleep(0.002)
             report_progress()
         return True
@@ -199,3 +199,11 @@ def test_work_that_grows_past_the_budget_side_by_side_all_ends():
         return await asyncio.gather(*(scheduler.run(grow) for _ in range(6)))
 
     assert run_apart(scene()) == [True] * 6
+
+
+def test_a_flood_of_modest_requests_is_bounded_too_and_holds_up_no_short_one():
+    budget, requests = MemoryBudget(8 * MODEST_BYTES), [object() for _ in range(20)]
+    assert [budget.grant(request, MODEST_BYTES) for request in requests] == [True] * 5 + [False] * 15
+    assert budget.grant(object(), FREE_BYTES)
+    budget.release(requests[0])
+    assert budget.grant(requests[5], MODEST_BYTES) and not budget.grant(requests[6], MODEST_BYTES)

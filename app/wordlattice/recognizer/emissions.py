@@ -14,6 +14,7 @@ from wordlattice.core.progress import begin_stage, count_audio, report_progress
 
 _FRAMES_BETWEEN_REPORTS = 1000
 _SEARCH_BYTES_PER_FRAME = 1000  # about what a search and its lattice come to hold
+_SECONDS_HELD = 80  # of samples: a window, and the look ahead for the next
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,7 +56,7 @@ class Emissions:
         search's memory, times the stages and counts the audio.
         """
         frames, claim = 0, GrowingClaim()
-        claim.reach(round(self._expected_frames) * _SEARCH_BYTES_PER_FRAME)
+        claim.reach(self._bytes_needed(0))
         self._report(0)
         begin_stage("observe")
         for block in self.blocks:
@@ -63,7 +64,7 @@ class Emissions:
             for start in range(0, len(block), _FRAMES_BETWEEN_REPORTS):
                 piece = block[start : start + _FRAMES_BETWEEN_REPORTS]
                 self._report(frames := frames + len(piece))
-                claim.reach(max(frames, round(self._expected_frames)) * _SEARCH_BYTES_PER_FRAME)
+                claim.reach(self._bytes_needed(frames))
                 yield piece
             begin_stage("observe")
         count_audio(0 if self.counted else self.duration)
@@ -85,6 +86,13 @@ class Emissions:
     @property
     def _expected_frames(self) -> float:
         return (self.source.expected_seconds if isinstance(self.source, Recording) else self.source) / self.frame_shift
+
+    def _bytes_needed(self, frames_read: int) -> int:
+        frames, rate = (
+            max(frames_read, self._expected_frames),
+            self.source.rate if isinstance(self.source, Recording) else 0,
+        )
+        return round(frames * _SEARCH_BYTES_PER_FRAME + 4 * rate * min(frames * self.frame_shift, _SECONDS_HELD))
 
     def _report(self, frames: int) -> None:
         """Opening the input counts as its first second, so that whoever watches can tell long work at once."""

@@ -12,7 +12,7 @@ from pydantic import (
     field_validator,
 )
 
-from wordlattice.audio.read import MAX_RATE, MIN_RATE
+from wordlattice.audio.resample import MAX_RATE, MIN_RATE
 from wordlattice.core.limits import MAX_NBEST
 from wordlattice.core.text import decode_text
 from wordlattice.decoder.options import SearchOverrides
