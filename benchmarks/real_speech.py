@@ -153,7 +153,7 @@ def hints():
     """Each clip is hinted with its own rare words and 100 others. A rare word isn't among `en`'s 10,000 likeliest."""
     space, rng = Recognizer.load("en").model.search_space, np.random.default_rng(1)
     words = [word for word in space.vocabulary.names if word.isalpha()]
-    ranked = np.array(words)[np.argsort(space.unigrams.costs(gapped("\n".join(words).upper())), kind="stable")]
+    ranked = np.array(words)[np.argsort(space.unigrams.costs(gapped("\n".join(words))), kind="stable")]
     clips, common = recordings("dev-other") + recordings("dev-clean")[::4], set(ranked[:10_000].tolist())
     rare = [{word for word in bare(text) if word not in common and "'" not in word} for _, _, text in clips]
     counts = np.zeros((2, 2), int)
