@@ -6,7 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import SETS, arguments, scores, timed
+import numpy as np
+
+from common import SETS, arguments, scores
 from wordlattice import Recognizer
 from wordlattice.lattice.io.kaldi import write_kaldi
 
@@ -14,17 +16,23 @@ parser = arguments(__doc__)
 parser.add_argument("kaldi", type=Path, help="the folder of Kaldi's programs")
 parser.add_argument("--minutes", type=float, default=120, help="each set is repeated until it lasts so long")
 parser.add_argument("--sets", nargs="+", default=list(SETS))
+parser.add_argument("--joined", type=int, default=1, help="utterances in a recording; 35 make 5 minutes")
 args = parser.parse_args()
 recognizer = Recognizer.load("en")
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
 def run(*command, cwd):
-    return timed(lambda: subprocess.run(command, cwd=cwd, check=True, stderr=subprocess.DEVNULL))[0]
+    """The processor's seconds, the system's included."""
+    before = os.times()
+    subprocess.run(command, cwd=cwd, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 for name in args.sets:
-    results = [recognizer.decode_scores(matrix) for matrix in scores(args.data, name).values()]
+    matrices = list(scores(args.data, name).values())
+    parts = (np.vstack(matrices[at : at + args.joined]) for at in range(0, len(matrices), args.joined))
+    results = list(map(recognizer.decode_scores, parts))
     results *= max(1, round(60 * args.minutes / sum(result.duration for result in results)))
     labels = {word: n for n, word in enumerate({word: 0 for r in results for word in r.lattice.words[1:]}, 1)}
     hours = sum(result.duration for result in results) / 3600
@@ -43,6 +51,6 @@ for name in args.sets:
     print(
         f"{name}, {hours:.1f} h: wordlattice {ours:.2f} s, {sizes[0]:.1f} MB an hour; "
         f"lattice-to-kws-index {each:.2f} s (and its union {union:.2f} s), {sizes[1]:.1f} MB an hour; "
-        f"ratio {each / ours:.1f}",
+        f"ratio {(each + union) / ours:.2f}",
         flush=True,
     )

@@ -93,6 +93,8 @@ def test_metadata_for_all_and_bad_tables(add, tmp_path):
     assert "--replace" in failure(*add, "day2", "--metadata", "table")
     assert output(*add, "day2", "--metadata", "table", "--replace") == "i: 0 added, 1 with new metadata\n"
     assert stored("metadata") == {"call001": {"show": {"name": "news"}}}
+    (tmp_path / "table").write_text("file;price;date\ncall001;7,50;31/01/2027\n")
+    assert run(*add, "day2", "--metadata", "table").stderr.count("is kept as text") == 2
     for table, cause in (
         ("agent,price\nann,1\n", "a column `file` or `id`"),
         ("file,agent\nother.npy,ann\n", "none of its rows"),

@@ -12,7 +12,7 @@ from support.indexes import found, paged, said
 from support.lattices import digits, table
 from support.oracles import lattice_paths
 from wordlattice import LatticeOptions, read_lattice
-from wordlattice.core.errors import InvalidInput
+from wordlattice.core.errors import InvalidInput, Unavailable
 from wordlattice.kws import filters
 from wordlattice.kws.passages import LEAST_PHRASE
 from wordlattice.kws.query import parse_query
@@ -200,3 +200,9 @@ def test_every_hit_of_kaldis_keyword_search_is_found(store, shared):
         rivals = [hit for hit in theirs if hit[:2] == (keyword, key) and hit[2] < end and start < hit[3]]
         assert ours and (len(rivals) > 1 or ours[0] == pytest.approx(posterior, abs=0.02))
     assert len(likely) > 30
+
+
+def test_a_search_past_its_deadline_is_stopped(store):
+    store.put("i", "r", said("cat"))
+    with pytest.raises(Unavailable, match="deadline"):
+        store.search("i", "cat", seconds=-1)

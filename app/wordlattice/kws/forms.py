@@ -4,6 +4,7 @@ The normaliser says how else the words are written and said. Nothing of that is 
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby, islice, product
 
 from wordlattice.core.errors import Notice
@@ -51,7 +52,7 @@ def _choices(word: QueryWord, vocabulary: Vocabulary) -> Choices:
         return dict.fromkeys(vocabulary.beginning(word.text), 1.0)
     near = vocabulary.near(word.text) if word.match == "near" else {}
     return {text: WEIGHT_PER_EDIT**edits for text, edits in near.items()} | _spelled(
-        word.text, vocabulary, False, False
+        word.text, False, False, vocabulary
     )
 
 
@@ -80,17 +81,18 @@ def _forms_of(
         for form in normalizer(language).forms([word.written for word in words], present, MOST_FORMS):
             texts = tuple(map(folded, form.words))
             sure[texts] = form.sure or sure.get(texts, False)
+    spelled = cache(partial(_spelled, vocabulary=vocabulary))  # so that forms share their choices
     for texts, is_sure in sure.items():
         if any(map(has_unspaced, texts)):
             forms = _cuts([part for text in texts for part in parts_of(text)], vocabulary)
         else:
-            ends = ((opens and at == 0, closes and at == len(texts) - 1) for at in range(len(texts)))
-            forms = [[_spelled(text, vocabulary, *end) for text, end in zip(texts, ends, strict=True)]]
-        for first, *rest in filter(all, forms):
-            yield [first if is_sure else dict.fromkeys(first, WEIGHT_PER_EDIT), *rest]
+            first, last = (0 if opens else None), (len(texts) - 1 if closes else None)
+            forms = [[spelled(text, at == first, at == last) for at, text in enumerate(texts)]]
+        for head, *rest in filter(all, forms):
+            yield [head if is_sure else dict.fromkeys(head, WEIGHT_PER_EDIT), *rest]
 
 
-def _spelled(text: str, vocabulary: Vocabulary, opens: bool, closes: bool) -> Choices:
+def _spelled(text: str, opens: bool, closes: bool, vocabulary: Vocabulary) -> Choices:
     """The word, also with accents. At a phrase's edge it may be a part of a longer one, as known is of well-known."""
     words = sorted(vocabulary.found_by(text))
     return {w: 1.0 for w in words if text in (w, unaccented(w)) or _fits([text], parts_of(w), opens, closes)}

@@ -144,7 +144,7 @@ class ListReader:
         self.sizes = Counter(
             dict(zip(*(a.tolist() for a in np.unique(self.short.keys, return_counts=True)), strict=True))
         )
-        """For each key: 0 if it has no postings, and otherwise roughly how many."""
+        """For each key that has postings, roughly how many."""
         for id, (at, key) in summaries.items():
             self._summaries[key].append((at, held[id]))
             self.sizes[key] += len(held[id])

@@ -35,7 +35,6 @@ from wordlattice.kws.terms import LONGEST_TERM, key_of, phrase_term
 Place = tuple[int, ...]
 """In the order of hits: the fields of a `Match` up to its term."""
 BEGINNING: Place = (-1, 0, 0, 0, 0)
-SEARCH_SECONDS = 20.0
 _MOST_TERMS, _LARGEST_BATCH, _PASSAGES_AT_ONCE = 20_000, 1 << 16, 500
 _RECORDINGS = "SELECT sequence, id, name, metadata FROM recordings WHERE index_id = $index AND sequence $among"
 
@@ -72,23 +71,30 @@ class HitSearch:
     """The search for one page of a query's hits, within some views of an index."""
 
     def __init__(
-        self, connection: Connection, cache: Cache, index: int, views: Sequence[View], side: int, query: Query
-    ):
+        self,
+        connection: Connection,
+        cache: Cache,
+        index: int,
+        views: Sequence[View],
+        side: int,
+        query: Query,
+        seconds: float = math.inf,
+    ) -> None:
         self._connection, self._index, self._query = connection, index, query
-        self._deadline = time.monotonic() + SEARCH_SECONDS
+        self._deadline = time.monotonic() + seconds
         self._first = min((view.first for view in views), default=0)
         self._size = max((view.end for view in views), default=0) - self._first
         self._recordings: dict[int, Any] = {}
         self._texts: match.Texts = {}
-        self._windows: dict[Any, _Terms] = {}
+        self._windows: dict[tuple[int, ...], _Terms] = {}
         self._terms = {phrase: _Terms(filter(_has_postings, phrase.forms)) for phrase in phrases_of(query)}
         long = [(p, form, self._windows_of(form)) for p in self._terms for form in p.forms if not _has_postings(form)]
         keys = {key for terms in (*self._terms.values(), *self._windows.values()) for key in terms.keys}
         self._reader = ListReader(connection, cache, views, side, keys)
         self._candidates: dict[Phrase, list[_Candidates]] = {phrase: [] for phrase in self._terms}
         for phrase, form, windows in long:
-            if all(sizes := [sum(map(self._reader.sizes.__getitem__, window.keys)) for window in windows]):
-                self._candidates[phrase].append(self._bounded(form, windows, sizes))
+            if not any(self._reader.sizes.keys().isdisjoint(window.keys) for window in windows):
+                self._candidates[phrase].append(self._bounded(form, windows))
 
     def run(self, worst: int, after: Place, count: int) -> list[Match]:
         """Find the best `count` hits that come after a place and have at worst a given rank."""
@@ -111,22 +117,26 @@ class HitSearch:
         return match.described(self._connection, found, self._texts, self._recordings)
 
     def _windows_of(self, form: Form) -> list[_Terms]:
-        """The longest stretches of a form that have postings."""
+        """The longest stretches of a form that have postings. Forms that share choices share their windows."""
+        self._check_clock()
+        names = list(map(id, form))
         for length in range(min(len(form), LONGEST_TERM), 0, -1):
-            stretches = (form[at : at + length] for at in range(len(form) - length + 1))
-            if fitting := list(filter(_has_postings, stretches)):
+            windows = []
+            for at in range(len(form) - length + 1):
+                name = tuple(names[at : at + length])
+                if name not in self._windows and _has_postings(form[at : at + length]):
+                    self._windows[name] = _Terms([form[at : at + length]])
+                if name in self._windows:
+                    windows.append(self._windows[name])
+            if windows:
                 break
-        names = [tuple(tuple(choices.items()) for choices in stretch) for stretch in fitting]
-        for name, stretch in zip(names, fitting, strict=True):
-            self._check_clock()
-            self._windows[name] = self._windows.get(name) or _Terms([stretch])
-        return [self._windows[name] for name in names]
+        return windows
 
-    def _bounded(self, form: Form, windows: list[_Terms], sizes: list[int]) -> _Candidates:
+    def _bounded(self, form: Form, windows: list[_Terms]) -> _Candidates:
         """Chain the form's windows of three words. If some have too many spellings, its rarest window must do."""
         self._check_clock()
         chained = len(windows[0].words[0]) == LONGEST_TERM and len(windows) == len(form) - LONGEST_TERM + 1
-        windows = windows if chained else [windows[int(np.argmin(sizes))]]
+        windows = windows if chained else [min(windows, key=lambda w: sum(self._reader.sizes[key] for key in w.keys))]
         lists = self._reader.read({key for window in windows for key in window.keys})
         each, which = zip(*(window.among(lists) for window in windows), strict=True)
         weights = [np.array(w.last_weights if at else w.weights)[which[at]] for at, w in enumerate(windows)]

@@ -13,9 +13,15 @@ from wordlattice.kws.metadata import decoded, is_numeral, number_of
 
 Fields = dict[str, Any]
 MAX_TABLE_BYTES, MAX_SIDECAR_BYTES = 1 << 30, 64 << 20
-_NAMING = ("file", "filename", "path", "filepath", "audio", "audiofile", "audiofilepath", "wav", "wavfilename")
-_NAMING += ("recording", "recordingid", "id", "key", "utt", "uttid", "name")  # type: ignore[assignment]
+_NAMING = [
+    *("file", "filename", "path", "filepath", "audio", "audiofile", "audiofilepath", "wav", "wavfilename"),
+    *("recording", "recordingid", "id", "key", "utt", "uttid", "name"),
+]
 _MOST_TITLE_LINES = 10
+_UNORDERED = re.compile(
+    r"[$\xa3\u20ac] ?\d[\d.,]*|-?\d[\d.\xa0 ]*,[\d.,]+|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{4}\b.*|\d{4}/\d\d?/\d.*"
+)
+"""Money, numbers with commas, and dates that aren't ISO's."""
 
 
 class MetadataFiles:
@@ -49,6 +55,12 @@ class MetadataFiles:
                 raise InvalidInput(f"two rows with different fields name the recording {quoted(id)}")
         if not self._rows:
             raise InvalidInput(f"none of its rows names one of the recordings, such as {quoted(sources[0].name)}")
+        cells = ((title, cell) for row in self._rows.values() for title, cell in row.items() if isinstance(cell, str))
+        for title, cell in {title: cell for title, cell in cells if _UNORDERED.fullmatch(cell)}.items():
+            self.warnings.append(
+                f"{quoted(cell)} in {quoted(title)} is kept as text, which a range can't order by value; "
+                "write numbers as 1200.5 and dates as 2027-01-31"
+            )
         if missing := [source.name for source in sources if source.name not in self._rows]:
             self.warnings.append(f"no row of the metadata names these {len(missing)} recordings: {listed(missing)}")
 
@@ -91,6 +103,8 @@ def _plain(title: str) -> str:
 def _named(rows: list[Fields], find: _Finder) -> list[tuple[str, Fields]]:
     """The column that names recordings is, of those with a fitting title, the one that names the most."""
     titles = sorted({t for row in rows for t in row if _plain(t) in _NAMING}, key=lambda t: _NAMING.index(_plain(t)))
+    if not rows:
+        raise InvalidInput("it has no rows")
     if not titles:
         raise InvalidInput("it needs a column `file` or `id` that names each row's recording")
     title = max(titles, key=lambda title: sum(bool(find(str(row[title]))) for row in rows if title in row))

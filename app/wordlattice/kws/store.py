@@ -1,6 +1,7 @@
 """`KeywordStore`: indexes of recordings, and searches in them."""
 
 import logging
+import math
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -246,12 +247,14 @@ class KeywordStore:
         near: bool = False,
         language: str | None = None,
         recognizers: Collection[Recognizer] = (),
+        seconds: float = math.inf,
     ) -> Page:
         """Find where a query was said, most confident first.
 
         `metadata` gives a value, or a list of values of which any will do, for each field to filter by, and bounds
         under names such as `date[gte]`. `recording`, `channel` and `after` (a sequence) say where to search. A word
         that no recording has is reported as unknown, unless one of `recognizers` made some and could write it.
+        A search that takes more than `seconds` raises `Unavailable`.
         """
         _check_limit(limit)
         parsed, worst = parse_query(query, near=near), RANKS - round(min_confidence * RANKS)
@@ -267,7 +270,7 @@ class KeywordStore:
             vocabulary = Vocabulary(connection, self._cache, row.id, row.sequence)
             languages = [language] if language else list(_languages(connection, row, recognizers))
             set_forms(parsed, vocabulary, languages)
-            search = HitSearch(connection, self._cache, row.id, views, side, parsed)
+            search = HitSearch(connection, self._cache, row.id, views, side, parsed, seconds)
             found = search.run(worst, tuple(place), limit + 1)
             following = write_cursor(HIT_CURSOR, newest, *found[-2][:5]) if len(found) > limit else None
             warnings += syntax_notices(query)
@@ -335,17 +338,13 @@ def _used(connection: Connection, index: Row[Any], recognizers: Collection[Recog
 
 
 def _languages(connection: Connection, index: Row[Any], recognizers: Collection[Recognizer]) -> Iterator[str]:
-    """Those that puts named, and those of the index's models that have only one. English serves where none is known."""
-    names = dict.fromkeys(index.languages.split())
-    others = [r for r in recognizers if len(r.model.languages) == 1 and r.model.languages[0] not in (*names, "en")]
-    names |= dict.fromkeys(r.model.languages[0] for r in _used(connection, index, others))
-    known = False
-    for name in names:
+    """English, the languages that puts named, and those of the index's models that have only one."""
+    names = dict.fromkeys(["en", *index.languages.split()])
+    others = [r for r in recognizers if len(r.model.languages) == 1 and r.model.languages[0] not in names]
+    for name in names | dict.fromkeys(r.model.languages[0] for r in _used(connection, index, others)):
         with suppress(InvalidInput):  # a language with no rules for numbers
-            known = bool(normalizer(name))
+            normalizer(name)
             yield name
-    if not known:
-        yield "en"
 
 
 def _check_limit(limit: int) -> None:

@@ -17,6 +17,7 @@ from wordlattice.service.operations import index as indexing
 from wordlattice.service.operations.index import PUT, FeedOptions, ListOptions, MetadataPatch, QueryOptions, ReadOptions
 from wordlattice.service.service import Service
 
+SEARCH_SECONDS = 20.0
 _RECORDING = "/{index}/recordings/{id:path}"
 _PROBLEMS: dict[int | str, str] = {
     404: "There is no such index or recording.",
@@ -44,7 +45,7 @@ def search(index: str, request: Request) -> Response:
 
     `meta.NAME=value` keeps to recordings with that value, and `meta.NAME[gte]`, `[gt]`, `[lte]` and `[lt]` to a range.
     """
-    page = indexing.search(_service(request), index, request.query_params.multi_items())
+    page = indexing.search(_service(request), index, request.query_params.multi_items(), SEARCH_SECONDS)
     return respond(indexing.rendered(page, page.warnings))
 
 

@@ -1,5 +1,6 @@
 """Requests to keyword indexes."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -127,12 +128,12 @@ def read_query(model: type[Given], fields: Iterable[tuple[str, Any]]) -> tuple[G
     return check(model, plain, "option"), filters
 
 
-def search(service: Service, index: str, fields: Iterable[tuple[str, Any]]) -> Page:
+def search(service: Service, index: str, fields: Iterable[tuple[str, Any]], seconds: float = math.inf) -> Page:
     """Search an index, by a request's fields. If a filter is repeated, any of its values will do."""
     options, filters = read_query(QueryOptions, fields)
     named = {name: value for name, value in options if name != "q"}
     recognizers = service.catalog.recognizers.values()
-    return service.store.search(index, options.q, metadata=filters, recognizers=recognizers, **named)
+    return service.store.search(index, options.q, metadata=filters, recognizers=recognizers, seconds=seconds, **named)
 
 
 def list_recordings(service: Service, index: str, fields: Iterable[tuple[str, Any]]) -> RecordingList:
