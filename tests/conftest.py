@@ -70,7 +70,7 @@ def en():
 
 @pytest.fixture(scope="session")
 def en_client(en, tmp_path_factory):
-    with running_server(tmp_path_factory.mktemp("data")) as client:
+    with running_server(tmp_path_factory.mktemp("data"), "--graphs", "en", "--graphs", "demo") as client:
         yield client
 
 
