@@ -104,7 +104,7 @@ def _load_transducer_encoder(
 
 
 _WAV2VEC2 = Tuning(windows=Windows(skip_silence=True, level_db=26))
-_PARAKEET_CTC = Tuning(windows=Windows(whole=40, cut_at_pauses=True, skip_silence=True))
+_PARAKEET_CTC = Tuning(windows=Windows(whole=40, cut_at_pauses=True, skip_silence=True, level_db=15))
 FAMILIES = {
     "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2, _WAV2VEC2),
     "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),
