@@ -21,7 +21,7 @@ from wordlattice.core.text import errors_name_file, quoted
 from wordlattice.models.bundled import sample_samples
 from wordlattice.models.cache import prepared
 from wordlattice.models.config import ObservationConfig
-from wordlattice.models.tuning import Tuning
+from wordlattice.models.tuning import IndexSearch, Tuning
 
 
 class Family(NamedTuple):
@@ -104,7 +104,10 @@ def _load_transducer_encoder(
 
 
 _WAV2VEC2 = Tuning(windows=Windows(skip_silence=True, level_db=26))
-_PARAKEET_CTC = Tuning(windows=Windows(whole=40, cut_at_pauses=True, skip_silence=True, level_db=15))
+_PARAKEET_CTC = Tuning(
+    windows=Windows(whole=40, cut_at_pauses=True, skip_silence=True, level_db=15),
+    index_search=IndexSearch(beam=1.6, lattice_beam=2.2),
+)
 FAMILIES = {
     "wav2vec2": Family(wav2vec2_outputs, _load_wav2vec2, _WAV2VEC2),
     "parakeet_ctc": Family(ctc_outputs, _load_parakeet_ctc, _PARAKEET_CTC),
