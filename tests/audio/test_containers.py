@@ -199,3 +199,18 @@ def test_memory_does_not_grow_with_a_recordings_length(container):
         assert tracemalloc.get_traced_memory()[1] < 8 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "video"), [*VIDEOS[::2], ("avi", "mp2", None), ("caf", "pcm_s16le", None)]
+)
+def test_damaged_containers_give_sound_or_our_error(container, codec, video):
+    whole, rng = muxed(container, codec, [[(0, SOUND[:24000])]], video=video), np.random.default_rng(0)
+    for _ in range(60):
+        damaged = bytearray(whole)
+        for at in rng.integers(-900, 900, 6):
+            damaged[at] = rng.choice([0, 255, rng.integers(256)])
+        try:
+            assert np.isfinite(read(bytes(damaged[: rng.choice([len(whole), rng.integers(1, len(whole))])])).mono).all()
+        except InvalidInput as error:
+            assert str(error)

@@ -25,6 +25,7 @@ _DEMUXER_OPTIONS = {
     "max_streams": str(MAX_TRACKS),  # each may have an index to unpack
 }
 _MANY_TRACKS = {"format_whitelist": "matroska,webm,mpegts,mpeg", "max_streams": "1000"}  # a film may have dozens
+_NO_PROBE = {"max_probe_packets": "0"}  # FFmpeg would search 2 MB of a WAV's samples for a disguised codec: 80 ms
 _LONG_PROBE = {"probesize": str(MAX_BLOCK_BYTES), "analyzeduration": str(600 * av.time_base)}
 _UNLISTED_TRACKS = ("mpeg", "mpegts", "flv")  # these show a track only where its packets begin
 _SPLICED = ("mpeg", "mpegts", "ogg")  # these may be joined end to end, each part with its own clock
@@ -185,7 +186,7 @@ def _open(view: Callable[[], FileView], raw_rate: int | None) -> InputContainer:
         container: InputContainer = av.open(source, "r", "s16le" if raw_rate else None, options, **_ANY_TAGS)
         return container
 
-    more: dict[str, str] = {}
+    more = _NO_PROBE if not raw_rate and view().read(12)[8:] == b"WAVE" else {}
     try:
         container = attempt(more)
     except av.error.MemoryError:

@@ -14,28 +14,14 @@ import numpy as np
 
 from wordlattice.audio.channels import check_channel, one_channel
 from wordlattice.audio.chunks import SoundChunk, check_sound_chunk, wav_header
-from wordlattice.audio.container import FileView, Track, UnreadableHeader, limit_decoder_memory
+from wordlattice.audio.container import FileView, Track, UnreadableHeader
 from wordlattice.audio.endings import ends_early
-from wordlattice.audio.resample import MAX_CHANNELS, MAX_RATE, MIN_RATE, Resampler, check_form, check_rate
+from wordlattice.audio.resample import Resampler, check_form, check_rate
 from wordlattice.audio.samples import Samples, all_samples
 from wordlattice.core.arrays import Floats
 from wordlattice.core.errors import InvalidInput, Notice, UnsupportedAudio
 from wordlattice.core.progress import report_progress
 from wordlattice.core.sniff import HEAD_BYTES, TEXT_FORMATS, sniff
-
-__all__ = [
-    "MAX_CHANNELS",
-    "MAX_RATE",
-    "MIN_RATE",
-    "Audio",
-    "Recording",
-    "check_rate",
-    "limit_decoder_memory",
-    "open_array",
-    "open_audio",
-    "read_audio",
-    "wav_header",
-]
 
 _ACCEPTED = "send WAV, FLAC, MP3, Ogg, M4A, WMA, AMR or a video, or headerless 16-bit PCM with `sample_rate`"
 _UNMEASURED_SECONDS = 30  # a recording that proves longer than this, and than it says, has its packets counted
