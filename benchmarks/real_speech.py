@@ -86,7 +86,9 @@ def bare(text):
 
 
 def wer(clips, texts, normal=english):
-    pairs = [(normal(clip[2]), normal(text)) for clip, text in zip(clips, texts, strict=True) if normal(clip[2]).strip()]
+    pairs = [
+        (normal(clip[2]), normal(text)) for clip, text in zip(clips, texts, strict=True) if normal(clip[2]).strip()
+    ]
     return 100 * jiwer.wer(*map(list, zip(*pairs, strict=True)))
 
 

@@ -182,8 +182,8 @@ def test_silence_and_hiss_are_not_even_encoded(random):
     def refuse(samples):
         raise AssertionError
 
-    for level in (0, 3e-4, 0.1):
-        hiss = np.random.default_rng(0).normal(0, level, 10 * RATE).astype(np.float32)
+    for level, seconds in ((0, 10), (3e-4, 10), (0.1, 2), (1e-3, 0.7)):
+        hiss = np.random.default_rng(0).normal(0, level, int(seconds * RATE)).astype(np.float32)
         assert listening(random, refuse).decode_audio(hiss, sample_rate=RATE).best.text == ""
 
 
@@ -191,11 +191,11 @@ def test_a_lone_unlikely_word_is_taken_for_noise(scripted):
     assert text_of(scripted, "_ ▁cat=▁sat=▁wi=▁fi _") == "" and text_of(scripted, "_ ▁cat/▁sat _") == "cat"
 
 
-@pytest.mark.parametrize("lead", ["", "~ " * 10])
-def test_speech_that_gave_no_words_is_decoded_again(random, lead):
-    frames = lead + f"{SENTENCE} " * 4
+@pytest.mark.parametrize(("lead", "times"), [("", 4), ("~ " * 10, 4), ("", 1)])
+def test_speech_that_gave_no_words_is_decoded_again(random, lead, times):
+    frames = lead + f"{SENTENCE} " * times
     failing = listening(random, lambda samples: len(samples) == len(said(frames)))
-    assert text_of(failing, frames).replace(",", "") == " ".join(["The cat sat."] * 4)
+    assert text_of(failing, frames).replace(",", "") == " ".join(["The cat sat."] * times)
 
 
 def test_a_language_keeps_its_script(scripted):

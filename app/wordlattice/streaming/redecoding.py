@@ -27,6 +27,7 @@ _UNFINISHED_COST = 5.0  # what the endpoint rules take as the cost of ending whe
 _STEADY_DB = 3.0  # sound that stays so near its quietest holds no speech
 _QUIET_SHARE, _LEAST_RANGE_DB, _MOST_RANGE_DB = 0.35, 8.0, 50.0  # a quiet frame is in this lowest share of the levels
 _WORDLESS_SECONDS = 3.0  # audio that has given no words is given up after so long
+_DRIFT = 2  # frames by which two windows may disagree on where a word is
 _EARLIEST_CUT = 0.4  # of an utterance that is too long
 _SENTENCE_BONUS, _CLAUSE_BONUS, _LATE_BONUS = 1.5, 0.5, 0.05  # for cutting there, as seconds of pause; a second later
 
@@ -155,17 +156,24 @@ class RedecodingListener:
     def _empty(self) -> Utterance:
         return Utterance(self._origin + self._ended * self._shift, None)
 
-    def _quiet_frames(self) -> int:
-        """How many of the latest frames are quiet, beside the others that are held."""
+    def _loud(self) -> list[bool]:
+        """[frame] Whether it is loud, beside the others that are held. If all are much alike, none is."""
         high = max(self._levels)
         low = max(min(self._levels), high - _MOST_RANGE_DB)
-        if high - low < _LEAST_RANGE_DB:
-            return 0
-        return next(at for at, level in enumerate(reversed(self._levels)) if level > low + _QUIET_SHARE * (high - low))
+        return [high - low >= _LEAST_RANGE_DB and level > low + _QUIET_SHARE * (high - low) for level in self._levels]
+
+    def _quiet_frames(self) -> int:
+        """How many quiet frames have followed the last loud one; 0 if there is none."""
+        return next((at for at, loud in enumerate(reversed(self._loud())) if loud), 0)
 
     def _has_ended(self, quiet: int) -> bool:
+        """A short pause must be quiet too: loud sound with no words may be speech that needs more to be understood."""
         last = self._words[-1]
-        pause = max(self._now - last.end, quiet if last.start <= self._now - quiet else 0)
+        pause, since = self._now - last.end, self._loud()[last.end - self._first :]
+        if last.start <= self._now - quiet:
+            pause = max(pause, quiet)
+        if 2 * sum(since) > len(since):
+            return pause * self._shift >= self._rules.any_pause
         return pause_ends(self._rules, pause * self._shift, 0 if ends_sentence(last.written) else _UNFINISHED_COST)
 
     def _is_overdue(self) -> bool:
@@ -189,6 +197,6 @@ class RedecodingListener:
 
 
 def _is_same(word: _Heard, other: _Heard) -> bool:
-    """Whether two windows' words are one: they have the same letters, and their frames touch."""
+    """Whether two windows' words are one: they have the same letters, and about the same frames."""
     letters, others = (split_marks(each.written)[1].lower() for each in (word, other))
-    return letters == others and word.start <= other.end and other.start <= word.end
+    return letters == others and word.start <= other.end + _DRIFT and other.start <= word.end + _DRIFT

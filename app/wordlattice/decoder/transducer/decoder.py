@@ -36,6 +36,7 @@ MAX_ACTIVE = 64
 _WIDEST_BEAM = 60.0  # no float32 softmax tells units further apart than this
 _FEW_WORDS = 3
 _LOUD = 10 ** (-15 / 10)  # of the power of a window's loud frames
+_STEADY = 1.5  # the power of any spoken word varies by more
 _SHORTEST_WORD_SECONDS, _MARGIN_SECONDS, _LEAST_HALVED_SECONDS = 0.3, 0.25, 3.0
 
 
@@ -102,13 +103,13 @@ class TransducerSearch:
     def window(self, samples: Floats) -> Stretch:
         """Decode frames x samples. Long silences aren't encoded, and sound that gives no words gets a second try."""
         sound = samples[kept := self._sounding(samples)]
-        if not sound.any() or is_silence(sound.reshape(-1), self._decoder.observation.sample_rate):
+        if self._is_steady(sound):
             return Stretch.silent(len(samples), self._params.blank)
         encoded = self._encode(sound)
         found = self._words(encoded)
         parts, done = [], 0
         for start, end in self._wordless(found, sound):
-            again = self.joined([self._words(self._encode(part)) for part in self._recut(sound, start, end)])
+            again = self.joined(list(map(self._words, self._encode_anew(sound, start, end))))
             if self._spoken[again.best["unit"]].any():
                 parts += [self._words(encoded[done:start], judged=False), again]
                 done = end
@@ -153,6 +154,13 @@ class TransducerSearch:
         kept = np.ones((len(all_samples(cut.samples)) // samples.shape[1], 1), np.float32)
         return np.flatnonzero(np.concatenate(list(cut.restore([kept], np.zeros(1, np.float32)))))
 
+    def _is_steady(self, samples: Floats) -> bool:
+        """Whether nothing happens in it. A clip that is too short to tell by its spectrum goes by its power."""
+        if not samples.any() or is_silence(samples.reshape(-1), self._decoder.observation.sample_rate):
+            return True
+        power = samples.var(1)
+        return _SHORTEST_WORD_SECONDS <= len(samples) * self._shift < 1 and power.max() < _STEADY * power.min()
+
     def _encode(self, samples: Floats) -> Floats:
         stage = begin_stage("observe")
         encoded = self._decoder.observation.encode(samples)
@@ -193,11 +201,13 @@ class TransducerSearch:
             if before > after and len(at := after + np.flatnonzero(loud[after:before])) * self._shift >= least:
                 yield max(int(at[0]) - margin, after), min(int(at[-1]) + 1 + margin, before)
 
-    def _recut(self, samples: Floats, start: int, end: int) -> list[Floats]:
-        """A stretch as new input for the encoder: by itself, or if it is about all that was tried, in two halves."""
+    def _encode_anew(self, samples: Floats, start: int, end: int) -> list[Floats]:
+        """Encode a stretch by itself. If it is about all that was tried: in two halves, or if short, said twice."""
         part = samples[start:end]
-        if len(part) < len(samples) * 0.9 or len(part) * self._shift < _LEAST_HALVED_SECONDS:
-            return [part]
+        if len(part) < len(samples) * 0.9:
+            return [self._encode(part)]
+        if len(part) * self._shift < _LEAST_HALVED_SECONDS:
+            return [self._encode(np.vstack((part, part)))[: len(part)]]
         third = len(part) // 3
         cut = third + int(np.argmin(np.square(part[third : 2 * third]).sum(1)))
-        return [part[:cut], part[cut:]]
+        return [self._encode(part[:cut]), self._encode(part[cut:])]
