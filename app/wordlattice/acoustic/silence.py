@@ -97,5 +97,4 @@ def _band_powers(samples: Floats, cell: int, rate: int) -> Floats:
     spectrum = np.fft.rfft((cells - cells.mean(1, keepdims=True)) * taper, norm="ortho")
     edges = np.array([edge * cell // rate for edge in _BAND_EDGES if edge < 0.4 * rate])
     widths = np.diff(edges, append=spectrum.shape[1]).astype(np.float32)
-    powers: Floats = np.add.reduceat(spectrum.real**2 + spectrum.imag**2, edges, axis=1) / widths
-    return powers
+    return np.asarray(np.add.reduceat(spectrum.real**2 + spectrum.imag**2, edges, axis=1) / widths, np.float32)

@@ -120,7 +120,7 @@ class Track:
         """The length of a file of PCM, which follows from its size; 0 for any other."""
         container = self._container
         is_plain = container.format.name in ("wav", "s16le") and self._stream.codec_context.name.startswith("pcm_")
-        if not (is_plain and self._stream.bit_rate):
+        if not (is_plain and self._stream.bit_rate and container.size):
             return 0
         return min((container.duration or math.inf) / av.time_base, 8 * container.size / self._stream.bit_rate)
 

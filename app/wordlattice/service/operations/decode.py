@@ -82,10 +82,8 @@ def render_result(
 ) -> Rendered:
     """Put a result in the format, and with the parts, that the options ask for."""
     if options.format == "json":
-        reply = DecodeReply(**_reply(result, options)) if isinstance(result, Result) else _joint_reply(result, options)
-        if speaker:
-            reply["adaptation"] = adaptation_of(speaker)
-        return Rendered.json(reply)
+        reply = _reply(result, options) if isinstance(result, Result) else _joint_reply(result, options)
+        return Rendered.json({**reply, "adaptation": adaptation_of(speaker)} if speaker else reply)
     if options.format in EXPORTS:
         assert isinstance(result, Result)
         media_type, export = EXPORTS[options.format]
