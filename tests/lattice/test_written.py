@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from wordlattice import Recognizer
+from wordlattice import Recognizer, read_lattice
+from wordlattice.lattice.io.json import write_json
 from wordlattice.lattice.lattice import as_listed, pruned
 
 LETTERS = ["<blank>", "|", *"abcmorRABé.,?¿'%5«»"]
@@ -60,3 +61,8 @@ def test_forms_survive_pruning_and_can_stand_for_a_word_list():
 def test_units_in_one_case_with_no_punctuation_keep_their_words():
     result = decoded(["<blank>", "|", *"AB'-", "[unk]"], "' A | B -")
     assert result.best.text == "'A B-" and sorted(result.lattice.words) == ["", "'A", "B-"]
+
+
+def test_our_json_comes_back_as_it_was_written():
+    result = decoded(PIECES, "▁A ▁Room s , ▁a .")
+    assert read_lattice(write_json(result.lattice, 1)).best.text == result.best.text == "A Rooms, a."

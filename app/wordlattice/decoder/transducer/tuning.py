@@ -16,4 +16,4 @@ class TransducerTuning(SettingsTable):
     sharpness: float = Field(1.6, ge=0.1, le=10)  # multiplies the joint's logits
     context: int = Field(2, ge=1, le=32)  # paths merge when they agree on so many last pieces
     least_posterior: float = Field(0.5, ge=0, le=1)  # a few words on their own need one as likely, or are noise
-    retry_seconds: float = Field(1.5, gt=0)  # so much loud sound with no word is decoded again
+    retry_seconds: float = Field(1.0, gt=0)  # so much loud sound with no word is decoded again
