@@ -7,10 +7,12 @@ import pytest
 
 from support.folders import arpa_text, write_model
 from support.vocabularies import spikes
-from wordlattice import Recognizer
+from wordlattice import Aligner, KeywordStore, Recognizer
 from wordlattice.building.builder import build_model
 from wordlattice.building.recipe import Recipe
 from wordlattice.core.errors import InvalidInput, ModelError
+from wordlattice.recognizer.transcript_formats import Transcript, as_srt
+from wordlattice.scoring.wer import Evaluation
 
 
 def arpa(words):
@@ -73,6 +75,36 @@ def test_latin_words_among_chinese(kind, tmp_path):
     names, tokens = ["<blank>", "<space>", *"打开吧wifon"], [*"打开wifi", "<space>", *"on吧"]
     best = recognizer_of(kind, tmp_path, names, ["打开", "wifi", "on", "吧"]).decode_scores(spikes(tokens, names)).best
     assert [word.word for word in best.words] == [*("打开" if kind == "free" else ["打开"]), "wifi", "on", "吧"]
+
+
+@pytest.mark.parametrize("kind", ["free", "ngram", "static", "characters"])
+def test_chinese_from_scores_to_hints_hits_subtitles_alignment_and_errors(kind, tmp_path):
+    names = ["<blank>", "<unk>", *SENTENCE, "管", "<space>"]
+    words = [*SENTENCE, "管"] if kind == "characters" else [*WORDS, "图书管"]
+    recognizer, scores = recognizer_of(kind, tmp_path, names, words), spikes(SENTENCE, names)
+    result = recognizer.decode_scores(scores, frame_shift=0.05, for_index=True)
+    assert result.best.text == SENTENCE
+    assert as_srt(Transcript(result.best.words, "a", result.duration)).splitlines()[2] == SENTENCE
+    assert Evaluation(result, SENTENCE[:-1]).best.character_errors() == (1, 11)
+    store = KeywordStore(tmp_path / "index.sqlite")
+    store.put("i", "a", result)
+    assert [(hit.text, hit.start) for hit in store.search("i", "图书馆").hits] == [("图书馆", 1.4)]
+    store.close()
+    aligned = Aligner(recognizer).align_scores(scores, SENTENCE).words
+    assert "".join(word.word for word in aligned) == SENTENCE and (aligned[0].start_frame, aligned[-1].end_frame) == (
+        0,
+        46,
+    )
+    scores[36:38, [names.index("馆"), names.index("管")]] = np.log([0.45, 0.53])
+    assert [recognizer.decode_scores(scores, hints=hints).best.text[7:10] for hints in ([], ["图书馆"])] == [
+        "图书管",
+        "图书馆",
+    ]
+
+
+def test_chinese_punctuation_that_the_ngram_model_lacks_is_kept(tmp_path):
+    names, text = ["<blank>", *SENTENCE, "\uff0c", "。"], f"{SENTENCE[:4]}\uff0c{SENTENCE[4:]}。"
+    assert recognizer_of("ngram", tmp_path, names, WORDS).decode_scores(spikes(text, names)).best.text == text
 
 
 def test_fairseq_blank_is_its_first_marker(tmp_path):

@@ -15,7 +15,6 @@ from wordlattice.core.text import quoted
 from wordlattice.units import alphabets
 from wordlattice.units.blank import column_of, with_blank
 from wordlattice.units.transitions import TRANSITION, Phonetics
-from wordlattice.units.vocabulary_files import parse_unit_names as parse_unit_names
 
 SILENT, LETTER, SEPARATOR, INITIAL = range(4)
 """A unit's role. An INITIAL unit can only begin a word."""
