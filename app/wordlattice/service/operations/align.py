@@ -12,8 +12,8 @@ from wordlattice.core.errors import InvalidInput, Notice
 from wordlattice.models.model import Ability
 from wordlattice.recognizer.records import UnitRun
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, TranscriptFormat
-from wordlattice.service.formats import ALSO, MEDIA_TYPE, render_formats
 from wordlattice.service.operations.base import TEXT_FILE, Operation, Plan, Rendered, Task
+from wordlattice.service.operations.formats import ALSO, MEDIA_TYPE, render_formats
 from wordlattice.service.operations.inputs import observe
 from wordlattice.service.operations.options import InputOptions
 from wordlattice.service.service import Service
