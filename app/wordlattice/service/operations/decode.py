@@ -31,8 +31,8 @@ from wordlattice.recognizer.rescoring import check_rescoring, rescore
 from wordlattice.recognizer.result import Result
 from wordlattice.recognizer.transcript_formats import TRANSCRIPTS, Transcript
 from wordlattice.recognizer.turns import ChannelWord, Turn
-from wordlattice.service.formats import MEDIA_TYPE, render_formats
 from wordlattice.service.operations.base import INPUT_KINDS, Input, Operation, Plan, Rendered, Task
+from wordlattice.service.operations.formats import MEDIA_TYPE, render_formats
 from wordlattice.service.operations.inputs import ONE_CHANNEL_ONLY, observe_channels
 from wordlattice.service.operations.options import DecodeOptions, RecognitionOptions
 from wordlattice.service.service import Service

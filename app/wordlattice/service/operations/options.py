@@ -21,8 +21,8 @@ from wordlattice.lattice.word_index import MIN_POSTERIOR
 from wordlattice.recognizer.lattice_formats import LatticeFormat
 from wordlattice.recognizer.transcript_formats import TranscriptFormat
 from wordlattice.scores.validate import ScoresKind
-from wordlattice.service.formats import ALSO
 from wordlattice.service.operations.base import CHOICES_FILE, LINES_FILE, FromFile, OnlyFor
+from wordlattice.service.operations.formats import ALSO
 from wordlattice.units.symbols import Symbols, parse_symbols
 from wordlattice.units.vocabulary_files import parse_unit_names
 
