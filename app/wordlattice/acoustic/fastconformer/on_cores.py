@@ -14,6 +14,7 @@ from wordlattice.core.cpus import usable_cores
 
 _ENOUGH_FRAMES = 72  # with fewer, reading the weights takes longer than the arithmetic
 _MOST_PARTS = 16
+_FRAMES_TO_A_WAIT = 32  # the tasks of a longer pass are longer, and so are the waits for them
 _MOST_STALLS = 4  # after so many long waits the cores can't be idle after all, and a pass goes on alone
 
 
@@ -43,12 +44,15 @@ class _Cores:
                 self.passes[0] -= 1
 
     def _work(self, layers: Layers, work: Pass, most_passes: np.ndarray, limits: list[np.ndarray]) -> None:
-        task, stalls = -1, 0
-        while (task := run_tasks(layers, work, task, self.passes, most_passes)) >= 0:
-            if (stalls := stalls + 1) >= _MOST_STALLS:
+        """Do tasks. A thread that sleeps tends to wake on its partner's core, so only a very long wait sleeps."""
+        task, waits, stalls, patience = -1, 0, 0, 2 + work.bounds[-1] // _FRAMES_TO_A_WAIT
+        while (waiting := run_tasks(layers, work, task, self.passes, most_passes)) >= 0:
+            task, waits = waiting, waits + 1 if waiting == task else 1
+            if (stalls := stalls + (waits == patience)) >= _MOST_STALLS:
                 for limit in limits:
                     limit[0] = 0
-            time.sleep(0.0005)
+            if waits >= patience:
+                time.sleep(0.0005)
 
 
 _CORES = _Cores()
