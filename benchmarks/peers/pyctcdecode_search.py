@@ -12,7 +12,7 @@ import numpy as np
 from pyctcdecode import build_ctcdecoder
 
 names = Path(sys.argv[1]).read_text().lower().split()
-decoder, results = build_ctcdecoder(["" if name == "<blank>" else name for name in names], sys.argv[2]), []
+decoder, results = build_ctcdecoder(names, sys.argv[2]), []
 for file in sys.argv[3:]:
     matrices, passes = dict(np.load(file)), []
     for _ in range(3):
