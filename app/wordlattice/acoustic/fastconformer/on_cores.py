@@ -23,7 +23,7 @@ class _Cores:
 
     def __init__(self) -> None:
         self.count = usable_cores()
-        self.free = threading.Semaphore(self.count)
+        self.free = threading.Semaphore(2 * self.count)
         self.passes, self.lock = np.zeros(1, np.int64), threading.Lock()
         self.helpers = ThreadPoolExecutor(self.count, "encoder")
 
@@ -70,7 +70,7 @@ class OnCores:
         return Fit(frames >= _ENOUGH_FRAMES, frames / _ENOUGH_FRAMES)
 
     def place(self) -> threading.Semaphore:
-        """There is a place for each core."""
+        """There are two places for each core, so that a long recording's windows never take them all."""
         return _CORES.free
 
     def run(self, windows: list[Floats]) -> list[Floats]:
