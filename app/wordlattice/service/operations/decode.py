@@ -176,6 +176,8 @@ def recognition_by_channel(
 
 def _results(service: Service, options: RecognitionOptions, given: Input, for_index: bool) -> Plan[list[Result]]:
     check_limits(service.settings, options)
+    if options.min_fit is not None and not (options.phrases or options.grammar):
+        raise InvalidInput("`min_fit` goes with `phrases` or `grammar`")
     if (name := options.rescore) and (options.phrases or options.grammar):
         raise InvalidInput("`phrases` and `grammar` use no language model, so there is none to `rescore`")
     if given.kind == "lattice":
