@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from wordlattice.acoustic.levelling import levelled
+from wordlattice.acoustic.runtime.ahead import mapped_ahead
 from wordlattice.acoustic.silence import WithoutSilence, is_silence
 from wordlattice.audio.samples import Samples, Sound
 from wordlattice.core.arrays import Floats
@@ -148,11 +149,14 @@ def _scored_at_pauses(
     score: Callable[[Floats], Floats], samples: Samples, rate: int, hop: int, windows: Windows
 ) -> Iterator[Floats]:
     """Consecutive blocks of log scores. Each but the last is made to have a row for each hop, so times never drift."""
-    for _, window in windows_at_pauses(samples, rate, hop, windows):
+
+    def block(cut: tuple[Floats, bool]) -> Floats:
+        window, is_last = cut
         scores, frames = score(window), len(window) // hop
-        if len(samples.peek(1)):
-            scores = np.pad(scores[:frames], ((0, max(frames - len(scores), 0)), (0, 0)), "edge")
-        yield scores
+        return scores if is_last else np.pad(scores[:frames], ((0, max(frames - len(scores), 0)), (0, 0)), "edge")
+
+    cuts = windows_at_pauses(samples, rate, hop, windows)
+    return mapped_ahead(block, ((window, not len(samples.peek(1))) for _, window in cuts))
 
 
 def scored_in_windows(
