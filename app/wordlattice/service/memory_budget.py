@@ -1,6 +1,8 @@
 """One budget for the memory that all of a process's requests claim."""
 
+import ctypes
 import threading
+from contextlib import suppress
 
 FREE_BYTES = 4 << 20
 """What a request may claim without asking, so that a short one never waits. The queue's length bounds the sum."""
@@ -24,8 +26,14 @@ class MemoryBudget:
 
     def release(self, request: object) -> None:
         """Take back all that a request holds."""
-        self._modest.release(request)
-        self._large.release(request)
+        if any([self._modest.release(request), self._large.release(request)]):
+            _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread alone, so requests that ran in turn would still add up."""
+    with suppress(AttributeError, OSError, TypeError):  # other C libraries have no such call
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
 class _Pool:
@@ -45,10 +53,11 @@ class _Pool:
                 self._granted[request] = total
             return fits
 
-    def release(self, request: object) -> None:
+    def release(self, request: object) -> bool:
         with self._freed:
-            if self._granted.pop(request, None) is not None:
+            if had_asked := self._granted.pop(request, None) is not None:
                 self._freed.notify_all()
+            return had_asked
 
     def _fits(self, request: object, total: int) -> bool:
         first, *later = self._granted
