@@ -172,6 +172,14 @@ def test_words_are_written_with_their_own_frames_and_a_repeated_one_counts_twice
     ]
 
 
+def test_a_short_word_that_may_be_in_either_of_two_frames_is_one_occurrence(scripted):
+    index = scripted.decode_audio(said("▁The ▁cat=_ ▁cat=_ ▁sat ▁sat"), sample_rate=RATE).index()
+    assert sorted(entry.word for entry in index if entry.posterior > 0.1).count("sat") == 2
+    result = scripted.decode_audio(said("▁The ▁cat=_=▁wi=▁fi ▁cat=_=▁wi=▁fi ▁sat"), sample_rate=RATE)
+    assert [entry.word for entry in result.index()].count("cat") == 1
+    assert [entry.word for entry in result.index(merged=False)].count("cat") == 2
+
+
 def test_a_long_recording_loses_and_doubles_no_word_and_its_times_skip_no_silence(scripted):
     result = scripted.decode_audio(said(f"{SENTENCE} {'~ ' * 39}" * 30), sample_rate=RATE)
     assert result.best.text == " ".join(["The cat, sat."] * 30)

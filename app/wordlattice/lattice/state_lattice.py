@@ -40,6 +40,7 @@ class StateLattice:
     finished: bool  # whether its paths end in final states
     notices: tuple[Notice, ...]
     entropy: FrameEntropy | None = None  # from a decoder whose input is no matrix of scores
+    drift: int = 0  # frames by which one occurrence of a word may lie apart on two paths, as it may in a transducer
 
 
 def as_state_lattice(lattice: Lattice, unit: Ints, output: Ints) -> StateLattice:

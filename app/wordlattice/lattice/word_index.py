@@ -21,20 +21,24 @@ class WordSpans:
     span_of: Ints  # [arc] -1 for silence
 
 
-def word_spans(lattice: Lattice, *, merged: bool = True) -> WordSpans:
+def word_spans(lattice: Lattice, *, merged: bool = True, drift: int = 0) -> WordSpans:
     """Group a lattice's arcs into occurrences of words.
 
-    One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it.
+    One span for each word, start and end. With `merged`, a word's best span absorbs those that overlap it. It also
+    absorbs those within `drift` frames of it, unless together they are too probable to be one occurrence.
     """
-    arc, span_of = group_spans(lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior, merged=merged)
+    arcs = lattice.word, lattice.start_frame, lattice.end_frame, lattice.posterior
+    arc, span_of = group_spans(*arcs, merged=merged, drift=drift)
     return WordSpans(arc, span_posteriors(lattice, span_of, len(arc)), span_of)
 
 
-def group_spans(word: Ints, start: Ints, end: Ints, posterior: Doubles, *, merged: bool) -> tuple[Ints, Ints]:
+def group_spans(
+    word: Ints, start: Ints, end: Ints, posterior: Doubles, *, merged: bool, drift: int = 0
+) -> tuple[Ints, Ints]:
     """Each span's leading occurrence, and each occurrence's span. A word's spans come together, best first."""
     spoken = np.flatnonzero(word)
     order = spoken[np.lexsort((end[spoken], start[spoken], word[spoken]))]
-    leader, span_of = _group(order, readonly(word), readonly(start), readonly(end), readonly(posterior), merged)
+    leader, span_of = _group(order, readonly(word), readonly(start), readonly(end), readonly(posterior), merged, drift)
     return readonly(leader), readonly(span_of)
 
 
@@ -53,7 +57,9 @@ def ranked(word: Ints, spans: WordSpans, min_posterior: float, best_only: bool, 
 
 
 @kernel
-def _group(order: Longs, word: Ints, start: Ints, end: Ints, posterior: Doubles, merged: bool) -> tuple[Ints, Ints]:
+def _group(
+    order: Longs, word: Ints, start: Ints, end: Ints, posterior: Doubles, merged: bool, drift: int
+) -> tuple[Ints, Ints]:
     """Group the arcs, which `order` sorts by word, start and end, into spans.
 
     Returns each span's best arc, and each arc's span.
@@ -71,7 +77,7 @@ def _group(order: Longs, word: Ints, start: Ints, end: Ints, posterior: Doubles,
 
     leader, span_of = np.empty(exact, np.int32), np.full(len(word), -1, np.int32)
     owner = np.full(end.max() + 2, -1, np.int32)  # [frame] the latest span to cover it
-    spans = begin = 0
+    total, spans, begin = np.zeros(exact), 0, 0  # `total` is each span's mass so far
     while begin < exact:
         stop, oldest = begin + 1, spans
         while stop < exact and word[best[stop]] == word[best[begin]]:
@@ -82,6 +88,11 @@ def _group(order: Longs, word: Ints, start: Ints, end: Ints, posterior: Doubles,
             for frame in frames:
                 if oldest <= owner[frame] < span:
                     span = owner[frame]
+            if span == spans and merged and drift:
+                for frame in range(max(start[arc] - drift, 0), min(end[arc] + drift, len(owner))):
+                    if oldest <= owner[frame] < span and total[owner[frame]] + mass[begin + offset] < 1.01:
+                        span = owner[frame]
+            total[span] += mass[begin + offset]
             if span == spans:
                 leader[spans], spans = arc, spans + 1
                 for frame in frames:

@@ -168,7 +168,7 @@ class Result:
     @lazy
     def spans(self) -> WordSpans:
         """The lattice's arcs, grouped into occurrences of words."""
-        return word_spans(self.lattice)
+        return word_spans(self.lattice, drift=self.tokens.drift if self.tokens else 0)
 
     @lazy
     def tempered(self) -> Lattice:

@@ -54,6 +54,16 @@ class RedecodingListener:
         self._pauses = [math.ceil(seconds / self._shift) for seconds, _ in (*rules.pauses, (rules.any_pause, 0))]
         self._restart(0.0)
 
+    def _restart(self, origin: float) -> None:
+        self._origin = origin
+        self._samples: Floats = np.empty(0, np.float32)  # from frame `_first`
+        self._levels: list[float] = []  # [frame] in dB, from `_first` too
+        self._first = self._now = 0
+        self._told = 0  # the finals so far account for the audio up to here
+        self._listened = self._concluded = self._ended = 0  # at the last window, whole window, and final
+        self._words: list[_Heard] = []
+        self._last: _Heard | None = None  # of the last final
+
     @property
     def partial(self) -> str:
         """The words of the unfinished utterance so far."""
@@ -83,15 +93,6 @@ class RedecodingListener:
             utterance = self._final(result, words, len(words)) if words else utterance
         self._restart(origin)
         return utterance
-
-    def _restart(self, origin: float) -> None:
-        self._origin, self._samples = origin, np.empty(0, np.float32)  # from frame `_first`
-        self._levels: list[float] = []  # [frame] in dB, from `_first` too
-        self._first = self._now = 0
-        self._told = 0  # the finals so far account for the audio up to here
-        self._listened = self._concluded = self._ended = 0  # at the last window, whole window, and final
-        self._words: list[_Heard] = []
-        self._last: _Heard | None = None  # of the last final
 
     def _advance(self) -> Utterance | None:
         """Do what is due now that one more frame has come."""

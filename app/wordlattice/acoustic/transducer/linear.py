@@ -83,7 +83,7 @@ def _tile_sums(typing_context: Any, weights: Any, inputs: Any, sums: Any, rows: 
 
 
 @kernel
-def apply_linear(layer: Linear, inputs: Floats, outputs: Floats, add: bool) -> None:
+def apply_linear(layer: Linear, inputs: Floats, outputs: Floats, add: bool | np.bool_) -> None:
     """Apply the layer to each row of `inputs`, and write the result into that row of `outputs`, or `add` it."""
     rows, width = len(inputs), 2 * layer.weights.shape[1]
     limit = f32(min(32767, (2**31 - 1) // (127 * width) - 1))  # so that no sum overflows

@@ -35,6 +35,7 @@ MAX_ACTIVE = 64
 """The most tokens that go through the joint together, whatever `max_active` says."""
 _WIDEST_BEAM = 60.0  # no float32 softmax tells units further apart than this
 _FEW_WORDS = 3
+_DRIFT = 3  # frames
 _LOUD = 10 ** (-15 / 10)  # of the power of a window's loud frames
 _STEADY = 1.5  # the power of any spoken word varies by more
 _SHORTEST_WORD_SECONDS, _MARGIN_SECONDS, _LEAST_HALVED_SECONDS = 0.3, 0.25, 3.0
@@ -146,7 +147,7 @@ class TransducerSearch:
         message = "too many paths stayed alive, so the beam was narrowed; a better path may exist"
         notices = (Notice("beam_narrowed", message),) if stretch.narrowed else ()
         beam = self._options.finite_lattice_beam
-        return StateLattice(ended.steps, self._options.scales, beam, True, notices, entropy)
+        return StateLattice(ended.steps, self._options.scales, beam, True, notices, entropy, _DRIFT)
 
     def _sounding(self, samples: Floats) -> Longs:
         """The frames that aren't in the middle of a long silence."""
@@ -186,7 +187,7 @@ class TransducerSearch:
         if not 0 < self._params.begins_word[found.best["unit"]].sum() <= _FEW_WORDS:
             return False
         lattice = word_lattice(self.state_lattice(found), self._units, self._space.vocabulary)
-        path, spans = best_paths(lattice, 1)[0], word_spans(lattice)
+        path, spans = best_paths(lattice, 1)[0], word_spans(lattice, drift=_DRIFT)
         posteriors = spans.posterior[spans.span_of[path[lattice.word[path] > 0]]]
         return bool(posteriors.max(initial=0) < self._decoder.tuning.least_posterior)
 

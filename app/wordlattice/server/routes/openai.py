@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 from typing import cast
 
 import orjson
@@ -59,7 +58,7 @@ def _add_transcriptions(path: str) -> None:
 
     async def transcribe(request: Request) -> Response:
         loop, events = asyncio.get_running_loop(), asyncio.Queue[str | None]()
-        EVENT_SINK.set(partial(loop.call_soon_threadsafe, events.put_nowait))
+        EVENT_SINK.set(lambda event: loop.call_soon_threadsafe(events.put_nowait, event))
         work = asyncio.create_task(route.endpoint(request))
         work.add_done_callback(lambda _: events.put_nowait(None))
         try:
