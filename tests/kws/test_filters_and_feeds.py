@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.folders import codes
+from support.folders import codes, peak
 from support.indexes import found, said
 from wordlattice import KeywordStore
+from wordlattice.align.aligner import Aligner
 from wordlattice.core.errors import InvalidInput, PreconditionFailed
 from wordlattice.kws import filters
 from wordlattice.kws.metadata import sortable_number
@@ -118,6 +119,15 @@ def test_channels_are_kept_apart_in_one_recording(store):
         [],
         ["unknown_field"],
     )
+
+
+def test_a_correction_of_one_channel_keeps_the_other(store, toy):
+    store.put("i", "call", MultichannelResult((said("hello"), said("the cap"))), {"agent": "ann"})
+    aligner = Aligner(toy)
+    aligned = aligner.align(toy.observe_scores(peak("T H E | C A T")), aligner.verbalize("The cat.", "en"))
+    stored = store.put("i", "call", aligned, channel=1)
+    assert (stored.text, stored.channels, stored.metadata) == ("hello\nThe cat.", [0, 1], {"agent": "ann"})
+    assert found(store, 'hello "the cat" -cap') == [("call", "hello", 1), ("call", "The cat.", 1)]
 
 
 def test_a_put_that_has_waited_gives_way_to_what_came_later(store):

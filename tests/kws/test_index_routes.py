@@ -31,10 +31,10 @@ def test_formats_metadata_and_corrections(no_models):
     assert (patched.json()["sequence"], f"{SIM}1" in patched.text) == (put.json()["sequence"], True)
     assert search(q="cats", **{"meta.price": "7.5"}).headers["wordlattice-warnings"] == "unknown_field"
 
-    corrected = no_models.put(f"{PATH}/a", **spoken("nine cats", transcript="9 Cats!")).json()
-    assert (corrected["text"], corrected["replaced"], corrected["metadata"]["agent"]) == ("9 Cats!", True, "ann")
+    corrected = no_models.put(f"{PATH}/a", **spoken("nine cats", transcript="9 Cats !")).json()
+    assert (corrected["text"], corrected["replaced"], corrected["metadata"]["agent"]) == ("9 Cats !", True, "ann")
     (hit,) = search(q='"nine cats"', after=put.json()["sequence"], recording="a").json()["hits"]
-    assert (hit["text"], hit["confidence"]) == ("9 Cats!", 1)
+    assert (hit["text"], hit["confidence"]) == ("9 Cats !", 1)
 
     for reply, status, detail in (
         (no_models.get(f"{PATH}/a?format=doc"), 422, "format"),

@@ -81,7 +81,7 @@ def add(
         batch,
         _bulk_work(data, index, replace, lambda: {"failed": batch.failed, "skipped": len(batch.skipped)}) as writer,
     ):
-        writer.expect([id for name in sources if (id := prefix + name).isprintable()])
+        writer.expect([prefix + name for name in sources])
         for _, outcome in batch.run(prepare):
             if isinstance(outcome, Prepared):
                 writer.add(outcome)
@@ -127,8 +127,6 @@ def import_(
     with source, _bulk_work(data, index, replace, dict) as writer, errors_name_file(file):
         recordings = exported_recordings(source)
         while some := list(islice(recordings, _LOOKED_UP_AT_ONCE)):
-            for recording in some:
-                check_names(index, recording.name)
             writer.expect([recording.name for recording in some])
             for recording in some:
                 if writer.wants(recording.name, recording.source):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wordlattice.kws.ingest import BATCH_MILLISECONDS, BATCH_RECORDINGS, Prepared
-from wordlattice.kws.metadata import decoded
+from wordlattice.kws.metadata import decoded, is_id
 from wordlattice.kws.store import KeywordStore
 
 _BATCH_SPANS, _BATCH_SECONDS = 1_000_000, 10.0
@@ -58,7 +58,7 @@ class BulkWriter:
 
     def expect(self, ids: Collection[str]) -> None:
         """Read what the index has under the ids that come next."""
-        self._stored = self._store.rows(self._index, ids)
+        self._stored = self._store.rows(self._index, list(filter(is_id, ids)))
 
     def wants(self, id: str, source: str | None) -> bool:
         """Whether an input with this digest is to be written, and so must be decoded. Any thread may ask."""

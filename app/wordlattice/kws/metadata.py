@@ -26,11 +26,16 @@ _MAY_ROUND = re.compile(rb"[0-9.]{16}|[0-9][eE][-+]?[0-9]{3}")
 _TOO_LARGE = f"metadata is limited to {MAX_METADATA_BYTES} bytes of JSON and {MAX_METADATA_VALUES} values"
 
 
+def is_id(text: str) -> bool:
+    """Whether a recording can have this id."""
+    return _RECORDING_ID.fullmatch(text) is not None
+
+
 def check_names(index: str, recording: str | None = None) -> None:
     """Refuse an index's name, or a recording's id, that can't be stored."""
     if not _INDEX_NAME.fullmatch(index):
         raise InvalidInput(f"an index's name is up to 100 letters, digits, `_`, `-` and `.`, and not {quoted(index)}")
-    if recording is not None and not _RECORDING_ID.fullmatch(recording):
+    if recording is not None and not is_id(recording):
         raise InvalidInput(f"a recording's id is 1 to {MAX_ID_LENGTH} characters of UTF-8, with no control character")
 
 
@@ -38,7 +43,10 @@ def decoded(data: bytes) -> Any:
     """Read JSON without rounding any number. Raises `ValueError` if it is malformed."""
     if not _MAY_ROUND.search(data):
         return orjson.loads(data)
-    return json.loads(data, parse_int=number_of, parse_float=number_of, parse_constant=number_of)
+    try:
+        return json.loads(data, parse_int=number_of, parse_float=number_of, parse_constant=number_of)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def unrounded(metadata: Any, body: bytes) -> Any:

@@ -123,7 +123,7 @@ def _json_rows(text: str) -> Fields | list[Fields]:
 def _json(text: str) -> Any:
     try:
         return decoded(text.encode(errors="replace"))
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InvalidInput(f"invalid JSON: {error}") from None
 
 

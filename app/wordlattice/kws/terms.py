@@ -37,7 +37,7 @@ def folded(word: str) -> str:
         return word[:256].lower()
     plain = caseless(unicodedata.normalize("NFKC", word))
     marks = "".join(letter for letter in plain if unicodedata.category(letter).startswith("P"))
-    bare = plain.strip(marks) or plain
+    bare = plain.strip(marks + " ") or plain
     return _UNFIT.sub("_", bare + "%" * (bare[-1:].isdecimal() and f"{bare}%" in plain))[:256]
 
 

@@ -96,7 +96,7 @@ def exported_recordings(file: IO[bytes]) -> Iterator[Prepared]:
             sequence = min(prepared.sequence, sequence + MAX_GAP)
             yield replace(prepared, sequence=sequence)
             count += 1
-    except (gzip.BadGzipFile, zlib.error, ValidationError, ValueError, RecursionError):
+    except (gzip.BadGzipFile, zlib.error, ValidationError, ValueError):
         after = f" after recording {count}" if count else ""
         raise InvalidInput(f"it is damaged{after}, or this version's `wordlattice export` didn't write it") from None
     except EOFError:
@@ -107,7 +107,12 @@ def exported_recordings(file: IO[bytes]) -> Iterator[Prepared]:
 def _prepared(line: _Recording, languages: list[str]) -> Prepared:
     places, sides = [(p.side, p.number) for p in line.passages], {channel + 1 for channel in line.channels} or {0}
     metadata = given.decoded(line.metadata.encode())
-    if places != sorted(set(places)) or not sides >= {side for side, _ in places} or not isinstance(metadata, dict):
+    if (
+        places != sorted(set(places))
+        or not sides >= {side for side, _ in places}
+        or not isinstance(metadata, dict)
+        or not given.is_id(line.id)
+    ):
         raise ValueError
     about = (line.id, line.model, line.milliseconds, given.encoded(metadata), list(map(_passage, line.passages)))
     return Prepared(*about, sorted(set(line.channels)), languages, line.source, line.sequence, line.indexed_at)
