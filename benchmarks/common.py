@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,10 @@ import numpy as np
 
 SETS = {"dev-clean": "dev-clean", "dev-other": "dev-other", "dev-babble": "dev-clean"}
 """Each set of scores, and the folder of speech that has its transcripts."""
+
+
+os.environ.setdefault("WORDLATTICE_GRAPHS", os.pathsep.join(["en", "demo"]))  # a script names any other model
+os.environ.setdefault("WORDLATTICE_WORKERS", "1")  # so that one process holds all the memory
 
 
 def arguments(description):

@@ -14,6 +14,7 @@ parser = arguments(__doc__)
 parser.add_argument("--seconds", type=float, default=300, help="of the mixed load")
 parser.add_argument("--scaling-seconds", type=float, default=15, help="of each kind of input, on one core and on two")
 parser.add_argument("--graphs", help="compare cores on this model, which takes scores only")
+parser.add_argument("--workers", type=int, default=2, help="on two cores")
 args = parser.parse_args()
 CLIENTS = 64
 
@@ -81,7 +82,7 @@ if args.scaling_seconds:
     cores, rates = sorted(os.sched_getaffinity(0)), {kind: [] for kind in kinds}
     for used in (1, 2):
         os.sched_setaffinity(0, cores[:used])  # the server inherits it, and the clients share its cores
-        with server(*(["--graphs", args.graphs] if args.graphs else [])) as (client, process):
+        with server("--graphs", args.graphs or "en", "--workers", str(min(used, args.workers))) as (client, process):
             for kind, requests in kinds.items():
                 began = time.monotonic()
                 replies, _, _ = asyncio.run(load(client, process, requests, args.scaling_seconds, 8))
