@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -150,7 +151,7 @@ def test_dropped_scores_are_decoded_with_the_chosen_model(page, en_client, sampl
 def test_the_microphone_is_decoded(page):
     visit(page, "decode")
     press(page, "Record")
-    page.get_by_role("button", name="Stop 0:03").click()
+    page.get_by_role("button", name=re.compile("Stop (?!0:0[012])")).click()
     page.locator(".word").first.wait_for()
     assert len(set(texts(page, ".word")) & set(SAID.split())) >= 3
     assert page.get_by_role("button", name="Play", exact=True).is_enabled()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from support.audio import saved
+from support.audio import muxed, saved
 from support.page_steps import (
     MARKUP,
     choose,
@@ -200,17 +200,29 @@ def long_mp3(before, samples, after):
     return file.getvalue()
 
 
-def test_a_hit_in_39_minutes_of_variable_bitrate_plays_from_its_place_with_nothing_decoded(page, index, en_client):
-    time = np.arange(9 * 16000) / 16000
-    mp3 = long_mp3(150, 0.5 * np.sin(2 * np.pi * STEP_HERTZ * (5 + time // STEP_SECONDS) * time), 109)
-    put(en_client, index, "long", [{None: 0}] * 2708 + [{"room": 0}] + [{None: 0}] * 1971)  # 4 s into the tones
-    page.evaluate("() => { BaseAudioContext.prototype.decodeAudioData = () => (window.decoded = true); }")
+def ladder(rate):
+    """Nine seconds of tones, each a step higher than the last."""
+    time = np.arange(9 * rate) / rate
+    return 0.5 * np.sin(2 * np.pi * STEP_HERTZ * (5 + time // STEP_SECONDS) * time)
+
+
+@pytest.mark.parametrize(
+    ("make", "begins", "seconds"),
+    [
+        pytest.param(lambda: long_mp3(150, ladder(16000), 109), 1350, 2340, id="39 minutes of MP3"),
+        pytest.param(lambda: muxed("webm", "libopus", [[(5, ladder(48000))]], video="libvpx"), 5, 14, id="late sound"),
+    ],
+)
+def test_a_hit_plays_from_its_place_and_a_long_file_is_never_decoded(page, index, en_client, make, begins, seconds):
+    before = 2 * (begins + 4)
+    put(en_client, index, "a", [{None: 0}] * before + [{"room": 0}] + [{None: 0}] * (2 * seconds - before - 1))
+    if seconds > 120:
+        page.evaluate("() => { BaseAudioContext.prototype.decodeAudioData = () => console.error('decoded'); }")
     page.evaluate(HEARD_STEPS)
     search(page, "room")
-    choose(page, {"long.mp3": mp3}, "Attach audio")
+    choose(page, {"a": make()}, "Attach audio")
     press(page, "Play this hit")
     page.wait_for_function("() => steps.length")
     page.locator(".hit:not(.playing)").wait_for()
     first, *_, last = (STEP_SECONDS * (step - 5) for step in page.evaluate("() => steps"))
     assert (first, last) == pytest.approx((4 - 0.6, 4.5 + 0.6), abs=1.6 * STEP_SECONDS)
-    assert not page.evaluate("() => window.decoded")
