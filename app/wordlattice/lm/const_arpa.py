@@ -79,7 +79,9 @@ class ConstArpa:
     def _walk(self, used: Longs, follows: Longs) -> list[Order]:
         """Go down the trie a level at a time, along the pairs of labels in `follows`."""
         logs, grams, state = self.states.view("<f4"), used[:, None], self.unigrams[used] - 1
-        orders = [Order(grams, -logs[state + _COST].astype("f8"), -logs[state + _BACKOFF].astype("f8"))]
+        orders = [
+            Order(grams.astype(np.int32), -logs[state + _COST].astype("f8"), -logs[state + _BACKOFF].astype("f8"))
+        ]
         while len(state) and len(orders) < self.order:
             low, high = (follows.searchsorted(grams[:, -1] + step << 32) for step in (0, 1))
             parent, word = np.repeat(np.arange(len(state)), high - low), follows[ranges(low, high - low)] & 0xFFFFFFFF
@@ -91,7 +93,7 @@ class ConstArpa:
             state += pointer // 2
             state[pointer < 0] = self.far[-pointer[pointer < 0] // 2] - 1
             cost[is_state], backoff[is_state] = -logs[state + _COST], -logs[state + _BACKOFF]
-            orders.append(Order(grams, cost, backoff))
+            orders.append(Order(grams.astype(np.int32), cost, backoff))
             grams = grams[is_state]
         if any(np.isnan(order.cost).any() or np.isnan(order.backoff).any() for order in orders):
             raise InvalidInput(_DAMAGED)

@@ -71,6 +71,9 @@ def by_unit(model: NGrams, units: Units, offset: int | None) -> NGrams:
     unknown = costs[model.words.index(UNKNOWN)] if UNKNOWN in model.words else NEVER
     lacking = np.setdiff1d(np.arange(1, count + 1, dtype=np.int32), orders[0].words)
     cost = unknown if unknown < NEVER / 2 else costs[costs < NEVER / 2].max(initial=0)
-    added = Order(lacking[:, None], np.full(len(lacking), cost), np.zeros(len(lacking)))
-    orders[0] = Order(*(np.concatenate(parts) for parts in zip(orders[0], added, strict=True)))
+    orders[0] = Order(
+        np.vstack((orders[0].words, lacking[:, None])),
+        np.append(orders[0].cost, np.full(len(lacking), cost)),
+        np.append(orders[0].backoff, np.zeros(len(lacking))),
+    )
     return NGrams(["", *map(str, range(count)), *edges], [order for order in orders if len(order.cost)])

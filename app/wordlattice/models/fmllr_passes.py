@@ -50,7 +50,7 @@ class FmllrPasses:
         weight[np.isin(transition["phone"], self.system.silence)] *= _SILENCE_WEIGHT
         frame = ranges(lattice.start_frame, lengths * (share > 0)).astype(np.int64)
         keys, place = np.unique(frame << 32 | transition["column"], return_inverse=True)
-        return PdfPosteriors(keys >> 32, keys & 0xFFFFFFFF, np.bincount(place, weight))
+        return PdfPosteriors(keys >> 32, keys & 0xFFFFFFFF, np.bincount(place, weight).astype(np.float64))
 
 
 def _reported(blocks: Iterable[Floats]) -> Iterator[Floats]:

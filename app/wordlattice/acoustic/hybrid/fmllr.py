@@ -24,7 +24,7 @@ class PdfPosteriors(NamedTuple):
 class FmllrStats(NamedTuple):
     """The statistics of Kaldi's `FmllrDiagGmmAccs`, over frames that have a 1 appended."""
 
-    count: Doubles  # one number
+    frames: Doubles  # one number: their weighted count
     linear: Doubles  # [output, input] K
     quadratic: Doubles  # [output, input, input] G
 
@@ -40,7 +40,7 @@ class FmllrStats(NamedTuple):
         A pdf's weight is shared among its Gaussians as the `picker` model has it for the same frames as `seen`.
         """
         width, pulls = frames.shape[1], picker.weighted_gaussians(seen, *posteriors, target)
-        extended = np.column_stack((frames, np.ones(len(frames))))
+        extended: Doubles = np.hstack((frames.astype(np.float64), np.ones((len(frames), 1))))
         quadratic = np.array([(extended.T * (-2 * column)) @ extended for column in pulls[:, width:-1].T])
         return FmllrStats(posteriors.weight.sum(keepdims=True), pulls[:, :width].T @ extended, quadratic)
 
@@ -52,7 +52,7 @@ class FmllrStats(NamedTuple):
         """What they would be if `offset` had been added to every frame."""
         move = np.eye(len(offset) + 1)
         move[:-1, -1] = offset
-        return FmllrStats(self.count, self.linear @ move.T, move @ self.quadratic @ move.T)
+        return FmllrStats(self.frames, self.linear @ move.T, move @ self.quadratic @ move.T)
 
     def transform(self, start: Doubles | None = None) -> Doubles:
         """The likeliest transform, [output, input and 1], by row updates, as Kaldi's `ComputeFmllrMatrixDiagGmmFull`.
@@ -60,7 +60,7 @@ class FmllrStats(NamedTuple):
         They begin from `start` or the identity, which is returned if the frames are too few or too alike.
         """
         start = np.eye(*self.linear.shape) if start is None else start
-        if self.count[0] < MIN_COUNT:
+        if self.frames[0] < MIN_COUNT:
             return start
         try:
             with np.errstate(all="ignore"):
@@ -70,7 +70,7 @@ class FmllrStats(NamedTuple):
         return found if np.abs(found).max() <= _LARGEST else start
 
     def _update_rows(self, transform: Doubles) -> Doubles:
-        count, inverses = float(self.count[0]), np.linalg.inv(self.quadratic)
+        count, inverses = float(self.frames[0]), np.linalg.inv(self.quadratic)
         optima = np.einsum("rij,rj->ri", inverses, self.linear)  # each row's best, but for the determinant
         for _ in range(_ITERATIONS):
             inverse = np.linalg.inv(transform[:, :-1])

@@ -112,7 +112,7 @@ class HybridModel(ObservationModel):
     def _new_speaker(self) -> Speaker:
         width = self.mel.options.width
         return Speaker(
-            np.zeros((2, width + 1)) if self.cmvn else None, self.extractor and self.extractor.unheard(width)
+            np.zeros((2, width + 1)) if self.cmvn else None, self.extractor.unheard(width) if self.extractor else None
         )
 
     def _settle(self, speaker: Speaker, utterances: Sequence[Floats]) -> None:

@@ -67,8 +67,8 @@ class AdaptedGmmModel(HybridModel):
         for first in range(0, len(features), _BLOCK):
             report_progress()
             end = min(first + _BLOCK, len(features))
-            frame, pdf, weight = (part[slice(*posteriors.frame.searchsorted([first, end]))] for part in posteriors)
+            part = slice(*posteriors.frame.searchsorted([first, end]))
             frames, seen = (splice(features, first, end) for splice in (self.scorer.splice, scorer.splice))
-            within = PdfPosteriors(frame - first, pdf, weight)
+            within = PdfPosteriors(posteriors.frame[part] - first, posteriors.pdf[part], posteriors.weight[part])
             stats = stats.plus(FmllrStats.of(frames, seen, within, scorer.mixtures, self._adapted))
         return stats

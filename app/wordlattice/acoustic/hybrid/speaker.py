@@ -73,4 +73,4 @@ class Speaker:
             counts, sums = self.ivector.counts, self.ivector.sums
             if counts.sum() > _MOST_FRAMES or (np.abs(sums).max(1) > counts * _LARGEST_FEATURE + _ROUNDING).any():
                 return False
-        return not self.fmllr or 0 <= self.fmllr.count[0] <= _MOST_FRAMES
+        return not self.fmllr or 0 <= self.fmllr.frames[0] <= _MOST_FRAMES
