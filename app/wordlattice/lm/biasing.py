@@ -24,10 +24,10 @@ def compile_hints(
     reach = _reach(trie, due, advance, max(letters.shape[1], 1))
     gaps = np.flatnonzero(trie.symbol == WORD_GAP) if spelled else np.arange(0)  # several gaps in a row count as one
     arcs = (
-        np.append(trie.parent[1:], gaps),
+        np.append(trie.parent[1:], gaps).astype(np.int32),
         np.append(trie.symbol[1:], trie.symbol[gaps]),
         np.append(-due[trie.parent[1:]], np.zeros(len(gaps))),
-        np.append(np.arange(1, len(due)), gaps),
+        np.append(np.arange(1, len(due)), gaps).astype(np.int32),
     )
     automaton = pack(int(spelled), UNSEEN, arcs, (due[trie.suffix] - due, trie.suffix))  # node 1 follows a WORD_GAP
     return BiasingFsa(
