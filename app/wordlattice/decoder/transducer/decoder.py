@@ -35,6 +35,7 @@ MAX_ACTIVE = 64
 """The most tokens that go through the joint together, whatever `max_active` says."""
 _WIDEST_BEAM = 60.0  # no float32 softmax tells units further apart than this
 _FEW_WORDS = 3
+_SECONDS_A_WORD = 4  # in a window that gave no words, a second try must find more than one in so long
 _DRIFT = 3  # frames
 _LOUD = 10 ** (-15 / 10)  # of the power of a window's loud frames
 _STEADY = 1.5  # the power of any spoken word varies by more
@@ -111,7 +112,8 @@ class TransducerSearch:
         parts, done = [], 0
         for start, end in self._wordless(found, sound):
             again = self.joined(list(map(self._words, self._encode_anew(sound, start, end))))
-            if self._spoken[again.best["unit"]].any():
+            noise = 0 if self._word_count(found) else (end - start) * self._shift // _SECONDS_A_WORD
+            if self._word_count(again) > noise:
                 parts += [self._words(encoded[done:start], judged=False), again]
                 done = end
         if parts:
@@ -182,9 +184,12 @@ class TransducerSearch:
                 found = self.search(encoded, ~np.isin(scripts, ("", script)))
         return Stretch.silent(found.frames, self._params.blank) if judged and self._is_noise(found) else found
 
+    def _word_count(self, found: Stretch) -> int:
+        return int((self._params.begins_word[found.best["unit"]] & (found.best["output"] < 0)).sum())
+
     def _is_noise(self, found: Stretch) -> bool:
         """Whether it has only a few words and none is likely, which is what the network makes of music and noise."""
-        if not 0 < self._params.begins_word[found.best["unit"]].sum() <= _FEW_WORDS:
+        if not 0 < self._word_count(found) <= _FEW_WORDS:
             return False
         lattice = word_lattice(self.state_lattice(found), self._units, self._space.vocabulary)
         path, spans = best_paths(lattice, 1)[0], word_spans(lattice, drift=_DRIFT)
