@@ -23,9 +23,10 @@ def unit_labels(words: Sequence[str], units: Units, offset: int | None) -> list[
         found = [label.get(chr(unit + offset), 0) for unit in range(len(units.names))]
     else:
         names = [unicodedata.normalize("NFC", name) for name in units.names]
-        folded = {word.casefold(): number for word, number in label.items() if word not in set(names)}
+        taken = set(names)
+        folded = {word.casefold(): number for word, number in label.items() if word not in taken}
         found = [label.get(name) or folded.pop(name.casefold(), 0) for name in names]
-        space = next((label[name] for name in _SPACES if name in label and name not in names), 0)
+        space = next((label[name] for name in _SPACES if name in label and name not in taken), 0)
         for unit in units.separators[:1]:
             found[unit] = found[unit] or space
     return [0 if role == SILENT else number for number, role in zip(found, units.roles.tolist(), strict=True)]

@@ -14,7 +14,8 @@ from wordlattice.core.text import decode_text, listed, quoted, split_lines
 _MOST_FILE_BYTES = 32 << 20
 FAIRSEQ_MARKERS = ("<s>", "<pad>", "</s>", "<unk>")
 """What fairseq puts before the symbols of a dictionary. Its CTC blank is the first."""
-_NUMBERED = re.compile(r"[ \t]*([^ \t]+|(?<=[ \t]))[ \t]+([0-9]{1,12})(?: #fairseq:overwrite)?[ \t]*")
+_NUMBERED = re.compile(r"(?:[ \t]*+([^ \t]++))?[ \t]++([0-9]{1,12})(?: #fairseq:overwrite)?[ \t]*+")
+"""A name and a number. With no name, the unit is a space."""
 _SCORED = re.compile(r"([^\t]+)\t(?:0|-[0-9.]+(?:e-?[0-9]+)?)[ \t]*")
 _SENTENCEPIECE_MODEL = re.compile(rb"\n[\x05-\x7f]\n[\x01-\x7f][^\n]{1,64}?\x15\0\0\0[\0\x80]", re.DOTALL)
 
@@ -36,7 +37,7 @@ def parse_unit_names(data: bytes, languages: Sequence[str] = ()) -> list[str]:
     if not lines:
         raise InvalidInput("it names no units")
     rows = [line for line in lines if line != " "] or lines
-    if all(numbered := [re.fullmatch(r"( )([0-9]{1,9})[ \t]*", row) or _NUMBERED.fullmatch(row) for row in rows]):
+    if all(numbered := [_NUMBERED.fullmatch(row) for row in rows]):
         pairs = [(match[1] or " ", int(match[2])) for match in numbered if match]
         if any(name != " " for name, _ in pairs):
             return _fairseq_names(pairs) if _are_counts([number for _, number in pairs]) else _names_by_number(pairs)
