@@ -72,7 +72,9 @@ class FoldedEncoder:
             taps = self.affine(f"encoder.subsampling.layers.{max(3 * level - 1, 0)}", channels, 9)
             filters[level, :, :channels] = np.column_stack(taps).T
             if level:
-                matrix, bias[level, :channels] = self.affine(f"encoder.subsampling.layers.{3 * level}", *[channels] * 2)
+                matrix, bias[level, :channels] = self.affine(
+                    f"encoder.subsampling.layers.{3 * level}", channels, channels
+                )
                 pointwise[level, :channels, :channels] = matrix.T
         return Subsampling(*map(readonly, (filters, np.stack([in_panels(matrix) for matrix in pointwise]), bias)))
 
@@ -101,7 +103,7 @@ class FoldedEncoder:
             f"{layer}.norm_feed_forward{number}", *self.affine(f"{name}.linear1", wide, self.size, biased)
         )
         matrix, bias = self.affine(f"{name}.linear2", self.size, wide, biased)
-        yield Step(SWISH, matrix / 2, bias / 2)
+        yield Step(SWISH, matrix * np.float32(0.5), bias * np.float32(0.5))
 
     def attention(self, layer: str) -> Iterator[Step]:
         name, size, biased = f"{layer}.self_attn", self.size, self.config.attention_bias

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from wordlattice.core.cpus import usable_cores
 
-Window, Scores = TypeVar("Window"), TypeVar("Scores")
+Window = TypeVar("Window")
+Scores = TypeVar("Scores")
 _MOST_AHEAD = 4  # windows, each of which holds memory
 _IN_USE = threading.Lock()
 
