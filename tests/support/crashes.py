@@ -39,16 +39,17 @@ def crash_repeatedly(folder, location, rounds):
                 client.put(f"/v1/indexes/i/recordings/{name}", json=body).raise_for_status()
                 acknowledged[name] = version
                 done.append(version)
-                began.set()
+                began.release()
 
     for _ in range(rounds):
-        earlier, began = dict(acknowledged), threading.Event()
+        earlier, began = dict(acknowledged), threading.Semaphore(0)
         with (
             started_server(folder, "--graphs", "none", **variables) as (process, address),
             ThreadPoolExecutor(WRITERS) as pool,
         ):
             writers = [pool.submit(write, address, writer, began) for writer in range(WRITERS)]
-            began.wait(60)
+            for _ in writers:  # so many puts are acknowledged, however slow the machine is
+                began.acquire(timeout=60)
             time.sleep(rng.uniform(0.1, 0.4))
             process.kill()
         assert [writer.result() for writer in writers] == [None] * WRITERS
