@@ -105,7 +105,7 @@ def describe(operation: Operation[Any], path_parameters: list[str]) -> dict[str,
     }
 
 
-def _body(inputs: dict[str, Any], options: dict[str, Any], required: list[str]) -> dict[str, Any]:
+def _body(inputs: dict[Any, Any], options: dict[str, Any], required: list[str]) -> dict[str, Any]:
     """A body has one of the inputs."""
     schema = {"type": "object", "properties": inputs | options}
     if len(inputs) == 1:
