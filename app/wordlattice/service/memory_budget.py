@@ -4,6 +4,7 @@ import ctypes
 import threading
 from contextlib import suppress
 
+_M_ARENA_MAX = -8
 FREE_BYTES = 4 << 20
 """What a request may claim without asking, so that a short one never waits. The queue's length bounds the sum."""
 MODEST_BYTES = 32 << 20
@@ -27,13 +28,20 @@ class MemoryBudget:
     def release(self, request: object) -> None:
         """Take back all that a request holds."""
         if any([self._modest.release(request), self._large.release(request)]):
-            _return_freed_memory()
+            _call_glibc("malloc_trim", ctypes.c_size_t(0))  # gives what was freed back to the system
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps what a thread frees for that thread alone, so requests that ran in turn would still add up."""
+def limit_heaps(count: int) -> None:
+    """Have the process's threads share so many heaps.
+
+    glibc gives each its own, which keeps up to 64 MB that was freed, so requests that ran in turn would still add up.
+    """
+    _call_glibc("mallopt", _M_ARENA_MAX, count)
+
+
+def _call_glibc(name: str, *arguments: object) -> None:
     with suppress(AttributeError, OSError, TypeError):  # other C libraries have no such call
-        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
+        getattr(ctypes.CDLL(None), name)(*arguments)
 
 
 class _Pool:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from wordlattice.core.memory import granting_memory
 from wordlattice.core.progress import begin_stage, report_progress, watching_progress
 from wordlattice.core.turns import TURN, Turn
-from wordlattice.service.memory_budget import MemoryBudget
+from wordlattice.service.memory_budget import MemoryBudget, limit_heaps
 
 T = TypeVar("T")
 
@@ -47,6 +47,7 @@ class Scheduler:
         """`memory` is the budget in bytes for what requests claim; by default it grows with the cores."""
         self._cores, self._memory = _Cores(cores), MemoryBudget(memory or cores * MEMORY_BYTES_PER_CORE)
         self._pool = ThreadPoolExecutor(_MOST_THREADS, "decode")
+        limit_heaps(cores + 2)  # no more threads are busy at once, with the event loop and a helper
 
     @property
     def running(self) -> int:
