@@ -13,9 +13,11 @@ from support.commands import failure, output, run
 from support.folders import LETTERS, npy, peak
 from support.indexes import said
 from wordlattice import KeywordStore
-from wordlattice.core.errors import Unavailable
+from wordlattice.core.errors import Notice, Unavailable
 from wordlattice.kws.ingest import Prepared
 from wordlattice.recognizer.channels import MultichannelResult
+from wordlattice.service.operations.base import Input
+from wordlattice.service.operations.index import PutOptions
 
 
 @pytest.fixture
@@ -167,3 +169,9 @@ def test_an_index_moves_between_the_databases_with_identical_hits(tmp_path, post
     ):
         (tmp_path / "bad.gz").write_bytes(content)
         assert cause in failure("import", "bad", tmp_path / "bad.gz", "--data", tmp_path / "last")
+
+
+def test_a_budget_that_an_index_search_meets_is_told_only_to_one_who_set_a_beam():
+    notices = [Notice("beam_narrowed", ""), Notice("lattice_pruned", ""), Notice("truncated_audio", "")]
+    assert PutOptions().worth_telling(notices, Input("audio", None)) == notices[2:]
+    assert PutOptions(beam=20).worth_telling(notices, Input("audio", None)) == notices
