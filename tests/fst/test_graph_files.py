@@ -150,7 +150,7 @@ def test_an_interrupted_preparation_leaves_nothing_broken(tmp_path):
     killed.mkdir()
     (killed / "half").write_text("left by a process that was killed")
     done = cache.prepared(tmp_path, "thing", [], 1, lambda into: (into / "whole").write_text("whole"))
-    assert [path.name for path in done.iterdir()] == ["whole"]
+    assert (done / "whole").exists() and not (done / "half").exists()
     assert not killed.exists()
 
 

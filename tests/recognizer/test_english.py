@@ -23,7 +23,9 @@ def test_the_readme_requests(en_client):
     for command in commands:
         local = command.replace("localhost:8000", str(en_client.base_url).rstrip("/"))
         reply = subprocess.check_output([*shlex.split(local), "-sS", "--fail-with-body", "--noproxy", "*"], cwd=ROOT)
-        assert (b"go stop" if "model=demo" in command else SAID.encode()) in reply.replace(b"\n", b" ")
+        special = {"model=demo": "go stop", "PUT": '"id":"first"', "/search": '"recording":"first"'}
+        expected = next((text for mark, text in special.items() if mark in command), SAID)
+        assert expected.encode() in reply.replace(b"\n", b" ")
 
 
 def test_words_times_and_every_part(en_client, sample):

@@ -222,7 +222,7 @@ def _choose(catalog: Catalog, options: TranscriptionOptions) -> tuple[Model, lis
     name = own_model_name(catalog, options.model)
     wanted = list(dict.fromkeys(map(primary_language, [options.language] if options.language else options.languages)))
     found, refusal = [], None
-    for language in wanted or [None]:
+    for language in list[str | None](wanted) or [None]:
         try:
             model = catalog.choose(name, ["audio"], language).model
             found.append((model, [code for code in wanted if not model.lack((), code)]))
