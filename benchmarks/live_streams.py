@@ -1,4 +1,4 @@
-"""Many live streams at once, each sending one side of a call at the pace of speech: how late replies and finals come."""
+"""Many live streams at once, each sending a side of a call as it is spoken: how late replies and finals come."""
 
 import asyncio
 import json

@@ -25,7 +25,7 @@ from wordlattice.audio.read import read_audio
 from wordlattice.compiler.lexicon import dictionary_text, parse_dictionary
 from wordlattice.core.errors import WordlatticeError
 from wordlattice.core.limits import Limits
-from wordlattice.corpus.sources import list_sources
+from wordlattice.corpus.sources import list_corpus
 from wordlattice.fst.determinize import determinize
 from wordlattice.grammar.sentences import SentenceTester
 from wordlattice.kaldi.io import read_object
@@ -104,7 +104,7 @@ def _corpus(data):
 
 
 def _archive(path):
-    for source in list_sources([str(path)], LIMITS):
+    for source in list_corpus([str(path)], LIMITS).sources:
         if hasattr(loaded := source.load(), "read"):
             with loaded:
                 parse_matrix(loaded.read(), LIMITS)

@@ -228,14 +228,14 @@ class Result:
         lattice = self.lattice
         arcs = path[lattice.word[path] > 0]
         padded = np.concatenate((_NONE, arcs, _NONE))
-        _, starts, ends = self._columns(arcs, *self._clock.times(arcs, padded[:-2], padded[2:]))
+        _, start, end, start_frame, end_frame = self._columns(arcs, *self._clock.times(arcs, padded[:-2], padded[2:]))
         words = lattice.written(path)
         if self.calibration:
             confidence = self._coverage * sequence_posterior(self.tempered, lattice.word[arcs])
         else:
             confidence = sequence_posterior(lattice, lattice.word[arcs])
         costs = (lattice.cost, lattice.graph_cost, lattice.acoustic_cost)
-        timed = list(map(Word, words, starts, ends, _rounded(self._word_confidences(arcs), 6)))
+        timed = list(map(Word, words, start, end, start_frame, end_frame, _rounded(self._word_confidences(arcs), 6)))
         if self.compiled_hints and len(lattice.forms) > 1:
             timed = as_hinted(timed, self.compiled_hints.heard(words))
         return Hypothesis(
