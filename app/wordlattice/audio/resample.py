@@ -57,6 +57,8 @@ class Resampler:
             while fifo.samples >= size:
                 yield from self._converted(fifo.read(size), resampler)
         yield from self._flushed(fifo, resampler)
+        if self.seconds and not self._made:  # a millisecond or so, which is less than the filter needs
+            yield np.zeros((channels, 1), np.float32)
 
     def check_estimate(self, seconds: float) -> None:
         """Refuse a recording by an estimate of its whole length, which may be a second too high."""
