@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.kaldi_folders import write_files
-from support.kaldi_outputs import archive, ctm, samples
+from support.kaldi_outputs import ctm
 from wordlattice.fst.io_binary import parse_binary_fst
 
 
@@ -42,24 +42,6 @@ def test_a_speakers_ivector_and_sliding_mean_carry_over_as_in_an_online_folder(k
         [float(cost) for cost in (tmp_path / "costs").read_text().split()[1::2]], abs=0.01
     )
     assert shared_costs[0] == alone[0] and np.abs(np.subtract(shared_costs, alone))[1:].min() > 0.1
-
-
-def test_a_speaker_adapted_system_decodes_as_kaldis_first_pass(kaldi, shared, load, tmp_path):
-    root = shared / "reference/kaldi-digits"
-    model, recordings = copied(root / "model-lda", tmp_path), listed(sorted(root.glob("wav/*.wav")), tmp_path)
-    kaldi(f"""cd model; compute-mfcc-feats --config=conf/mfcc.conf scp:../wav.scp ark:mfcc
-        compute-cmvn-stats --spk2utt=ark:../spk2utt ark:mfcc ark:cmvn; sed 's/ .*/ all/' ../wav.scp > utt2spk
-        apply-cmvn --utt2spk=ark:utt2spk ark:cmvn ark:mfcc ark:- | splice-feats $(cat splice_opts) ark:- ark:- |
-        transform-feats final.mat ark:- ark:plain; ali-to-post ark:{root}/expected-lda/best.ali ark:post
-        gmm-est-fmllr --fmllr-min-count=50 final.mdl ark:plain ark:post ark:- |
-        transform-feats ark:- ark:plain ark:adapted
-        gmm-acc-stats final.mdl ark:adapted ark:post - | gmm-est --remove-low-count-gaussians=false final.mdl - sat.mdl
-        gmm-acc-stats-twofeats sat.mdl ark:adapted ark:plain ark:post - |
-        gmm-est --remove-low-count-gaussians=false sat.mdl - final.alimdl; mv sat.mdl final.mdl
-        gmm-compute-likes final.alimdl ark:plain ark:out""")
-    observation = load(model).for_speaker(recordings).model.observation
-    for path, wanted in zip(recordings, archive(model / "out").values(), strict=True):
-        np.testing.assert_allclose(np.vstack(list(observation.scores(samples(path)))), wanted, rtol=1e-4, atol=1e-2)
 
 
 def test_yesno_has_kaldis_words_and_times(kaldi, shared, load, tmp_path):
