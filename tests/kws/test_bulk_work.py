@@ -2,9 +2,10 @@
 
 import gzip
 import json
-import os
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -53,18 +54,22 @@ def test_add_replaces_nothing_unasked_and_decodes_nothing_twice(add, monkeypatch
     assert output(*add, "day1") == "i: 0 added, 3 unchanged\n"
 
 
-def test_add_keeps_what_it_decoded_when_it_is_terminated(add, monkeypatch):
-    from wordlattice.kws.bulk import BulkWriter
+def test_add_keeps_what_it_decoded_when_it_is_terminated(add):
+    script = """if True:
+        import signal
+        from wordlattice.cli.main import main
+        from wordlattice.kws.bulk import BulkWriter
 
-    def add_and_stop(writer, recording, original=BulkWriter.add):
-        original(writer, recording)
-        if recording.name == "call002":
-            os.kill(os.getpid(), signal.SIGTERM)
+        def add_and_stop(writer, recording, original=BulkWriter.add):
+            original(writer, recording)
+            if recording.name == "call002":
+                signal.raise_signal(signal.SIGTERM)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(BulkWriter, "add", add_and_stop)
-        with pytest.raises(AssertionError, match="i: 2 added"):
-            run(*add, "day1")
+        BulkWriter.add = add_and_stop
+        main()
+    """
+    done = subprocess.run([sys.executable, "-c", script, *add, "day1"], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (128 + signal.SIGTERM, "i: 2 added\n"), done.stderr
     assert output(*add, "day1") == "i: 1 added, 2 unchanged\n"
 
 

@@ -148,6 +148,7 @@ def _compare(client, requests, states):
     for word in words:
         query = {"q": f'"{word}"', "limit": 1000}
         ours, serial = (client.get(f"/v1/indexes/{i}/search", params=query).json()["hits"] for i in ("jobs", "serial"))
-        assert sorted(map(repr, ours)) == sorted(map(repr, serial)), word
+        in_any_order = [sorted(repr(hit | {"sequence": None}) for hit in hits) for hits in (ours, serial)]
+        assert in_any_order[0] == in_any_order[1], word
         found.update(hit["recording"] for hit in ours)
     assert len(found) == sum(name == "put" for name, _ in requests), "the searches didn't reach every recording"

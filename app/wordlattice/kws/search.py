@@ -21,10 +21,27 @@ from wordlattice.core.errors import Unavailable
 from wordlattice.db.database import rows_among, rows_by_id
 from wordlattice.db.tables import passages
 from wordlattice.jit.compile import kernel
-from wordlattice.kws import match
 from wordlattice.kws.bounds import chained_ranks
 from wordlattice.kws.lists import FAINTEST, Cache, ListReader, Lists, View
-from wordlattice.kws.match import RANK, RECORDING, SIDE, START, TERM, Match, Matches
+from wordlattice.kws.match import (
+    LENGTH,
+    RANK,
+    RECORDING,
+    SIDE,
+    START,
+    TERM,
+    Match,
+    Matches,
+    Texts,
+    chances,
+    described,
+    judged,
+    one_in_each_place,
+    pooled_matches,
+    posted_matches,
+    stacked,
+    weighted,
+)
 from wordlattice.kws.passages import MOST_SIDES, OVERLAP_MS, PASSAGE_MS, passage_id, place_of
 from wordlattice.kws.phrases import RANKS, pooled
 from wordlattice.kws.postings import ranks_of
@@ -85,7 +102,7 @@ class HitSearch:
         self._first = min((view.first for view in views), default=0)
         self._size = max((view.end for view in views), default=0) - self._first
         self._recordings: dict[int, Any] = {}
-        self._texts: match.Texts = {}
+        self._texts: Texts = {}
         self._windows: dict[tuple[int, ...], _Terms] = {}
         self._terms = {phrase: _Terms(filter(_has_postings, phrase.forms)) for phrase in phrases_of(query)}
         long = [(p, form, self._windows_of(form)) for p in self._terms for form in p.forms if not _has_postings(form)]
@@ -98,7 +115,7 @@ class HitSearch:
 
     def run(self, worst: int, after: Place, count: int) -> list[Match]:
         """Find the best `count` hits that come after a place and have at worst a given rank."""
-        bounds, hits = match.chances(self._query, self._bound), match.stacked([])
+        bounds, hits = chances(self._query, self._bound), stacked([])
         size = count + (int(np.count_nonzero(bounds > 1 - (after[0] - 0.5) / RANKS)) if after != BEGINNING else 0)
         while True:
             self._check_clock()
@@ -106,7 +123,7 @@ class HitSearch:
             ranks, places = np.divmod(_best_recordings(bounds, worst, size + 1), 1 << 32)
             order = np.argsort(places[:size])
             found = self._examine(self._first + places[order], ranks[order])
-            hits = _first_hits(match.stacked([hits, _first_hits(found, worst, after, count)]), worst, after, count)
+            hits = _first_hits(stacked([hits, _first_hits(found, worst, after, count)]), worst, after, count)
             if len(places) <= size or (len(hits) == count and (*hits[-1, :2],) < (ranks[-1], self._first + places[-1])):
                 return list(map(Match._make, hits.tolist()))
             bounds[places[:size]], size = 0, 4 * size
@@ -114,7 +131,7 @@ class HitSearch:
     def described(self, found: Sequence[Match]) -> list[Hit]:
         """Hits as users see them."""
         self._read_recordings(hit.recording for hit in found)
-        return match.described(self._connection, found, self._texts, self._recordings)
+        return described(self._connection, found, self._texts, self._recordings)
 
     def _windows_of(self, form: Form) -> list[_Terms]:
         """The longest stretches of a form that have postings. Forms that share choices share their windows."""
@@ -140,7 +157,7 @@ class HitSearch:
         lists = self._reader.read({key for window in windows for key in window.keys})
         each, which = zip(*(window.among(lists) for window in windows), strict=True)
         weights = [np.array(w.last_weights if at else w.weights)[which[at]] for at, w in enumerate(windows)]
-        ranks = chained_ranks(each, weights) if chained else match.weighted(ranks_of(each[0]), weights[0])
+        ranks = chained_ranks(each, weights) if chained else weighted(ranks_of(each[0]), weights[0])
         recording, side, start = (
             each[0][name][ranks >= 0].astype(np.int64) for name in ("recording", "grade", "start")
         )
@@ -156,7 +173,7 @@ class HitSearch:
         _raise(
             best,
             postings["recording"] - self._first,
-            match.weighted(ranks_of(postings), np.array(terms.weights)[which]),
+            weighted(ranks_of(postings), np.array(terms.weights)[which]),
         )
         for candidates in self._candidates[phrase] if upper else ():
             _raise(best, candidates.recording - self._first, candidates.rank)
@@ -165,7 +182,7 @@ class HitSearch:
     def _examine(self, recordings: Longs, bounds: Longs) -> Matches:
         """All the query's hits in some recordings, which are in order. None is better than its recording's bound."""
         if not len(recordings):
-            return match.stacked([])
+            return stacked([])
         chosen = np.zeros(self._size, np.bool_)
         chosen[recordings - self._first] = True
         keys = {key for terms in self._terms.values() for key in terms.keys}
@@ -175,12 +192,12 @@ class HitSearch:
             parts = [
                 self._verified(c.form, c.passage[chosen[c.recording - self._first]]) for c in self._candidates[phrase]
             ]
-            hits, best[phrase] = match.stacked([self._posted(terms, lists), *parts]), np.zeros(len(recordings))
+            hits, best[phrase] = stacked([self._posted(terms, lists), *parts]), np.zeros(len(recordings))
             np.maximum.at(best[phrase], recordings.searchsorted(hits[:, RECORDING]), 1 - hits[:, RANK] / RANKS)
             wild = any(word.match != "exact" for word in phrase.words)
             wild &= any(len(choices) > 1 for form in phrase.forms for choices in form)
-            found[phrase] = match.one_in_each_place(hits, repeats=not wild)
-        hits = match.judged(self._query, found, best, recordings)
+            found[phrase] = one_in_each_place(hits, repeats=not wild)
+        hits = judged(self._query, found, best, recordings)
         hits[:, RANK] = np.maximum(hits[:, RANK], bounds[recordings.searchsorted(hits[:, RECORDING])])  # for rounding
         return hits
 
@@ -190,7 +207,7 @@ class HitSearch:
         for at in np.flatnonzero(np.bincount(which)).tolist():
             own[at] = term = phrase_term(terms.words[at])
             self._texts[term] = terms.words[at]
-        return match.posted_matches(postings, own[which], np.array(terms.weights)[which])
+        return posted_matches(postings, own[which], np.array(terms.weights)[which])
 
     def _verified(self, form: Form, wanted: Longs) -> Matches:
         """Match a form in some passages, whose ids have their recordings' sequences."""
@@ -201,8 +218,8 @@ class HitSearch:
             self._read_recordings(place[0] for place in places.values())
             stored = {passage_id(self._recordings[place[0]].id, *place[1:]): id for id, place in places.items()}
             rows = rows_by_id(self._connection, passages, "spans, arcs", list(stored))
-            parts.append(match.pooled_matches(form, pooled([(stored[id], *rest) for id, *rest in rows]), self._texts))
-        return match.stacked(parts)
+            parts.append(pooled_matches(form, pooled([(stored[id], *rest) for id, *rest in rows]), self._texts))
+        return stacked(parts)
 
     def _read_recordings(self, sequences: Iterable[int]) -> None:
         unread = list(set(sequences) - self._recordings.keys())
@@ -242,7 +259,7 @@ def _first_hits(hits: Matches, worst: int, after: Place, count: int) -> Matches:
         near = hits[hits[:, RANK] <= np.partition(later, 4 * count)[4 * count]]
         if len(near) < len(hits) and len(page := _first_hits(near, worst, after, count)) == count:
             return page
-    hits = hits[np.lexsort(hits[:, [match.LENGTH, RANK, TERM, SIDE, START, RECORDING]].T)]
+    hits = hits[np.lexsort(hits[:, [LENGTH, RANK, TERM, SIDE, START, RECORDING]].T)]
     hits = hits[np.diff(hits[:, RECORDING : TERM + 1], axis=0, prepend=-1).any(1)]
     hits = hits[hits[:, RANK] >= after[0]]
     hits = hits[np.argsort(hits[:, RANK], kind="stable")]
