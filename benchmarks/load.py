@@ -36,6 +36,9 @@ async def keep_sending(port, requests, until, pause=0.0):
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
         await reader.readexactly(int(head.split(b"content-length: ")[1].split()[0]))
         replies.append((int(head.split()[1]), time.monotonic() - began, time.monotonic()))
+        if b"connection: close" in head:  # a busy worker sends its clients on
+            writer.close()
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.sleep(pause)
     writer.close()
     return replies
