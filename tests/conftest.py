@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import soundfile
 from hypothesis import settings
 
 from support.databases import running_postgres
@@ -43,6 +44,11 @@ def shared():
 @pytest.fixture(scope="session")
 def sample():
     return ROOT / "examples" / "speech.wav"
+
+
+@pytest.fixture(scope="module")
+def clip(sample):
+    return soundfile.read(sample, dtype="float32")[0]
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import soundfile
 
 from support.servers import running_server
 from wordlattice import Recognizer, Stream
@@ -16,11 +15,6 @@ SAID, RATE = "the meeting starts at nine in the large room", 16000
 @pytest.fixture(scope="module")
 def parakeet():
     return Recognizer.load("parakeet")
-
-
-@pytest.fixture(scope="module")
-def clip(sample):
-    return soundfile.read(sample, dtype="float32")[0]
 
 
 def spoken(text):

@@ -5,7 +5,6 @@ from shutil import copy
 
 import numpy as np
 import pytest
-import soundfile
 
 from wordlattice import Aligner, GrammarRecognizer, Recipe, Recognizer, Stream, build_model, rescore
 
@@ -16,11 +15,6 @@ SAID, RATE = "the meeting starts at nine in the large room", 16000
 @pytest.fixture(scope="module")
 def parakeet():
     return Recognizer.load("parakeet-ctc")
-
-
-@pytest.fixture(scope="module")
-def clip(sample):
-    return soundfile.read(sample, dtype="float32")[0]
 
 
 def edges(words):

@@ -162,7 +162,8 @@ class _Form:
             self._part = io.BytesIO()
 
     def _data(self, data: bytes, start: int, end: int) -> None:
-        self._option_bytes += (end - start) * (self._name not in self._inputs)
+        if self._name not in self._inputs:
+            self._option_bytes += end - start
         if self._option_bytes > MAX_OPTION_BYTES:
             raise TooLarge(
                 f"options are limited to {MAX_OPTION_BYTES} bytes; an input is `audio`, `scores` or `lattice`"

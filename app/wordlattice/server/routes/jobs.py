@@ -4,7 +4,7 @@ import re
 
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from wordlattice.core.validation import check
 from wordlattice.jobs.store import Job, Status
@@ -12,6 +12,7 @@ from wordlattice.server.openapi import query_parameters
 from wordlattice.server.responses import documented, respond, speaks_openai
 from wordlattice.service.jobs.manager import Jobs
 from wordlattice.service.jobs.records import JOBS_PATH, JobInfo, JobList, job_info
+from wordlattice.service.operations.index import ListOptions
 
 _PREFERENCE = re.compile(r"(^|,)\s*respond-async\s*($|[,;=])", re.IGNORECASE)
 _JSON, _FRESH = "application/json", {"Cache-Control": "no-store"}
@@ -22,14 +23,10 @@ _PROBLEMS: dict[int | str, str] = {
 router = APIRouter(prefix=JOBS_PATH, responses=documented(_PROBLEMS))
 
 
-class JobListOptions(BaseModel):
+class JobListOptions(ListOptions):
     """The options of a listing of jobs."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     status: list[Status] = Field([], description="Only jobs with this status; repeat it for any of several.")
-    limit: int = Field(100, ge=1, le=1000, description="The most jobs on a page.")
-    cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 PREFER_PARAMETER = {

@@ -62,7 +62,7 @@ class Jobs:
         if settings.webhook_url:
             from wordlattice.service.jobs.webhook import Webhook
 
-            webhook = Webhook(Outbox(database), str(settings.webhook_url.get_secret_value()), settings.webhook_key)
+            webhook = Webhook(Outbox(database), settings.webhook_url.get_secret_value(), settings.webhook_key)
             self._repeat(webhook.send_due, _POLL_SECONDS, self._to_send)
 
     def stop(self) -> None:
